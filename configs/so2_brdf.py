@@ -1,0 +1,27 @@
+"""Glossy and metallic objects on the ComplexBRDFs orbit: 24 views at 30° elevation.
+
+    python -m rlf_jax.main --config=configs/so2_brdf.py
+
+It renders procedural objects, so it needs no download. With `--config.data.path` it reads
+Kubric's ComplexBRDFs, or renders your meshes. docs/results.md has the expected scores.
+"""
+
+from ml_collections import ConfigDict
+
+from rlf_jax import config
+
+
+def get_config(preset: str = "") -> ConfigDict:
+    return config.preset(
+        preset,
+        {
+            "data.render.objects": 3000,
+            "latent.max_degree": 6,
+            "autoencoder.steps": 13_000,
+            "flow.steps": 3000,
+            "finetune.steps": 1000,
+        },
+        smoke={"data.render.objects": 40},
+        paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
+        | {"data.image_size": 224, "data.crop": 224 / 256},
+    )

@@ -1,0 +1,20 @@
+"""Your own turntable pictures: numbered frames, a views.csv with angles, COIL or meshes.
+
+    rlf --config=so2_custom --config.data.path=my_turntable/
+
+docs/own-photographs.md says how to take them, and docs/results.md what COIL-20 scores.
+"""
+
+from ml_collections import ConfigDict
+
+from rlf_jax import config
+
+
+def get_config(preset: str = "") -> ConfigDict:
+    return config.preset(
+        preset,
+        {"autoencoder.steps": 10_000, "flow.steps": 1500, "finetune.steps": 800},
+        smoke={},
+        paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
+        | {"data.image_size": 224},
+    )

@@ -1,0 +1,27 @@
+"""Residual Latent Flow: equivariant autoencoders with a learned correction, in JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlf_jax import data, flow, groups
+    from rlf_jax.corrector import fit_corrector
+    from rlf_jax.loading import load
+    from rlf_jax.model import Model
+
+__all__ = ["Model", "data", "fit_corrector", "flow", "groups", "load"]
+
+_HOMES = {"Model": "model", "fit_corrector": "corrector", "load": "loading"}
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that importing the groups does not import the checkpoint and plotting stacks.
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,7 @@
+"""Configs: their defaults, presets and checks."""
+
+from rlf_jax.config.defaults import defaults
+from rlf_jax.config.files import named
+from rlf_jax.config.presets import paper, preset
+
+__all__ = ["defaults", "named", "paper", "preset"]

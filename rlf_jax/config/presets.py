@@ -1,0 +1,70 @@
+"""What the `:smoke` and `:paper` presets of all configs have in common."""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from rlf_jax.config.defaults import defaults
+from rlf_jax.errors import UserError
+
+Fields = dict[str, Any]
+
+SMOKE: Fields = {
+    "latent.max_degree": 2,
+    "latent.channels": 8,
+    "network.patch_mlp.features": 8,
+    "network.patch_mlp.width": 64,
+    "network.patch_mlp.depth": 1,
+    "velocity.mlp.width": 32,
+    "velocity.mlp.depth": 1,
+    "autoencoder.steps": 60,
+    "autoencoder.batch_size": 16,
+    "flow.steps": 20,
+    "flow.batch_size": 16,
+    "finetune.steps": 10,
+    "finetune.batch_size": 16,
+    "evaluation.pairs": 64,
+    "evaluation.batch_size": 64,
+    "run.log_steps": 5,
+}
+
+
+def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: int) -> Fields:
+    """The published recipe and flow, around one dataset's autoencoder schedule."""
+    schedules = {
+        "autoencoder": (epochs, batch_size, rate),
+        "flow": (300, 128, 1e-4),
+        "finetune": (epochs / 10, batch_size, rate / 10),
+    }
+    fields: Fields = {
+        "recipe": "paper",
+        "augment.mirror": False,
+        "augment.colour": False,
+        "augment.zoom": 0.0,
+        "latent.max_degree": 8,
+        "latent.channels": channels,
+        "network.architecture": "vit",
+        "velocity.architecture": "transformer" if group == "so2" else "unet",
+        "velocity.transformer.width": 256,
+        "velocity.unet.width": 256,
+        "velocity.unet.heads": 8,
+        "velocity.unet.head_size": 64,
+        "evaluation.pairs": 10_000,
+        "cache.latents_gb": 8.0,
+        "run.checkpoint_seconds": 600.0,
+    }
+    for stage, values in schedules.items():
+        names = (f"{stage}.epochs", f"{stage}.batch_size", f"{stage}.learning_rate")
+        fields |= dict(zip(names, values, strict=True))
+        fields |= {f"{stage}.steps": 0, f"{stage}.schedule": "constant"}
+    return fields
+
+
+def preset(name: str, base: Fields, *, smoke: Fields, paper: Fields) -> ConfigDict:
+    """The defaults, then `base`, then the named preset. Fields go by their dotted names."""
+    presets = {"": {}, "default": {}, "smoke": SMOKE | smoke, "paper": paper}
+    if name not in presets:
+        raise UserError(f"there is no preset {name!r}; use :smoke, :paper or none")
+    config = defaults()
+    config.update_from_flattened_dict(base | presets[name])
+    return config

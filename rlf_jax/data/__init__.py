@@ -1,0 +1,61 @@
+"""Multi-view data: `read_views` finds the format, and every format becomes a `Views`."""
+
+import os
+import pathlib
+
+from rlf_jax.data import readers
+from rlf_jax.data.cache import Cache
+from rlf_jax.data.readers import tfds
+from rlf_jax.data.render import studio
+from rlf_jax.data.settings import Framing, Rendering, Settings, Turntable
+from rlf_jax.data.views import Views
+
+__all__ = ["Cache", "Rendering", "Turntable", "Views", "read_views", "render_views"]
+
+
+def read_views(
+    path: str | os.PathLike[str],
+    image_size: int = 32,
+    *,
+    crop: float = 1.0,
+    background: float = 1.0,
+    turntable: Turntable = Turntable(),
+    rendering: Rendering = Rendering(),
+    cache: Cache = Cache(),
+) -> Views:
+    """Reads a dataset in any of the formats of docs/data.md, or `tfds:<name>`.
+
+    Every image is decoded once before this returns, so a damaged one is found now. Whatever
+    was skipped or looks doubtful is logged as a warning and kept in `Views.notes`.
+
+    Args:
+        path: A folder, a table, a `transforms*.json` or a mesh.
+        image_size: Pixels along each side; the central square is kept.
+        crop: The share of the shorter side that this square covers.
+        background: The grey level, from 0 to 1, behind transparent pixels and meshes.
+        turntable: The sweep and direction of turntable folders.
+        rendering: How meshes are pictured.
+        cache: Where decoded images are kept.
+
+    Raises:
+        ValueError: With one line that names the file or row at fault.
+    """
+    settings = Settings(Framing(image_size, crop, background), turntable, rendering)
+    if os.fspath(path).startswith(tfds.PREFIX):
+        listing = tfds.read(os.fspath(path).removeprefix(tfds.PREFIX))
+    else:
+        listing = readers.find_listing(pathlib.Path(path).expanduser(), settings)
+    return listing.to_views(settings.framing, cache)
+
+
+def render_views(
+    rendering: Rendering,
+    image_size: int = 32,
+    *,
+    crop: float = 1.0,
+    background: float = 1.0,
+    cache: Cache = Cache(),
+) -> Views:
+    """Renders `rendering.objects` procedural objects with glossy and metallic parts."""
+    framing = Framing(image_size, crop, background)
+    return studio.procedural_listing(rendering).to_views(framing, cache)

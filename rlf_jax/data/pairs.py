@@ -1,0 +1,84 @@
+"""Choosing pairs of views: random ones to train on, and fixed ones to be judged on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, UInt32
+
+from rlf_jax.data import poses
+from rlf_jax.data.splits import Split
+from rlf_jax.data.views import SPLITS, Views
+
+
+class Pairs(NamedTuple):
+    """Indices of views, with the g that carries each source to its target.
+
+    `turns` holds the two angles that an in-plane picture is turned by, and `keys` seeds
+    whatever else is random about a row.
+    """
+
+    source: Int[np.ndarray, " pairs"]
+    target: Int[np.ndarray, " pairs"]
+    g: Float[np.ndarray, "pairs ..."]
+    turns: Float[np.ndarray, "pairs 2"] | None
+    keys: UInt32[np.ndarray, "pairs 2"]
+
+    def take(self, rows: slice | np.ndarray) -> "Pairs":
+        return self._make(None if column is None else column[rows] for column in self)
+
+
+class PairSampler:
+    """Draws a source uniformly from the training views, and a target from the same orbit.
+
+    The target may be the source, so that the decoder also meets unrotated latents.
+    """
+
+    def __init__(self, split: Split) -> None:
+        self._views = split.views
+        self.members, self._orbit_start, self._orbit_size = _by_orbit(split, "train")
+
+    def draw(self, rng: np.random.Generator, count: int) -> Pairs:
+        source = rng.integers(len(self.members), size=count)
+        target = self._orbit_start[source] + rng.integers(self._orbit_size[source])
+        return _pairs(self._views, self.members[source], self.members[target], rng)
+
+
+def evaluation_pairs(split: Split, name: str, limit: int, seed: int) -> Pairs:
+    """At most `limit` distinct pairs of different views, shared evenly among the objects."""
+    views, rng = split.views, np.random.default_rng([seed, SPLITS.index(name)])
+    members, orbit_start, orbit_size = _by_orbit(split, name)
+    _, firsts, sizes = np.unique(views.objects[members], return_index=True, return_counts=True)
+    chosen = np.sort(rng.permutation(len(firsts))[:limit])
+    quota = limit // len(chosen)
+    if views.in_plane:
+        source = np.repeat(members[firsts[chosen]], quota)
+        return _pairs(views, source, source, rng)
+
+    sources, targets = [], []
+    for first, size in zip(firsts[chosen], sizes[chosen], strict=True):
+        # Number the object's ordered pairs, and draw numbers without replacement.
+        ends = np.cumsum(orbit_size[first : first + size] - 1)
+        numbers = rng.choice(ends[-1], min(quota, ends[-1]), replace=False)
+        row = np.searchsorted(ends, numbers, side="right")
+        source, shift = first + row, ends[row] - numbers
+        start = orbit_start[source]
+        sources.append(source)
+        targets.append(start + (source - start + shift) % orbit_size[source])
+    return _pairs(views, members[np.concatenate(sources)], members[np.concatenate(targets)], rng)
+
+
+def _by_orbit(split: Split, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A split's views sorted by orbit and, for each, where its orbit starts and how long it is."""
+    members, orbits = split.members(name), split.views.orbits
+    members = members[np.argsort(orbits[members], kind="stable")]
+    _, starts, sizes = np.unique(orbits[members], return_index=True, return_counts=True)
+    return members, np.repeat(starts, sizes), np.repeat(sizes, sizes)
+
+
+def _pairs(views: Views, source: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> Pairs:
+    keys = rng.integers(2**32, size=(len(source), 2), dtype=np.uint32)
+    if views.in_plane:
+        turns = rng.uniform(0, 2 * np.pi, (len(source), 2)).astype(np.float32)
+        return Pairs(source, target, turns[:, 1] - turns[:, 0], turns, keys)
+    g = poses.relative(views.poses[source], views.poses[target])
+    return Pairs(source, target, g, None, keys)

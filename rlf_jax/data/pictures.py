@@ -1,0 +1,97 @@
+"""Pictures that have not been decoded or rendered yet."""
+
+import abc
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from jaxtyping import Int, UInt8
+from PIL import Image
+
+from rlf_jax.data import images
+from rlf_jax.data.settings import Framing
+
+Opener = Callable[[int], contextlib.AbstractContextManager[Image.Image]]
+
+
+class Pictures(abc.ABC):
+    """A numbered series of pictures, any of which can be produced on demand from any thread."""
+
+    verb = "decoding"
+    block = 64  # Pictures that are best produced together.
+
+    def __init__(self, count: int, inputs: str) -> None:
+        self.count = count
+        self.inputs = inputs  # Changes whenever the pictures might.
+
+    @abc.abstractmethod
+    def survey(self) -> tuple[int, list[str]]:
+        """How many channels the pictures need, and what their user should know about them."""
+
+    @abc.abstractmethod
+    def load(
+        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "n size size channels"]:
+        """The chosen pictures."""
+
+    def fingerprint(self, pixel_digest: str, framing: Framing) -> str:
+        """What identifies these pictures on any machine."""
+        return pixel_digest
+
+
+class StoredPictures(Pictures):
+    """Pictures that Pillow opens, from files, a database or arrays."""
+
+    def __init__(self, count: int, inputs: str, opener: Opener) -> None:
+        super().__init__(count, inputs)
+        self._open = opener
+
+    @classmethod
+    def from_files(cls, files: Sequence[str | os.PathLike[str]]) -> "StoredPictures":
+        # Strings take a fraction of the memory of Path objects, which matters at millions.
+        names = [os.fspath(file) for file in files]
+        return cls(len(names), file_states(names), lambda index: images.opened(names[index]))
+
+    def survey(self) -> tuple[int, list[str]]:
+        grey, oblong, sizes = 0, 0, set()
+        for index in range(self.count):
+            with self._open(index) as image:
+                grey += images.is_grey(image)
+                oblong += image.width != image.height
+                sizes.add(image.size)
+        notes = []
+        if 0 < grey < self.count:
+            notes.append(f"{grey} of {self.count} images are grey; all are read as colour")
+        if len(sizes) > 1:
+            notes.append(f"the images come in {len(sizes)} sizes; each is scaled to the same one")
+        if oblong:
+            notes.append(f"{oblong} images are not square; each is cropped to its central square")
+        return 1 if grey == self.count else 3, notes
+
+    def load(
+        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "n size size channels"]:
+        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
+        for row, index in enumerate(indices.tolist()):
+            with self._open(index) as image:
+                loaded[row] = images.framed(image, framing, channels)
+        return loaded
+
+
+class ArrayPictures(StoredPictures):
+    """Pictures already in memory, each uint8 `[height, width, channels]`."""
+
+    def __init__(self, arrays: Sequence[UInt8[np.ndarray, "_ _ _"]], inputs: str) -> None:
+        super().__init__(len(arrays), inputs, lambda index: images.to_pillow(arrays[index]))
+
+
+def file_states(files: Iterable[str | os.PathLike[str]]) -> str:
+    """A digest that changes when any of the files is replaced or edited, without reading them."""
+    digest = hashlib.sha256()
+    for file in files:
+        state = os.stat(file)
+        identity = os.path.abspath(file), state.st_size, state.st_mtime_ns, state.st_ctime_ns
+        digest.update(ascii(identity).encode())
+    return digest.hexdigest()

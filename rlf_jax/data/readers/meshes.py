@@ -1,0 +1,32 @@
+"""A mesh file or a tree of them, to be rendered. Meshes in a folder named `test` are `ood`."""
+
+import os
+import pathlib
+
+from rlf_jax.data.listing import Listing
+from rlf_jax.data.readers import folders
+from rlf_jax.data.render import mesh_files, studio
+from rlf_jax.data.settings import Settings
+
+
+def read(path: pathlib.Path, settings: Settings) -> Listing | None:
+    root = path.parent if path.is_file() else path
+    found = [path] if path.is_file() else _walk(path)
+    files = [file for file in found if file.suffix.lower() in mesh_files.SUFFIXES]
+    if not files:
+        return None
+    names = [file.relative_to(root) for file in files]
+    return studio.listing(
+        studio.MeshPictures(files, settings.rendering),
+        source="meshes",
+        names=[name.as_posix() for name in names],
+        splits=["ood" if "test" in map(str.lower, name.parent.parts) else "" for name in names],
+    )
+
+
+def _walk(root: pathlib.Path) -> list[pathlib.Path]:
+    files = []
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        subfolders[:] = [name for name in subfolders if not folders.is_litter(name)]
+        files += [pathlib.Path(folder, name) for name in names if not folders.is_litter(name)]
+    return folders.natural_order(files)

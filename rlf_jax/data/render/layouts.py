@@ -1,0 +1,53 @@
+"""Where the camera and the light stand for each picture of an object."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from rlf_jax.data import poses
+from rlf_jax.data.render.raycast import Shots
+from rlf_jax.data.settings import Rendering
+from rlf_jax.errors import UserError
+
+LAYOUTS = ("orbit", "hemisphere", "uniform", "day_to_night")
+_ORBIT_ELEVATION = 30.0
+_SUN_ARC = (5.0, 175.0)
+_UP = np.array([0.0, 0.0, 1.0])
+# The lamp travels with the camera, as it does when an object turns in a fixed studio. It stands
+# in the picture's vertical plane, so a mirrored picture is a true picture of a mirrored object.
+_LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
+
+
+def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
+    """The shots of one object, and the pose that each of them stands for."""
+    count = rendering.views
+    if rendering.layout == "day_to_night":
+        return _day_to_night(count)
+    if rendering.layout == "orbit":
+        azimuth = 360 * np.arange(count) / count
+        cameras = poses.from_camera_degrees(azimuth, _ORBIT_ELEVATION)
+        return _studio(cameras, np.tile(_UP, (count, 1))), np.radians(azimuth)
+    if rendering.layout == "hemisphere":
+        # A Fibonacci spiral: equal areas in height, and the golden angle in azimuth.
+        steps = np.arange(count)
+        elevation = np.degrees(np.arcsin((steps + 0.5) / count))
+        cameras = poses.from_camera_degrees(180 * (3 - np.sqrt(5)) * steps, elevation)
+        return _studio(cameras, np.tile(_UP, (count, 1))), cameras
+    if rendering.layout == "uniform":
+        rng = np.random.default_rng([rendering.seed, object_index, 1])
+        cameras = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
+        # A sky fixed to the object would give away which side of it is up.
+        return _studio(cameras, cameras[:, 1]), cameras
+    raise UserError(f"unknown layout {rendering.layout!r}; choose from {', '.join(LAYOUTS)}")
+
+
+def _studio(cameras: np.ndarray, skies: np.ndarray) -> Shots:
+    return Shots(cameras, _LAMP_IN_CAMERA @ cameras, skies)
+
+
+def _day_to_night(count: int) -> tuple[Shots, np.ndarray]:
+    """The sun crosses from right to left on a great circle that leans toward a fixed camera."""
+    angles = np.radians(np.linspace(*_SUN_ARC, count))
+    noon = np.array([np.sin(np.radians(25)), 0.0, np.cos(np.radians(25))])
+    suns = np.outer(np.cos(angles), [0.0, 1.0, 0.0]) + np.outer(np.sin(angles), noon)
+    cameras = poses.from_camera_degrees(np.zeros(count), _ORBIT_ELEVATION)
+    return Shots(cameras, suns, np.tile(_UP, (count, 1)), shadows=True), angles - angles[0]

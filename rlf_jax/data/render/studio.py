@@ -1,0 +1,110 @@
+"""Series of rendered pictures, of procedural objects or of mesh files."""
+
+import abc
+import dataclasses
+import hashlib
+import pathlib
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Int, UInt8
+
+from rlf_jax.data import images
+from rlf_jax.data.listing import Listing
+from rlf_jax.data.pictures import Pictures, file_states
+from rlf_jax.data.render import layouts, mesh_files, raycast, shapes
+from rlf_jax.data.render.solid import Solid
+from rlf_jax.data.settings import Framing, Rendering
+
+
+class RenderedPictures(Pictures):
+    """`rendering.views` pictures of each object in turn."""
+
+    verb = "rendering"
+
+    def __init__(self, objects: int, inputs: str, rendering: Rendering) -> None:
+        super().__init__(objects * rendering.views, repr((inputs, rendering)))
+        self.rendering, self.block = rendering, rendering.views
+
+    @abc.abstractmethod
+    def solid(self, index: int) -> Solid:
+        """One object, inside the unit sphere."""
+
+    @abc.abstractmethod
+    def content(self) -> str:
+        """What identifies the objects on any machine."""
+
+    def fingerprint(self, pixel_digest: str, framing: Framing) -> str:
+        # Pixels at an edge differ between processors, so the recipe stands for them.
+        return repr((self.content(), self.rendering.layout, dataclasses.astuple(framing)))
+
+    def load(
+        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "n size size channels"]:
+        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
+        objects, views = np.divmod(indices, self.rendering.views)
+        for index in np.unique(objects).tolist():
+            shots, _ = layouts.plan(self.rendering, index)
+            solid = shapes.on_ground(self.solid(index)) if shots.shadows else self.solid(index)
+            rows = objects == index
+            loaded[rows] = raycast.render(solid, shots.take(views[rows]), framing)[..., :channels]
+        return loaded
+
+
+class ProceduralPictures(RenderedPictures):
+    def __init__(self, rendering: Rendering) -> None:
+        super().__init__(rendering.objects, "procedural", rendering)
+
+    def survey(self) -> tuple[int, list[str]]:
+        return 3, []
+
+    def solid(self, index: int) -> Solid:
+        return shapes.procedural_solid(np.random.default_rng([self.rendering.seed, index, 2]))
+
+    def content(self) -> str:
+        return f"procedural {self.rendering.seed}"
+
+
+class MeshPictures(RenderedPictures):
+    def __init__(self, files: Sequence[pathlib.Path], rendering: Rendering) -> None:
+        # Materials, textures and buffers lie beside these formats, and change the pictures too.
+        homes = {file.parent for file in files if file.suffix.lower() in (".obj", ".gltf")}
+        beside = sorted(
+            file
+            for home in homes
+            for file in home.rglob("*")
+            if file.suffix.lower() in (".mtl", ".bin", *images.SUFFIXES)
+        )
+        super().__init__(len(files), file_states([*files, *beside]), rendering)
+        self._files, self._sources = files, [*files, *beside]
+
+    def survey(self) -> tuple[int, list[str]]:
+        colours = (self.solid(index).materials[:, :3] for index in range(len(self._files)))
+        return 3 if any(np.ptp(colour, axis=1).any() for colour in colours) else 1, []
+
+    def solid(self, index: int) -> Solid:
+        return mesh_files.read_solid(self._files[index], self.rendering.up)
+
+    def content(self) -> str:
+        digest = hashlib.sha256(self.rendering.up.encode())
+        for file in self._sources:
+            digest.update(file.read_bytes())
+        return digest.hexdigest()
+
+
+def procedural_listing(rendering: Rendering) -> Listing:
+    names = [f"object{index}" for index in range(rendering.objects)]
+    return listing(ProceduralPictures(rendering), "procedural objects", names, [""] * len(names))
+
+
+def listing(
+    pictures: RenderedPictures, source: str, names: Sequence[str], splits: Sequence[str]
+) -> Listing:
+    rendering = pictures.rendering
+    return Listing(
+        source=f"{source}, rendered by rlf_jax ({rendering.layout}, {rendering.views} views each)",
+        pictures=pictures,
+        poses=np.concatenate([layouts.plan(rendering, index)[1] for index in range(len(names))]),
+        objects=[name for name in names for _ in range(rendering.views)],
+        splits=[split for split in splits for _ in range(rendering.views)],
+    )

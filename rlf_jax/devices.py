@@ -1,0 +1,96 @@
+"""Sharing rows among hosts and their devices."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from rlf_jax.data import prefetch
+from rlf_jax.errors import UserError
+
+AXIS = "batch"
+
+
+def is_primary() -> bool:
+    """Whether this is the one host that writes."""
+    return jax.process_index() == 0
+
+
+def wait_for_all_hosts(reason: str) -> None:
+    if jax.process_count() > 1:
+        multihost_utils.sync_global_devices(reason)
+
+
+def describe() -> str:
+    hosts = f" on {jax.process_count()} hosts" if jax.process_count() > 1 else ""
+    return f"{jax.device_count()} x {jax.devices()[0].device_kind}{hosts}"
+
+
+def check_batch_size(name: str, size: int, accumulate: int) -> None:
+    if size % (parts := jax.device_count() * accumulate):
+        pieces = f" in {accumulate} pieces each (run.accumulate)" if accumulate > 1 else ""
+        raise UserError(
+            f"{name} is {size}, which does not divide among {jax.device_count()} devices{pieces}; "
+            f"use a multiple of {parts}"
+        )
+
+
+def host_rows(count: int) -> slice:
+    """The rows of a global batch that this host reads."""
+    share = count // jax.process_count()
+    return slice(jax.process_index() * share, (jax.process_index() + 1) * share)
+
+
+def by_device(rows: Any) -> Any:
+    """This host's rows, with a leading axis for its devices."""
+    return jax.tree.map(lambda x: x.reshape(jax.local_device_count(), -1, *x.shape[1:]), rows)
+
+
+def replicated(tree: Any) -> Any:
+    """A copy on every local device, so that `jax.pmap` need not send it with each call."""
+    mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
+    everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    return jax.device_put(tree, everywhere, may_alias=False)
+
+
+def on_host(tree: Any) -> Any:
+    """A NumPy copy, which stays valid when the next step takes over the device's buffers."""
+    return jax.tree.map(np.array, tree)
+
+
+class RowMap:
+    """Applies `function(shared, rows)` to many rows, in padded batches over all devices."""
+
+    def __init__(self, function: Callable[[Any, Any], Any], shared: Any, batch_size: int) -> None:
+        self._mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+        self._shared = replicated(shared)
+        self._batch_size = math.ceil(batch_size / jax.device_count()) * jax.device_count()
+
+    def __call__(self, read: Callable[[np.ndarray], Any], count: int) -> Any:
+        """The results for rows 0 to `count`, on every host. `read` fetches rows by number."""
+        size = self._batch_size
+
+        def read_share(start: int) -> Any:
+            # The last row stands in as padding, and its extra results are dropped.
+            numbers = np.minimum(np.arange(start, start + size), count - 1)
+            return by_device(read(numbers[host_rows(size)]))
+
+        results, starts = None, range(0, count, size)
+        with contextlib.closing(prefetch.ahead(read_share, starts)) as batches:
+            for start, batch in zip(starts, batches, strict=True):
+                found = on_host(self._mapped(self._shared, batch))
+                if jax.process_count() > 1:
+                    found = multihost_utils.process_allgather(found, tiled=True)
+                if results is None:
+                    results = jax.tree.map(
+                        lambda x: np.empty((count, *x.shape[2:]), x.dtype), found
+                    )
+                for whole, part in zip(*map(jax.tree.leaves, (results, found)), strict=True):
+                    whole[start : start + size] = part.reshape(size, *part.shape[2:])[
+                        : count - start
+                    ]
+        return results

@@ -1,0 +1,1 @@
+"""Metrics, the evaluation pass and the report."""

@@ -1,0 +1,72 @@
+"""Per-example measures of images and latents. All are pure, and keep the leading axes."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from rlf_jax.groups import SO2, RotationGroup
+from rlf_jax.groups.base import EXACT, Latents
+
+Images = Float[Array, "... height width colours"]
+Values = Float[Array, "..."]
+
+_SSIM_WINDOW, _SSIM_SIGMA = 11, 1.5
+_SSIM_C1, _SSIM_C2 = 0.01**2, 0.03**2
+
+
+def mse(prediction: Images, target: Images) -> Values:
+    """On [0, 1], with the prediction clipped."""
+    return jnp.mean(jnp.square(jnp.clip(prediction, 0, 1) - target), axis=(-3, -2, -1))
+
+
+def psnr(prediction: Images, target: Images) -> Values:
+    """In dB for a peak of 1, capped at 100."""
+    return -10 * jnp.log10(jnp.maximum(mse(prediction, target), 1e-10))
+
+
+def ssim(prediction: Images, target: Images) -> Values:
+    """Wang et al.'s SSIM for a data range of 1: an 11 x 11 Gaussian window, without borders."""
+    rows, columns = (_gaussian_windows(size) for size in target.shape[-3:-1])
+
+    def local_mean(x: Images) -> Images:
+        return jnp.einsum("ih,jw,...hwc->...ijc", rows, columns, x, precision=EXACT)
+
+    a, b = jnp.clip(prediction, 0, 1), target
+    mean_a, mean_b = local_mean(a), local_mean(b)
+    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+    covariance, variances = local_mean(a * b) - product, local_mean(a * a + b * b) - squares
+    luminance = (2 * product + _SSIM_C1) / (squares + _SSIM_C1)
+    structure = (2 * covariance + _SSIM_C2) / (variances + _SSIM_C2)
+    return jnp.mean(luminance * structure, axis=(-3, -2, -1))
+
+
+def angle_errors(group: RotationGroup, predicted: Latents, target: Latents) -> dict[str, Values]:
+    """The rotation that is left between two latents: the paper's measure, and in degrees.
+
+    For SO(2) it is the mean over degrees l of |phase difference| / l, reported as 1 - cos.
+    `angle_error_weighted` weighs each degree by its energy, since the phase of an empty one is
+    arbitrary. For SO(3) it is the Wahba fit on degree 1, reported as 1 - |q_w|.
+    """
+    if not isinstance(group, SO2):
+        angle = group.angle(group.align(predicted, target))
+        return {"angle_error": _one_minus_cos(angle / 2), "angle_error_degrees": jnp.degrees(angle)}
+    phases = jnp.abs(jnp.angle(group.overlap(predicted, target)))
+    angles = phases / jnp.broadcast_to(jnp.arange(1, group.max_degree + 1), phases.shape)
+    energy = jnp.broadcast_to(group.energy(target)[..., 1:], angles.shape) + 1e-30
+    return {
+        "angle_error": _one_minus_cos(angles.mean(axis=-1)),
+        "angle_error_degrees": jnp.degrees(angles.mean(axis=-1)),
+        "angle_error_weighted": _one_minus_cos(jnp.average(angles, axis=-1, weights=energy)),
+    }
+
+
+def _one_minus_cos(angle: Values) -> Values:
+    # The direct form rounds small angles to nothing in float32.
+    return 2 * jnp.square(jnp.sin(angle / 2))
+
+
+def _gaussian_windows(size: int) -> Float[np.ndarray, "positions size"]:
+    width = min(_SSIM_WINDOW, size)
+    weights = np.exp(-0.5 * ((np.arange(width) - (width - 1) / 2) / _SSIM_SIGMA) ** 2)
+    rows = [np.pad(weights, (start, size - width - start)) for start in range(size - width + 1)]
+    return (np.stack(rows) / weights.sum()).astype(np.float32)

@@ -1,0 +1,9 @@
+"""Groups and their real orthogonal representations, as pure JAX functions."""
+
+from rlf_jax.groups import rotations
+from rlf_jax.groups.base import Group
+from rlf_jax.groups.rotation_group import RotationGroup
+from rlf_jax.groups.so2 import SO2
+from rlf_jax.groups.so3 import SO3
+
+__all__ = ["SO2", "SO3", "Group", "RotationGroup", "rotations"]

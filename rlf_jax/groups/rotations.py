@@ -1,0 +1,102 @@
+"""Other ways of writing a 3D rotation. Each function names its convention; angles are radians."""
+
+import functools
+from typing import Literal
+
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float
+
+from rlf_jax.groups.base import EXACT, same_rank
+
+Rotations = Float[Array, "... 3 3"]
+QuaternionOrder = Literal["wxyz", "xyzw"]
+
+
+def about_axis(axis: Literal["x", "y", "z"], angle: ArrayLike) -> Rotations:
+    """The right-handed rotation about a coordinate axis."""
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    zero, one = jnp.zeros_like(cos), jnp.ones_like(cos)
+    about_x = _stack_rows([one, zero, zero], [zero, cos, -sin], [zero, sin, cos])
+    return jnp.roll(about_x, "xyz".index(axis), axis=(-2, -1))
+
+
+def from_euler_zyz(alpha: ArrayLike, beta: ArrayLike, gamma: ArrayLike) -> Rotations:
+    """Rz(α) Ry(β) Rz(γ): the active Z-Y-Z angles of the paper's appendix B."""
+    return _product(about_axis("z", alpha), about_axis("y", beta), about_axis("z", gamma))
+
+
+def from_camera_angles(
+    azimuth: ArrayLike, elevation: ArrayLike, roll: ArrayLike = 0.0
+) -> Rotations:
+    """The object-to-camera rotation of a camera that looks at the origin.
+
+    World Z is up, azimuth runs counter-clockwise from +X, and elevation is above the horizon.
+    The camera has x right and y up, and looks along -z. A positive roll turns the camera
+    counter-clockwise as its user sees it, so the picture turns clockwise.
+    """
+    return _product(
+        about_axis("z", -jnp.asarray(roll)),
+        about_axis("x", jnp.asarray(elevation) - jnp.pi / 2),
+        about_axis("z", -jnp.asarray(azimuth) - jnp.pi / 2),
+    )
+
+
+def from_quaternion(quaternion: ArrayLike, *, order: QuaternionOrder) -> Rotations:
+    """The rotation of a Hamilton quaternion of any length. `order` has no default, on purpose.
+
+    >>> turn = from_quaternion(jnp.array([0, 0, 0.38268, 0.92388]), order="xyzw")
+    >>> [round(value, 3) for value in turn[:, 0].tolist()]
+    [0.707, 0.707, 0.0]
+    """
+    quaternion = jnp.asarray(quaternion)
+    if quaternion.shape[-1:] != (4,):
+        raise ValueError(f"a quaternion is [..., 4], got {quaternion.shape}")
+    w, x, y, z = (quaternion[..., _checked(order).index(name)] for name in "wxyz")
+    s = 2 / (w * w + x * x + y * y + z * z)
+    return _stack_rows(
+        [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
+        [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
+        [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
+    )
+
+
+def to_quaternion(rotation: ArrayLike, *, order: QuaternionOrder) -> Float[Array, "... 4"]:
+    """The unit Hamilton quaternion of a rotation, with w >= 0."""
+    rotation = jnp.asarray(rotation)
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = jnp.moveaxis(rotation, (-2, -1), (0, 1))
+    # This is 4qqᵀ. Every row is a multiple of q, and the longest is the most accurate.
+    outer = _stack_rows(
+        [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
+        [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
+        [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
+        [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
+    )
+    longest = jnp.argmax(jnp.diagonal(outer, axis1=-2, axis2=-1), axis=-1)
+    q = jnp.take_along_axis(outer, longest[..., None, None], axis=-2)[..., 0, :]
+    q = jnp.where(q[..., :1] < 0, -q, q) / jnp.linalg.norm(q, axis=-1, keepdims=True)
+    return jnp.stack([q[..., "wxyz".index(name)] for name in _checked(order)], axis=-1)
+
+
+def wahba(source: Float[Array, "... 3 n"], target: Float[Array, "... 3 n"]) -> Rotations:
+    """The rotation R that minimises ‖target - R source‖², by Markley's SVD method.
+
+    It is never a mirror. Where the vectors leave R open, it is one of the minimisers.
+    """
+    source, target = same_rank(source, target)
+    u, _, vt = jnp.linalg.svd(jnp.matmul(target, source.mT, precision=EXACT))
+    handedness = jnp.sign(jnp.linalg.det(u) * jnp.linalg.det(vt))
+    return _product(u.at[..., 2].multiply(handedness[..., None]), vt)
+
+
+def _checked(order: str) -> str:
+    if order not in ("wxyz", "xyzw"):
+        raise ValueError(f"order must be 'wxyz' or 'xyzw', got {order!r}")
+    return order
+
+
+def _stack_rows(*rows: list[Array]) -> Float[Array, "... n n"]:
+    return jnp.stack([jnp.stack(row, axis=-1) for row in rows], axis=-2)
+
+
+def _product(*matrices: Rotations) -> Rotations:
+    return functools.reduce(functools.partial(jnp.matmul, precision=EXACT), same_rank(*matrices))

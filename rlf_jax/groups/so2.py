@@ -1,0 +1,73 @@
+"""Rotations about one axis."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
+
+from rlf_jax.groups.base import Latents, same_rank
+from rlf_jax.groups.rotation_group import RotationGroup
+
+Angles = Float[Array, "..."]
+
+
+@dataclasses.dataclass(frozen=True)
+class SO2(RotationGroup):
+    """SO(2). An element is an angle θ in radians.
+
+    Row 0 of a latent is constant. Rows 2m - 1 and 2m turn by the block
+    [[cos mθ, -sin mθ], [sin mθ, cos mθ]].
+
+    >>> z = jnp.array([[5.0], [1.0], [0.0]])
+    >>> SO2(max_degree=1).act(jnp.pi / 2, z).round().astype(int).tolist()
+    [[5], [0], [1]]
+    """
+
+    def rows(self, degree: int) -> slice:
+        return slice(max(2 * degree - 1, 0), 2 * degree + 1)
+
+    def identity(self) -> Angles:
+        return jnp.zeros(())
+
+    def sample(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Angles:
+        return jax.random.uniform(key, shape, minval=-jnp.pi, maxval=jnp.pi)
+
+    def compose(self, g: ArrayLike, h: ArrayLike) -> Angles:
+        g, h = same_rank(jnp.asarray(g), jnp.asarray(h))
+        return g + h
+
+    def inverse(self, g: ArrayLike) -> Angles:
+        return -jnp.asarray(g)
+
+    def angle(self, g: ArrayLike) -> Angles:
+        return jnp.abs(jnp.arctan2(jnp.sin(g), jnp.cos(g)))
+
+    def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
+        return self.act(g, jnp.eye(self.dim))
+
+    def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
+        g, z = same_rank(jnp.asarray(g)[..., None, None], self._as_latents(z))
+        row = np.arange(self.dim)
+        degree = (row + 1) // 2
+        # Each row mixes with the other row of its block alone, so no matrix is needed.
+        sign = np.where(row % 2, -1, 1)
+        partner = np.maximum(row - sign, 0)
+        g, frequency = same_rank(g, jnp.asarray((sign * degree)[:, None], jnp.float32))
+        phase = g * frequency
+        return jnp.cos(phase) * z + jnp.sin(phase) * z[..., partner, :]
+
+    def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Angles:
+        """The angle in [-π, π] that best carries degree 1 of `z_from` onto that of `z_to`."""
+        self._require_degree_one()
+        return jnp.angle(self.overlap(z_from, z_to)[..., 0])
+
+    def overlap(self, z_from: ArrayLike, z_to: ArrayLike) -> Complex[Array, "... max_degree"]:
+        """For each degree m from 1 up, the inner product of the blocks as complex vectors.
+
+        Where `z_to` is `z_from` turned by θ, its phase is mθ.
+        """
+        a, b = same_rank(self._as_latents(z_from), self._as_latents(z_to))
+        a, b = (z[..., 1::2, :] + 1j * z[..., 2::2, :] for z in (a, b))
+        return jnp.sum(jnp.conj(a) * b, axis=-1)

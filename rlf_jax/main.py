@@ -1,0 +1,141 @@
+"""The `rlf` command: parse, dispatch, and turn a user's mistake into one line."""
+
+import difflib
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+from absl import app, flags
+from ml_collections import ConfigDict, config_flags
+
+from rlf_jax.errors import Interrupted, UserError
+
+COMMANDS = {
+    "train": "train the three stages, evaluate and report (the default)",
+    "evaluate": "score a trained run again",
+    "synthesize": "show the object in a picture from other sides",
+    "inspect": "show how a dataset is read",
+}
+
+
+class _Invocation(NamedTuple):
+    command: ModuleType
+    values: flags.FlagValues
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Runs a command and exits: with 1 on a user's mistake, and 128 + N on signal N."""
+    _log_to_stderr()
+    try:
+        app.run(_dispatch, argv=list(argv or sys.argv), flags_parser=_parse)
+    except (UserError, OSError) as error:
+        _exit(f"error: {error}", 1)
+    except Interrupted as stop:
+        _exit(str(stop), stop.exit_code)
+    except KeyboardInterrupt:
+        _exit("interrupted", 130)
+
+
+def _dispatch(invocation: _Invocation) -> None:
+    invocation.command.run(invocation.values)
+
+
+def _parse(argv: list[str]) -> _Invocation:
+    program, *arguments = argv
+    name = arguments.pop(0) if arguments and not arguments[0].startswith("-") else "train"
+    if name not in COMMANDS:
+        raise UserError(f"there is no command {name!r}; choose from {', '.join(COMMANDS)}")
+    command = importlib.import_module(f"rlf_jax.commands.{name}")
+    # Each command has its own flags, so that another command's are refused, not ignored.
+    values = flags.FlagValues()
+    values.set_gnu_getopt()
+    command.define(values)
+    if {"-h", "-help", "--help", "--helpshort", "--helpfull"} & set(arguments):
+        print(_help(name, command, values))
+        sys.exit(0)
+    try:
+        arguments = values.read_flags_from_files(arguments)
+        if hasattr(command, "NEEDS_CONFIG"):
+            arguments = _define_config(values, arguments, required=command.NEEDS_CONFIG)
+        values.append_flag_values(flags.FLAGS)
+        flags.FLAGS([program, "--verbosity=-1"])
+        _, *stray = values([program, *arguments])
+    except flags.Error as error:
+        raise UserError(f"{error} (see rlf {name} --help)") from error
+    if stray:
+        raise UserError(f"unexpected argument {stray[0]!r}; the command comes first, then flags")
+    return _Invocation(command, values)
+
+
+def _define_config(values: flags.FlagValues, arguments: list[str], required: bool) -> list[str]:
+    """Loads `--config`, lets `--config.x.y` override it, and returns the other arguments."""
+    configs = importlib.import_module("rlf_jax.config")
+    spec, others, remaining = "", [], iter(arguments)
+    for argument in remaining:
+        flag, has_value, value = argument.partition("=")
+        if flag in ("--config", "-config"):
+            spec = value if has_value else next(remaining, "")
+        else:
+            others.append(argument)
+    if required and not spec:
+        raise UserError("choose a config, such as --config=so2_brdf (see rlf --help)")
+    try:
+        config = configs.named(spec) if spec else configs.defaults()
+    except (AttributeError, KeyError, TypeError, SyntaxError) as error:
+        raise UserError(f"in the config {spec}: {error}") from error
+    _check_field_names(config, others)
+    flags.DEFINE_string("config_name", spec, "The value of --config.", values)
+    config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=["rlf", *others])
+    return others
+
+
+def _check_field_names(config: ConfigDict, arguments: list[str]) -> None:
+    known = list(importlib.import_module("rlf_jax.config.fields").flattened(config))
+    for argument in arguments:
+        flag, _, field = argument.partition("=")[0].partition(".")
+        if flag in ("--config", "-config", "--noconfig") and field.partition("[")[0] not in known:
+            close = difflib.get_close_matches(field, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else "see docs/configuration.md"
+            raise UserError(f"the config has no field {field}; {hint}")
+
+
+def _help(name: str, command: ModuleType, values: flags.FlagValues) -> str:
+    lines = [str(command.__doc__).strip(), "", "flags:"]
+    if hasattr(command, "NEEDS_CONFIG"):
+        names = importlib.import_module("rlf_jax.config.files").built_in_names()
+        lines += [
+            f"  {'--config':<20}NAME or FILE, then :smoke, :paper or nothing. Built in:",
+            f"  {'':<20}{' '.join(names)}",
+            f"  {'--config.FIELD':<20}Overrides a field, as in --config.autoencoder.steps=100.",
+        ]
+    for flag in (values[key] for key in values):
+        default = "" if flag.default in (None, "", False, []) else f" [{flag.default}]"
+        lines.append(f"  --{flag.name:<18}{flag.help}{default}")
+    if name == "train":
+        lines += ["", "commands (rlf COMMAND --help):"]
+        lines += [f"  {other:<20}{summary}" for other, summary in COMMANDS.items()]
+    return "\n".join(lines)
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("rlf_jax")
+    logger.handlers, logger.propagate = [_Stderr()], False
+    logger.setLevel(logging.INFO)
+
+
+def _exit(message: str, code: int) -> None:
+    print(f"rlf: {' '.join(message.split())}", file=sys.stderr)
+    sys.exit(code)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,124 @@
+"""Encode, act, correct, decode: the one place where they are composed."""
+
+import math
+import os
+from typing import Any, NamedTuple
+
+import flax.struct
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Scalar
+
+from rlf_jax.corrector import Corrector
+from rlf_jax.data import images as image_files
+from rlf_jax.data.settings import Framing
+from rlf_jax.groups import SO2, RotationGroup
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import Coder
+
+Images = Float[Array, "... height width colours"]
+
+
+class PixelScales(NamedTuple):
+    """The training images' mean, and their root-mean-square distance from it."""
+
+    mean: Float[Array, "height width colours"]
+    spread: Scalar
+
+
+@flax.struct.dataclass
+class Model:
+    """A trained method. It is a pytree, and all that computes is pure.
+
+    Images are floats in [0, 1] (uint8 is scaled to that), latents are
+    `[..., group.dim, channels]`, and leading axes broadcast.
+    """
+
+    encoder_params: Any
+    decoder_params: Any
+    pixels: PixelScales
+    corrector: Corrector | None
+    group: RotationGroup = flax.struct.field(pytree_node=False)
+    encoder: Coder = flax.struct.field(pytree_node=False)
+    decoder: Coder = flax.struct.field(pytree_node=False)
+    framing: Framing = flax.struct.field(pytree_node=False)
+    flow_sees_g: bool = flax.struct.field(pytree_node=False)
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        return self.encoder.image_shape
+
+    def read_image(self, path: str | os.PathLike[str]) -> Float[np.ndarray, "height width colours"]:
+        """An image file, prepared exactly as the training images were."""
+        return image_files.read_image(path, self.framing, self.image_shape[2]) / np.float32(255)
+
+    def encode(self, images: ArrayLike) -> Latents:
+        """Φ(x)."""
+        rows, batch = _as_rows(as_floats(images), self.image_shape, "images")
+        standard = (rows - self.pixels.mean[None]) / self.pixels.spread
+        z: Any = self.encoder.apply({"params": self.encoder_params}, standard)
+        return z.astype(jnp.float32).reshape(*batch, *z.shape[1:])
+
+    def correct(self, z: ArrayLike, g: ArrayLike) -> Latents:
+        """Moves z = ρ(g) Φ(x), which is already rotated, toward the latent of the true view.
+
+        The methods without a flow return z.
+        """
+        z = jnp.asarray(z)
+        if self.corrector is None:
+            return z
+        context = self.flow_context(g)
+        if context is None:
+            return self.corrector(z)
+        batch = jnp.broadcast_shapes(z.shape[:-2], context.shape[:-1])
+        context = jnp.broadcast_to(context, (*batch, context.shape[-1]))
+        z = jnp.broadcast_to(z, (*batch, *z.shape[-2:]))
+        return self.corrector(z, context.reshape(-1, context.shape[-1]))
+
+    def decode(self, z: ArrayLike, *, clip: bool = True) -> Images:
+        """Ψ(z). Without `clip`, values may leave [0, 1], and keep their gradient there."""
+        rows, batch = _as_rows(jnp.asarray(z), self.decoder.latent_shape, "latents")
+        output: Any = self.decoder.apply({"params": self.decoder_params}, rows)
+        images = output.astype(jnp.float32)
+        if self.decoder.standardised:
+            images = self.pixels.mean[None] + self.pixels.spread * images
+        images = images.reshape(*batch, *self.image_shape)
+        return jnp.clip(images, 0, 1) if clip else images
+
+    def transport(self, z: ArrayLike, g: ArrayLike) -> Latents:
+        """The latent of the view at g, from the latent of the source: act, then correct."""
+        return self.correct(self.group.act(g, z), g)
+
+    def predict(self, images: ArrayLike, g: ArrayLike) -> Images:
+        """The views at g = target_pose · source_pose⁻¹."""
+        return self.decode(self.transport(self.encode(images), g))
+
+    def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
+        """One view from several of the same object, by averaging their latents at the target.
+
+        `images` is `[..., views, height, width, colours]`, with one g for each view.
+        """
+        if jnp.ndim(images) < 4:
+            raise ValueError(f"expected images [..., views, H, W, C], got {jnp.shape(images)}")
+        return self.decode(self.transport(self.encode(images), g).mean(axis=-3))
+
+    def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
+        """What the velocity field is told about g: the entries of its lowest harmonics."""
+        if not self.flow_sees_g:
+            return None
+        g = jnp.asarray(g, jnp.float32)
+        if isinstance(self.group, SO2):
+            return jnp.stack([wave(m * g) for m in (1, 2, 3) for wave in (jnp.cos, jnp.sin)], -1)
+        return g.reshape(*g.shape[:-2], 9)
+
+
+def as_floats(images: ArrayLike) -> Images:
+    images = jnp.asarray(images)
+    return images.astype(jnp.float32) / (255 if images.dtype == jnp.uint8 else 1)
+
+
+def _as_rows(x: Array, shape: tuple[int, ...], what: str) -> tuple[Array, tuple[int, ...]]:
+    batch = x.shape[: -len(shape)]
+    if x.shape != (*batch, *shape):
+        raise ValueError(f"this model takes {what} that end in {shape}, got {x.shape}")
+    return x.reshape(math.prod(batch), *shape), batch

@@ -1,0 +1,114 @@
+"""Blocks that several networks share."""
+
+from typing import Any
+
+import einops
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+Tokens = Float[Array, "batch tokens width"]
+Maps = Float[Array, "batch height width channels"]
+Vectors = Float[Array, "batch width"]
+
+
+class Layer(nn.Module):
+    """A module with float32 weights that computes in `dtype`.
+
+    With `rematerialise`, its blocks are recomputed in the backward pass to save memory.
+    """
+
+    dtype: Any = jnp.float32
+    rematerialise: bool = False
+
+    def dense(self, features: int, **options: Any) -> nn.Dense:
+        return nn.Dense(features, dtype=self.dtype, **options)
+
+    def conv(self, features: int, size: int = 3, stride: int = 1, **options: Any) -> nn.Conv:
+        return nn.Conv(features, (size, size), stride, dtype=self.dtype, **options)
+
+    def block(self, kind: type["Layer"], name: str, **fields: Any) -> "Layer":
+        # The name is explicit, so that rematerialising does not rename the weights.
+        return (nn.remat(kind) if self.rematerialise else kind)(self.dtype, name=name, **fields)
+
+
+class SelfAttention(Layer):
+    heads: int = 8
+    head_size: int = 64
+
+    @nn.compact
+    def __call__(self, x: Tokens) -> Tokens:
+        projected = self.dense(3 * self.heads * self.head_size)(x)
+        query, key, value = einops.rearrange(
+            projected, "b n (x h d) -> x b n h d", x=3, h=self.heads
+        )
+        mixed = jax.nn.dot_product_attention(query, key, value)
+        return self.dense(x.shape[-1])(einops.rearrange(mixed, "b n h d -> b n (h d)"))
+
+
+class TransformerBlock(Layer):
+    heads: int = 8
+    hidden: int = 512
+
+    @nn.compact
+    def __call__(self, x: Tokens) -> Tokens:
+        width = x.shape[-1]
+        attention = SelfAttention(self.dtype, heads=self.heads, head_size=width // self.heads)
+        x = x + attention(nn.LayerNorm(dtype=self.dtype)(x))
+        hidden = nn.gelu(self.dense(self.hidden)(nn.LayerNorm(dtype=self.dtype)(x)))
+        return x + self.dense(width)(hidden)
+
+
+class GatedBlock(Layer):
+    """A residual SwiGLU layer, which starts as the identity."""
+
+    @nn.compact
+    def __call__(self, x: Vectors) -> Vectors:
+        width = x.shape[-1]
+        gate, value = jnp.split(self.dense(2 * width)(nn.RMSNorm(dtype=self.dtype)(x)), 2, axis=-1)
+        return x + self.dense(width, kernel_init=nn.initializers.zeros)(nn.silu(gate) * value)
+
+
+class ResidualBlock(Layer):
+    """Two 3 x 3 convolutions around a shortcut; `context` shifts the features between them."""
+
+    width: int = 64
+
+    @nn.compact
+    def __call__(self, x: Maps, context: Vectors | None = None) -> Maps:
+        hidden = self.conv(self.width)(nn.silu(group_norm(x, self.dtype)))
+        hidden = group_norm(hidden, self.dtype)
+        if context is not None:
+            hidden = hidden + self.dense(self.width)(context)[:, None, None]
+        hidden = self.conv(self.width, kernel_init=nn.initializers.zeros)(nn.silu(hidden))
+        return hidden + (x if x.shape[-1] == self.width else self.dense(self.width)(x))
+
+
+class AttentionBlock(Layer):
+    """Residual self-attention over the cells of a feature map."""
+
+    heads: int = 8
+    head_size: int = 64
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        tokens = einops.rearrange(group_norm(x, self.dtype), "b h w c -> b (h w) c")
+        attention = SelfAttention(self.dtype, heads=self.heads, head_size=self.head_size)
+        return x + attention(tokens).reshape(x.shape)
+
+
+def group_norm(x: Maps, dtype: Any) -> Maps:
+    return nn.GroupNorm(int(np.gcd(8, x.shape[-1])), dtype=dtype)(x)
+
+
+def enlarged(x: Maps, side: int) -> Maps:
+    """Each cell repeated 2 x 2, then cut to `side`: the way back from a stride of 2."""
+    return einops.repeat(x, "b h w c -> b (h 2) (w 2) c")[:, :side, :side]
+
+
+def sinusoids(positions: Float[Array, " n"], width: int, longest: float) -> Float[Array, "n width"]:
+    """Sines and cosines at geometrically falling frequencies, from 1 to 1 / `longest`."""
+    phases = positions[:, None] * np.geomspace(1, 1 / longest, (width + 1) // 2)[None]
+    return jnp.concatenate([jnp.sin(phases), jnp.cos(phases)], axis=-1)[:, :width]

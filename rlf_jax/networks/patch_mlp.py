@@ -1,0 +1,57 @@
+"""An autoencoder for CPUs: one layer on overlapping patches, then gated dense layers.
+
+The patch layers are strided convolutions written as matrix products, since XLA differentiates
+those several times faster on a CPU.
+"""
+
+import einops
+import flax.linen as nn
+import jax.numpy as jnp
+
+from rlf_jax.networks.autoencoder import Coder, Latents, flat
+from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
+
+# Small latents keep the equivariance term from erasing them before they mean anything.
+_LATENT_SCALE = 0.1
+
+
+class _PatchMLP(Coder):
+    patch: int = 4
+    features: int = 32
+    width: int = 256
+    depth: int = 3
+
+    def trunk(self, x: Vectors) -> Vectors:
+        x = self.dense(self.width)(x)
+        for index in range(self.depth):
+            x = self.block(GatedBlock, f"block_{index}")(x)
+        return x
+
+    def mix_neighbours(self, x: Maps, features: int) -> Maps:
+        """A 2 x 2 convolution without padding."""
+        x = jnp.concatenate([x[:, :-1, :-1], x[:, 1:, :-1], x[:, :-1, 1:], x[:, 1:, 1:]], axis=-1)
+        return self.dense(features)(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], features)
+
+
+class PatchEncoder(_PatchMLP):
+    @nn.compact
+    def __call__(self, images: Maps) -> Latents:
+        margin = self.patch // 2, self.patch - self.patch // 2
+        x = jnp.pad(images, ((0, 0), margin, margin, (0, 0)))
+        x = einops.rearrange(x, "b (h p) (w q) c -> b h w (p q c)", p=self.patch, q=self.patch)
+        x = nn.silu(self.mix_neighbours(x, self.features))
+        return _LATENT_SCALE * self.to_latent(self.trunk(flat(x)))
+
+
+class PatchDecoder(_PatchMLP):
+    @nn.compact
+    def __call__(self, z: Latents) -> Maps:
+        size, _, colours = self.image_shape
+        side = size // self.patch
+        x = self.dense(side**2 * self.features)(self.trunk(flat(z) / _LATENT_SCALE))
+        x = nn.silu(x).reshape(len(z), side, side, self.features)
+        x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        x = self.mix_neighbours(x, self.patch**2 * colours)
+        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=self.patch, q=self.patch)
+        inside = slice(self.patch // 2, self.patch // 2 + size)
+        return x[:, inside, inside]

@@ -1,0 +1,49 @@
+"""JAX's process-wide settings. Only the command line makes them; no import does."""
+
+import logging
+
+import jax
+from absl import flags
+
+from rlf_jax import devices
+from rlf_jax.data.cache import Cache
+from rlf_jax.errors import UserError
+
+_COMPILATION_CACHE_BYTES = 2 * 10**9
+_BY_HAND = ("coordinator", "process_count", "process_id")
+
+
+def define_flags(values: flags.FlagValues) -> None:
+    flags.DEFINE_bool(
+        "distributed", False, "Join the other hosts of a TPU pod or Slurm job.", values
+    )
+    flags.DEFINE_string("coordinator", None, "Join hosts by hand: process 0's HOST:PORT.", values)
+    flags.DEFINE_integer(
+        "process_count", None, "With --coordinator: all processes.", 1, None, values
+    )
+    flags.DEFINE_integer(
+        "process_id", None, "With --coordinator: this one, from 0.", 0, None, values
+    )
+
+
+def start(values: flags.FlagValues, cache_directory: str) -> None:
+    """Joins the other hosts and turns on the compilation cache. It must precede any device use."""
+    given = [values[name].value is not None for name in _BY_HAND]
+    if any(given):
+        if not all(given) or values.process_id >= values.process_count:
+            raise UserError("--coordinator, --process_count and a lower --process_id go together")
+        jax.distributed.initialize(
+            coordinator_address=values.coordinator,
+            coordinator_bind_address=values.coordinator,
+            num_processes=values.process_count,
+            process_id=values.process_id,
+            cluster_detection_method="deactivate",
+        )
+    elif values.distributed:
+        jax.distributed.initialize()
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(Cache(cache_directory).root / "xla"))
+        jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if not devices.is_primary():
+        logging.getLogger("rlf_jax").setLevel(logging.ERROR)

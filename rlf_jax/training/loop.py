@@ -1,0 +1,88 @@
+"""The one loop that trains every stage."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from rlf_jax import devices
+from rlf_jax.checkpoints import Checkpoint
+from rlf_jax.data import prefetch
+from rlf_jax.errors import Interrupted, UserError
+from rlf_jax.training.interruption import stop_requests
+from rlf_jax.training.progress import Progress
+from rlf_jax.training.stages import Stage, Weights
+from rlf_jax.training.step import TrainState
+
+
+def run(
+    stage: Stage,
+    resumed: Checkpoint | None,
+    progress: Progress,
+    save: Callable[[Checkpoint], None],
+    checkpoint_seconds: float,
+) -> Weights:
+    """Trains the stage to its last step, saving on the way, and returns its weights."""
+    steps = range(resumed.step if resumed else 0, stage.steps)
+    state, model = devices.replicated((_starting_state(stage, resumed), stage.model))
+    mapped_step = map_over_devices(stage)
+    saved_at = time.monotonic()
+    with (
+        stop_requests() as request,
+        contextlib.closing(prefetch.ahead(stage.batch, steps)) as batches,
+    ):
+        for step, batch in enumerate(progress.timed(batches), start=steps.start + 1):
+            asked = np.full(jax.local_device_count(), request.signal_number, np.int32)
+            state, *outcome = mapped_step(state, model, batch, asked)
+            losses, signal_number = jax.tree.map(np.ndarray.item, devices.on_host(outcome))
+            if not math.isfinite(losses["loss"]):
+                raise _diverged(stage, step)
+            progress.record(step, losses)
+            due = devices.is_primary() and time.monotonic() - saved_at >= checkpoint_seconds
+            if due or signal_number or step == stage.steps:
+                checkpoint = _checkpoint(stage, step, state)
+                save(checkpoint)
+                saved_at = time.monotonic()
+            if signal_number:
+                raise Interrupted(stage.name, step, signal_number)
+    if request.signal_number:
+        raise Interrupted(stage.name, stage.steps, request.signal_number)
+    return checkpoint.weights
+
+
+def map_over_devices(stage: Stage) -> Callable[..., Any]:
+    """The stage's step under `jax.pmap`. It also spreads any host's stop request to all."""
+
+    def step(state: TrainState, model: Any, batch: Any, signal_number: Any) -> Any:
+        return *stage.step(state, model, batch), jax.lax.pmax(signal_number, devices.AXIS)
+
+    return jax.pmap(step, devices.AXIS, in_axes=(None, None, 0, 0), out_axes=None, donate_argnums=0)
+
+
+def _starting_state(stage: Stage, resumed: Checkpoint | None) -> TrainState:
+    params = stage.weights["params"]
+    if resumed is None:
+        return TrainState(params, jax.jit(stage.optimizer.init)(params))
+    structure = jax.tree.structure(jax.eval_shape(stage.optimizer.init, params))
+    return TrainState(params, jax.tree.unflatten(structure, resumed.optimizer))
+
+
+def _checkpoint(stage: Stage, step: int, state: TrainState) -> Checkpoint:
+    weights, optimizer = devices.on_host(
+        (stage.weights | {"params": state.params}, state.optimizer)
+    )
+    # The loss was taken before the update, so it cannot vouch for these.
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((weights, optimizer))):
+        raise _diverged(stage, step)
+    return Checkpoint(step, weights, jax.tree.leaves(optimizer))
+
+
+def _diverged(stage: Stage, step: int) -> UserError:
+    return UserError(
+        f"the {stage.name} loss turned NaN or infinite at step {step}; any earlier checkpoint is "
+        "kept, and a lower learning rate usually helps"
+    )

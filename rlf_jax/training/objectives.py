@@ -1,0 +1,114 @@
+"""What each stage minimises: `(params, model, batch) -> (loss, parts)`.
+
+`params` are the weights being trained, `model` holds the frozen rest, and `batch` is prepared.
+Every pair is used in both directions.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Scalar
+
+from rlf_jax import flow
+from rlf_jax.data.batches import Batch
+from rlf_jax.groups.base import Latents
+from rlf_jax.model import Images, Model
+
+Parts = dict[str, Scalar]
+Objective = Callable[[Any, Model, Batch], tuple[Scalar, Parts]]
+
+
+def autoencoder(
+    params: Any,
+    model: Model,
+    batch: Batch,
+    *,
+    equivariance_weight: float = 1.0,
+    clipped: bool = False,
+) -> tuple[Scalar, Parts]:
+    """Equation 2: the rotated latent should be the other view's, and decode to the other view."""
+    model = model.replace(encoder_params=params["encoder"], decoder_params=params["decoder"])
+    z = _latents(model, batch)
+    rotated = model.group.act(_both_ways(model, batch), z)
+    equivariance = _mean_square(rotated - _other(z))
+    prediction = _pixel_error(model, rotated, _other(_images(batch)), clipped)
+    loss = prediction + equivariance_weight * equivariance
+    return loss, {"prediction": prediction, "equivariance": equivariance}
+
+
+def flow_matching(
+    params: Any, model: Model, batch: Batch, *, sigma: float = 0.0
+) -> tuple[Scalar, Parts]:
+    """Equation 14, over the residual's mean square: a flow that does nothing scores about 1."""
+    assert model.corrector is not None
+    corrector = model.corrector.replace(params=params)
+    g = _both_ways(model, batch)
+    z0, z1 = latent_pairs(model, batch)
+    t = jax.vmap(lambda key: jax.random.uniform(key, (2,)))(batch.row_keys(1))
+    noise = None
+    if sigma:
+        draws = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
+        noise = sigma * _rows(draws)
+    z_t, wanted = flow.path(_rows(z0), _rows(z1), _rows(t), noise)
+    velocity = corrector.velocity(z_t, _rows(t), model.flow_context(_rows(g)))
+    return _mean_square((velocity - wanted) / corrector.scales.residual), {}
+
+
+def decoder(
+    params: Any,
+    model: Model,
+    batch: Batch,
+    *,
+    reconstruction_weight: float = 0.1,
+    clipped: bool = False,
+) -> tuple[Scalar, Parts]:
+    """Equation 15 with its reconstruction term. A model without a flow gives the baseline's."""
+    model = model.replace(decoder_params=params)
+    z, images = _latents(model, batch), _images(batch)
+    moved = model.transport(z, _both_ways(model, batch))
+    prediction = _pixel_error(model, moved, _other(images), clipped)
+    reconstruction = _pixel_error(model, z[:, 0], images[:, 0], clipped)
+    loss = prediction + reconstruction_weight * reconstruction
+    return loss, {"prediction": prediction, "reconstruction": reconstruction}
+
+
+def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
+    """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, 2, dim, channels]`."""
+    z = _latents(model, batch)
+    return model.group.act(_both_ways(model, batch), z), _other(z)
+
+
+def _pixel_error(model: Model, z: Latents, target: Images, clipped: bool) -> Scalar:
+    images = model.decode(z, clip=False)
+    if clipped:
+        # Overshooting a pure black or white background costs nothing. The gradient passes
+        # through the clip, so a pixel stuck at the wrong end still recovers.
+        images += jax.lax.stop_gradient(jnp.clip(images, 0, 1) - images)
+    return _mean_square(images - target)
+
+
+def _latents(model: Model, batch: Batch) -> Latents:
+    return model.encode(_images(batch)) if batch.latents is None else jnp.asarray(batch.latents)
+
+
+def _images(batch: Batch) -> Images:
+    assert batch.images is not None
+    return jnp.asarray(batch.images)
+
+
+def _both_ways(model: Model, batch: Batch) -> Array:
+    return jnp.stack([batch.g, model.group.inverse(batch.g)], axis=1)
+
+
+def _other(views: Array) -> Array:
+    return views[:, ::-1]
+
+
+def _rows(views: Array) -> Array:
+    return views.reshape(-1, *views.shape[2:])
+
+
+def _mean_square(x: Array) -> Scalar:
+    return jnp.mean(jnp.square(x))

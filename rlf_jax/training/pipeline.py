@@ -1,0 +1,139 @@
+"""A whole run: check, read the data, and train whatever is left of each stage."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from rlf_jax import build, checkpoints, devices
+from rlf_jax.config import fields
+from rlf_jax.data.batches import Augmentation
+from rlf_jax.data.readers import tfds
+from rlf_jax.data.splits import Split
+from rlf_jax.errors import UserError
+from rlf_jax.training import loop, resuming, stages
+from rlf_jax.training.feed import Feed
+from rlf_jax.training.progress import Progress
+from rlf_jax.training.stages import Weights
+from rlf_jax.workdir import SCHEDULES, STAGES, Workdir
+
+_log = logging.getLogger(__name__)
+
+
+class Run(NamedTuple):
+    workdir: Workdir
+    config: ConfigDict
+    split: Split
+
+
+@contextlib.contextmanager
+def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
+    """Makes every check that can be made before training, then claims and fills the workdir."""
+    config = fields.resolved(config)
+    for section in fields.SCHEDULED:
+        size = config[section].batch_size
+        devices.check_batch_size(f"{section}.batch_size", size, config.run.accumulate)
+    resuming.check_fields(workdir, config)
+    views = build.views(config)
+    if views.group_name != config.latent.group:
+        raise UserError(
+            f"the data ({views.source}) has {views.group_name} poses, but latent.group is "
+            f"{config.latent.group}; try --config={views.group_name}_custom"
+        )
+    if config.data.path and not config.data.path.startswith(tfds.PREFIX):
+        config.data.path = os.path.abspath(os.path.expanduser(config.data.path))
+    split = build.split(config, views)
+
+    with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
+        # Again, since another run may have written here while the data was being read.
+        resuming.check_fields(workdir, config)
+        if resuming.has_started(workdir):
+            resuming.check_data(workdir, views)
+            split = Split(views, workdir.read_split())
+        config = fields.with_steps(config, len(split.members("train")))
+        resuming.check_progress(workdir, config)
+        devices.wait_for_all_hosts("checked")
+        _announce(split)
+        if devices.is_primary():
+            workdir.write_run(config.to_dict(), _description(split), split.labels)
+        yield Run(workdir, config, split)
+
+
+def train(run: Run) -> dict[str, Weights]:
+    """The weights of every stage, trained or restored."""
+    feed = Feed(run.split, run.config.seed, Augmentation(**run.config.augment))
+    weights: dict[str, Weights] = {}
+    for name in STAGES:
+        resumed = checkpoints.restore_newest(run.workdir, name, optimizer=True)
+        devices.wait_for_all_hosts(f"restored {name}")
+        if resumed and resumed.step == run.config[SCHEDULES[name]].steps:
+            _log.info("%s: already finished, at step %d", name, resumed.step)
+            weights[name] = resumed.weights
+            continue
+        start = (
+            resumed.weights if resumed else stages.initial_weights(name, run.config, feed, weights)
+        )
+        stage = stages.set_up(name, run.config, feed, weights | {name: start})
+        weights[name] = _train_stage(run, stage, resumed)
+        devices.wait_for_all_hosts(f"trained {name}")
+    return weights
+
+
+def _train_stage(run: Run, stage: stages.Stage, resumed: checkpoints.Checkpoint | None) -> Weights:
+    workdir, options = run.workdir, run.config.run
+    steps = range(resumed.step if resumed else 0, stage.steps)
+    if resumed:
+        _log.info("%s: resuming from step %d", stage.name, resumed.step)
+    if devices.is_primary():
+        for step in workdir.saved_steps(stage.name):
+            if step > steps.start:
+                workdir.set_aside(stage.name, step, "damaged")
+
+    def save(checkpoint: checkpoints.Checkpoint) -> None:
+        if not devices.is_primary():
+            return
+        # What was built on the old weights goes first, so it can never meet the new ones.
+        for outdated in (workdir.metrics_file, workdir.report_file):
+            outdated.unlink(missing_ok=True)
+        for dependent in reversed(stages.DEPENDENTS[stage.name]):
+            workdir.discard(dependent)
+        writer.save(checkpoint)
+
+    logs = workdir.logs(stage.name)
+    with (
+        checkpoints.Writer(workdir, stage.name) as writer,
+        Progress(
+            stage.name, steps, logs, log_steps=options.log_steps, profile=options.profile
+        ) as bar,
+    ):
+        return loop.run(stage, resumed, bar, save, options.checkpoint_seconds)
+
+
+def _announce(split: Split) -> None:
+    _log.info("Data: %s", split.views.source)
+    for name, counts in split.counts().items():
+        _log.info("  %-5s %d views of %d objects", name, counts["views"], counts["objects"])
+    for note in split.notes():
+        _log.warning("%s", note)
+    _log.info("Devices: %s", devices.describe())
+
+
+def _description(split: Split) -> dict[str, Any]:
+    views = split.views
+    description = {
+        "source": views.source,
+        "fingerprint": views.fingerprint,
+        "views": len(views),
+        "splits": split.counts(),
+        "notes": [*views.notes, *split.notes()],
+    }
+    if views.group_name == "so2" and not views.in_plane:
+        angles = np.unique(np.degrees(views.poses.astype(float)).round(3))
+        # A sweep is partial when the way round from its last angle to its first is the odd one.
+        if 360 - np.ptp(angles) > 1.5 * np.diff(angles).max(initial=0):
+            description["sweep_degrees"] = [angles[0], angles[-1]]
+    return description

@@ -1,0 +1,86 @@
+"""The progress bar, the TensorBoard log and the profiler trace of one stage."""
+
+import collections
+import contextlib
+import sys
+import time
+from collections.abc import Iterator
+from typing import Self, TypeVar
+
+import jax
+import numpy as np
+from etils import epath
+from tensorboardX import SummaryWriter
+from tqdm import tqdm
+
+from rlf_jax import devices
+
+Item = TypeVar("Item")
+
+# Counted from the first step of this run, and late enough to leave compilation out.
+_PROFILED_STEPS = range(3, 9)
+
+
+class Progress(contextlib.ExitStack):
+    """Only the primary host shows and writes anything."""
+
+    def __init__(
+        self, stage: str, steps: range, folder: epath.Path, *, log_steps: int, profile: bool
+    ) -> None:
+        super().__init__()
+        self._stage, self._steps, self._folder = stage, steps, folder
+        self._log_steps, self._profile = log_steps, profile and devices.is_primary()
+        self._recent: dict[str, list[float]] = collections.defaultdict(list)
+        self._since, self._waited = time.perf_counter(), 0.0
+
+    def __enter__(self) -> Self:
+        self._bar = self.enter_context(
+            tqdm(
+                desc=self._stage,
+                initial=self._steps.start,
+                total=self._steps.stop,
+                unit="step",
+                disable=not devices.is_primary(),
+                mininterval=0.2 if sys.stderr.isatty() else 30,
+                maxinterval=60,
+            )
+        )
+        self._writer = None
+        if devices.is_primary():
+            # purge_step hides what an interrupted run logged after its last checkpoint.
+            self._writer = SummaryWriter(str(self._folder), purge_step=self._steps.start + 1)
+            self.enter_context(self._writer)
+        self._tracing = self.enter_context(contextlib.ExitStack())
+        return self
+
+    def timed(self, batches: Iterator[Item]) -> Iterator[Item]:
+        """The same batches, with the time spent waiting for them counted."""
+        start = time.perf_counter()
+        for batch in batches:
+            self._waited += time.perf_counter() - start
+            yield batch
+            start = time.perf_counter()
+
+    def record(self, step: int, losses: dict[str, float]) -> None:
+        """Notes that `step` steps are done."""
+        self._bar.update()
+        if self._profile and step - self._steps.start == _PROFILED_STEPS.start:
+            self._tracing.enter_context(jax.profiler.trace(str(self._folder)))
+        if step - self._steps.start == _PROFILED_STEPS.stop:
+            self._tracing.close()
+        for name, value in losses.items():
+            self._recent[name].append(value)
+        if step % self._log_steps == 0 or step == self._steps.stop:
+            self._write(step)
+
+    def _write(self, step: int) -> None:
+        now = time.perf_counter()
+        scalars = {name: float(np.mean(values)) for name, values in self._recent.items()}
+        scalars["steps_per_second"] = len(self._recent["loss"]) / (now - self._since)
+        scalars["share_waiting_for_data"] = self._waited / (now - self._since)
+        self._bar.set_postfix_str(f"loss {scalars['loss']:.4g}", refresh=False)
+        if self._writer:
+            for name, value in scalars.items():
+                self._writer.add_scalar(f"{self._stage}/{name}", value, step)
+        self._recent.clear()
+        self._since, self._waited = now, 0.0

@@ -1,0 +1,81 @@
+"""One optimiser step, as a pure function for `jax.pmap` or `jax.shard_map`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Scalar
+
+from rlf_jax.data.batches import Augmentation, Batch, prepare
+from rlf_jax.model import Model
+from rlf_jax.training.objectives import Objective, Parts
+
+
+class TrainState(NamedTuple):
+    params: Any
+    optimizer: optax.OptState
+
+
+def train_step(
+    state: TrainState,
+    model: Model,
+    batch: Batch,
+    *,
+    objective: Objective,
+    optimizer: optax.GradientTransformation,
+    augmentation: Augmentation = Augmentation(),
+    axis_name: str | None = None,
+    accumulate: int = 1,
+) -> tuple[TrainState, Parts]:
+    """Updates `state` on this device's share of a batch, averaging over `axis_name`.
+
+    With `accumulate`, the share is taken in that many pieces: the same step in less memory.
+    """
+
+    def averaged(tree: Any) -> Any:
+        return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
+
+    def loss(params: Any, piece: Batch) -> tuple[Scalar, Parts]:
+        # shard_map sums the gradient of replicated weights by itself, and pmap does not.
+        # Averaging both the loss and its gradient is right under either.
+        return averaged(objective(params, model, prepare(piece, augmentation)))
+
+    differentiate = functools.partial(jax.value_and_grad(loss, has_aux=True), state.params)
+    (total, parts), gradients = _mean_over_pieces(differentiate, batch, accumulate)
+    updates, optimizer_state = optimizer.update(averaged(gradients), state.optimizer, state.params)
+    params = optax.apply_updates(state.params, updates)
+    return TrainState(params, optimizer_state), {"loss": total, **parts}
+
+
+def _mean_over_pieces(function: Callable[[Batch], Any], batch: Batch, count: int) -> Any:
+    if count == 1:
+        return function(batch)
+    pieces = jax.tree.map(lambda rows: rows.reshape(count, -1, *rows.shape[1:]), batch)
+
+    def add(total: Any, piece: Batch) -> tuple[Any, None]:
+        # Without the barrier, unrolled pieces could run side by side and save no memory.
+        total, piece = jax.lax.optimization_barrier((total, piece))
+        return jax.tree.map(lambda a, b: a + b / count, total, function(piece)), None
+
+    shapes = jax.eval_shape(function, jax.tree.map(lambda rows: rows[0], pieces))
+    zeros = jax.tree.map(lambda shape: jnp.zeros(shape.shape, shape.dtype), shapes)
+    # On a CPU, a convolution's gradient is some fifty times slower inside a loop.
+    return jax.lax.scan(add, zeros, pieces, unroll=jax.default_backend() == "cpu")[0]
+
+
+def adamw(
+    learning_rate: float, steps: int, *, schedule: str, weight_decay: float
+) -> optax.GradientTransformation:
+    """AdamW at a `constant` rate, or with a short warm-up and a linear `decay` to zero."""
+    if schedule == "constant":
+        return optax.adamw(optax.constant_schedule(learning_rate), weight_decay=weight_decay)
+    warmup, cooldown = max(1, steps // 30), max(1, round(0.6 * steps))
+
+    def rate(step: Any) -> Scalar:
+        share = jnp.minimum((step + 1) / warmup, (steps - step) / cooldown)
+        return learning_rate * jnp.clip(share, 0, 1)
+
+    return optax.adamw(rate, b2=0.99, weight_decay=weight_decay)
