@@ -87,9 +87,8 @@ def fit_corrector(
         network: A Flax module called as `(z, t, None)`; by default a small gated MLP.
         solver_steps: Euler steps of the correction.
     """
-    if not isinstance(z0, jax.core.Tracer) and not isinstance(z1, jax.core.Tracer):
-        if not (np.isfinite(z0).all() and np.isfinite(z1).all()):
-            raise ValueError("z0 and z1 must be finite")
+    if not all(isinstance(z, jax.core.Tracer) or np.isfinite(z).all() for z in (z0, z1)):
+        raise ValueError("z0 and z1 must be finite")
     z0, z1 = jnp.asarray(z0, jnp.float32), jnp.asarray(z1, jnp.float32)
     if z0.shape != z1.shape or z0.ndim == 0 or len(z0) < 2:
         raise ValueError(

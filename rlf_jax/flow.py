@@ -107,7 +107,7 @@ def correct(
         y0=z0,
         stepsize_controller=diffrax.StepTo(jnp.linspace(0.0, 1.0, steps + 1)),
         max_steps=steps,
-        # A fixed grid cannot run out of steps, and the check would put a host callback in the graph.
+        # A fixed grid cannot run out of steps, and the check would add a host callback.
         throw=False,
     )
     return solution.ys[0].astype(z0.dtype)

@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 import platformdirs
 from jaxtyping import UInt8
-from tqdm import tqdm
 
 from rlf_jax import files
 from rlf_jax.data import prefetch
 from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.settings import Framing
 from rlf_jax.data.views import Images
+from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding or rendering changes, so that older entries are not reused.
 _VERSION = 1
@@ -111,7 +111,7 @@ def _produce_all(pictures: Pictures, stream: StreamedImages, file: pathlib.Path 
     digest = hashlib.sha256()
     with (
         files.replacing(file) if file else contextlib.nullcontext() as output,
-        tqdm(total=pictures.count, desc=pictures.verb, unit="image", delay=2) as progress,
+        progress_bar(pictures.verb, "image", total=pictures.count, delay=2) as progress,
     ):
         for block in stream.blocks(np.arange(pictures.count), pictures.block):
             digest.update(block.data)

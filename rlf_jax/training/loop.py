@@ -30,20 +30,30 @@ def run(
     steps = range(resumed.step if resumed else 0, stage.steps)
     state, model = devices.replicated((_starting_state(stage, resumed), stage.model))
     mapped_step = map_over_devices(stage)
-    saved_at = time.monotonic()
+
+    def review(step: int, outcome: Any) -> int:
+        """Waits for a step, records its losses, and returns the signal that any host has had."""
+        losses, signal_number = jax.tree.map(np.ndarray.item, devices.on_host(outcome))
+        if not math.isfinite(losses["loss"]):
+            raise _diverged(stage, step)
+        progress.record(step, losses)
+        return signal_number
+
+    saved_at, outcome = time.monotonic(), None
     with (
         stop_requests() as request,
         contextlib.closing(prefetch.ahead(stage.batch, steps)) as batches,
     ):
         for step, batch in enumerate(progress.timed(batches), start=steps.start + 1):
             asked = np.full(jax.local_device_count(), request.signal_number, np.int32)
+            before = outcome
             state, *outcome = mapped_step(state, model, batch, asked)
-            losses, signal_number = jax.tree.map(np.ndarray.item, devices.on_host(outcome))
-            if not math.isfinite(losses["loss"]):
-                raise _diverged(stage, step)
-            progress.record(step, losses)
+            # One step behind, so that the device is never idle while the host looks at a loss.
+            signal_number = review(step - 1, before) if before else 0
+            if is_last := signal_number or step == stage.steps:
+                signal_number = review(step, outcome)
             due = devices.is_primary() and time.monotonic() - saved_at >= checkpoint_seconds
-            if due or signal_number or step == stage.steps:
+            if due or is_last:
                 checkpoint = _checkpoint(stage, step, state)
                 save(checkpoint)
                 saved_at = time.monotonic()

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import sys
 import time
 from collections.abc import Iterator
 from typing import Self, TypeVar
@@ -11,9 +10,9 @@ import jax
 import numpy as np
 from etils import epath
 from tensorboardX import SummaryWriter
-from tqdm import tqdm
 
 from rlf_jax import devices
+from rlf_jax.terminal import progress_bar
 
 Item = TypeVar("Item")
 
@@ -35,14 +34,12 @@ class Progress(contextlib.ExitStack):
 
     def __enter__(self) -> Self:
         self._bar = self.enter_context(
-            tqdm(
-                desc=self._stage,
+            progress_bar(
+                self._stage,
+                "step",
                 initial=self._steps.start,
                 total=self._steps.stop,
-                unit="step",
                 disable=not devices.is_primary(),
-                mininterval=0.2 if sys.stderr.isatty() else 30,
-                maxinterval=60,
             )
         )
         self._writer = None

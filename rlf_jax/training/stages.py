@@ -72,7 +72,8 @@ def set_up(name: str, config: ConfigDict, feed: Feed, weights: Mapping[str, Weig
         objective=objective(name, config),
         optimizer=optimizer,
         augmentation=feed.augmentation,
-        axis_name=devices.AXIS,
+        # Averaging over one device would still copy every gradient.
+        axis_name=devices.AXIS if jax.device_count() > 1 else None,
         accumulate=config.run.accumulate,
     )
     batch = functools.partial(feed.batch, name, size=plan.batch_size)
