@@ -1,0 +1,1 @@
+"""Speed beside peers, and the experiments. Run each as `python -m benchmarks.NAME`."""

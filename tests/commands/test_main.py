@@ -1,0 +1,63 @@
+import pytest
+from PIL import Image
+
+from rlf_jax import main
+from tests.support import metrics_of, refusal, rlf
+
+SMOKE = "--config=so2_brdf:smoke"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "choose a config"),
+        (["trian"], "no command 'trian'"),
+        (["--config=so2_bdrf"], "no config 'so2_bdrf'"),
+        (["--config=so2_brdf:tiny"], "no preset 'tiny'"),
+        ([SMOKE, "--config.flow.stesp=3"], "did you mean flow.steps?"),
+        ([SMOKE, "--config.flow.steps=many"], "many"),
+        ([SMOKE, "--config.flow.steps=-1"], "flow.steps must be 0 or more"),
+        ([SMOKE, "--config.flow.learning_rate=nan"], "must be above 0"),
+        ([SMOKE, "--config.flow.solver=rk"], "must be one of euler"),
+        ([SMOKE, "--config.data.image_size=30"], "multiple of 4"),
+        ([SMOKE, "--config.data.image_size=4096"], "from 8 to 1024"),
+        ([SMOKE, "--config.data.path=nowhere"], "nowhere does not exist"),
+        ([SMOKE, "--config.latent.group=so3"], "try --config=so2_custom"),
+        ([SMOKE, "--wrokdir=w"], "wrokdir"),
+        ([SMOKE, "--process_id=1"], "go together"),
+        (["--config=so2_custom"], "--config.data.path=PATH"),
+        (["evaluate", "--workdir=nowhere"], "not a workdir"),
+        (["synthesize", "--workdir=w"], "--image"),
+        (["inspect"], "--data=PATH"),
+    ],
+)
+def test_a_mistake_is_one_line_and_leaves_nothing(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert message in refusal(*arguments)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", main.COMMANDS)
+def test_help(command):
+    assert "flags:\n  --" in rlf(command, "--help").stdout
+
+
+def test_evaluate_repeats_the_scores(so2_copy):
+    before = metrics_of(so2_copy)
+    (so2_copy / "metrics.json").unlink()
+    assert "ood (unseen objects)" in rlf("evaluate", f"--workdir={so2_copy}").stdout
+    assert metrics_of(so2_copy) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("eth-80", "ood         328 views of 8 objects"),
+        ("coil-20", "objects     20, with 72 views each"),
+        ("lego", "there is no ood split: the data has a single object"),
+    ],
+)
+def test_inspect(name, line, real_data, tmp_path):
+    assert line in rlf("inspect", f"--data={real_data / name}", f"--out={tmp_path}/a.png").stdout
+    with Image.open(tmp_path / "a.png") as sheet:
+        assert sheet.convert("L").getextrema() == (0, 255)

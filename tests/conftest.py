@@ -1,0 +1,75 @@
+import ipaddress
+import os
+import pathlib
+import shutil
+import socket
+
+import filelock
+import jax
+import pytest
+
+from tests.support import TINY, rlf
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_folder(tmp_path_factory):
+    """One folder for all workers. It holds the caches, so the user's own are left alone."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RLF_CACHE_DIR", str(folder / "cache"))
+        patch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
+        jax.config.update("jax_compilation_cache_dir", str(folder / "cache" / "xla"))
+        jax.config.update("jax_compilation_cache_max_size", 2 * 10**9)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        # The tolerances are float32's, and accelerators default to fewer bits.
+        jax.config.update("jax_default_matmul_precision", "highest")
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    connect = socket.socket.connect
+
+    def loopback_only(self, address):
+        if self.family != socket.AF_UNIX and not ipaddress.ip_address(address[0]).is_loopback:
+            pytest.fail(f"a test tried to reach {address}")
+        return connect(self, address)
+
+    monkeypatch.setattr(socket.socket, "connect", loopback_only)
+
+
+@pytest.fixture
+def strict_ranks():
+    with jax.numpy_rank_promotion("raise"):
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("RLF_TEST_DATA"):
+        pytest.skip("RLF_TEST_DATA does not name the folder of real datasets")
+    return pathlib.Path(os.environ["RLF_TEST_DATA"]).resolve()
+
+
+def _trained_once(folder, *flags):
+    with filelock.FileLock(f"{folder}.lock"):
+        if not (folder / "report.html").exists():
+            rlf(*flags, f"--workdir={folder}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def so2_run(shared_folder):
+    """A finished run of `TINY`. Tests that change it take `so2_copy`."""
+    return _trained_once(shared_folder / "so2_run", *TINY)
+
+
+@pytest.fixture(scope="session")
+def so3_run(shared_folder):
+    return _trained_once(shared_folder / "so3_run", "--config=so3_modelnet:smoke")
+
+
+@pytest.fixture
+def so2_copy(so2_run, tmp_path):
+    return shutil.copytree(so2_run, tmp_path / "copy")

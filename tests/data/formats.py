@@ -1,0 +1,97 @@
+"""Writers of the documented layouts, for the datasets of which we have no real files."""
+
+import csv
+import gzip
+import io
+import json
+import pickle
+import struct
+
+import lmdb
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from tests.support import save
+
+
+def camera_to_world(pose):
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = pose.T, 2.7 * pose[2]
+    return matrix
+
+
+def write_table(root, images, columns):
+    names = [save(root / "pictures" / f"{i}.png", image).name for i, image in enumerate(images)]
+    columns = {
+        "path": [f"pictures/{name}" for name in names],
+        "object": ["a"] * len(names),
+    } | columns
+    with (root / "views.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+    return root
+
+
+def write_quaternion_table(root, images, poses):
+    quaternions = Rotation.from_matrix(poses).as_quat().T
+    return write_table(root, images, dict(zip(("qx", "qy", "qz", "qw"), quaternions, strict=True)))
+
+
+def write_angle_table(root, images, poses):
+    roll, tilt, pan = Rotation.from_matrix(poses).as_euler("ZXZ", degrees=True).T
+    return write_table(root, images, {"azimuth": -pan - 90, "elevation": tilt + 90, "roll": -roll})
+
+
+def write_nerf(root, images, poses, name="transforms.json", folder="train"):
+    frames = []
+    for i, (image, pose) in enumerate(zip(images, poses, strict=True)):
+        save(root / folder / f"r_{i}.png", image)
+        matrix = camera_to_world(pose).tolist()
+        frames.append({"file_path": f"./{folder}/r_{i}", "transform_matrix": matrix})
+    (root / name).write_text(json.dumps({"frames": frames}, indent=1))
+    return root
+
+
+def write_abo(root, images, poses, splits=(("B01", "TRAIN"),), environments=1):
+    views = [{"index": i, "pose": camera_to_world(p).ravel().tolist()} for i, p in enumerate(poses)]
+    for model, _ in splits:
+        for environment in range(environments):
+            for i, image in enumerate(images):
+                file = root / model / "render" / str(environment) / f"render_{i}.jpg"
+                save(file, image, quality=100, subsampling=0)
+        (root / model / "metadata.json").write_text(json.dumps({"envs": [], "views": views}))
+    rows = "".join(f"{model},{split}\n" for model, split in splits)
+    (root / "train_test_split.csv").write_text(f"MODEL,SPLIT\n{rows}")
+    return root
+
+
+def write_modelnet_so3(root, images, poses, name="train_20V", model="night_stand_0107"):
+    folder = root / f"{name}.Rawjpg.lmdb"
+    folder.mkdir(parents=True)
+    keys = [f"{model}.v{i + 1:03d}" for i in range(len(images))]
+    with lmdb.open(str(folder)) as database, database.begin(write=True) as transaction:
+        for key, image in zip(keys, images, strict=True):
+            content = io.BytesIO()
+            Image.fromarray(image).save(content, "JPEG", quality=100, subsampling=0)
+            transaction.put(key.encode(), content.getvalue())
+    quaternions = Rotation.from_matrix(poses).as_quat(scalar_first=True)
+    stored = dict(zip(keys, quaternions, strict=True))
+    (folder / "viewID2quat.pkl").write_bytes(pickle.dumps(stored, protocol=2))
+    return root
+
+
+def write_idx(root, train, test, suffix=""):
+    for name, images in (("train", train), ("t10k", test)):
+        content = struct.pack(">4I", 0x803, *images.shape) + images.tobytes()
+        file = root / f"{name}-images-idx3-ubyte{suffix}"
+        file.write_bytes(gzip.compress(content) if suffix else content)
+    return root
+
+
+def write_smallnorb(root, name, stereo, categories, info):
+    for part, matrix in (("dat", stereo), ("cat", np.int32(categories)), ("info", np.int32(info))):
+        magic = 0x1E3D4C55 if matrix.dtype == np.uint8 else 0x1E3D4C54
+        header = [magic, matrix.ndim, *matrix.shape, *[1] * (3 - matrix.ndim)]
+        file = root / f"smallnorb-5x46789x9x18x6x2x96x96-{name}-{part}.mat.gz"
+        file.write_bytes(gzip.compress(np.array(header, "<i4").tobytes() + matrix.tobytes()))
+    return root

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import scipy.ndimage
+from numpy.testing import assert_allclose
+
+from rlf_jax.data import Rendering, batches, poses
+from rlf_jax.data.render import layouts, raycast, shapes
+from rlf_jax.data.settings import Framing
+from tests.support import noise
+
+
+def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
+    picture = noise(0, (12, 12, 1)) / np.float32(255)
+    expected = scipy.ndimage.rotate(picture, 25, reshape=False, order=1, mode="grid-constant")
+    assert_allclose(batches.turned(picture, np.radians(25)), expected, atol=1e-5)
+    assert_allclose(batches.turned(picture, np.pi / 2), np.rot90(picture), atol=1e-5)
+
+
+@pytest.mark.parametrize("layout", ["orbit", "uniform"])
+def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
+    solid = shapes.procedural_solid(np.random.default_rng(0))
+    shots, pose = layouts.plan(Rendering(layout, 5), 0)
+    images = raycast.render(solid, shots.take(slice(2)), Framing(32))
+    g = poses.relative(pose[:1], pose[1:2])
+    keys = np.arange(32, dtype=np.uint32).reshape(16, 2)
+    batch = batches.Batch(np.repeat(images[None], 16, 0), np.repeat(g, 16, 0), keys)
+    found = batches.prepare(batch, batches.Augmentation(mirror=True))
+    flipped = np.flatnonzero(np.abs(255 * found.images - images).max(axis=(1, 2, 3, 4)) > 1)
+    assert 0 < len(flipped) < 16
+
+    # The twin is the object reflected in the source camera's vertical plane.
+    right, new_g = shots.cameras[0, 0], np.asarray(found.g[flipped[0]], float)
+    twin = solid.turned(np.eye(3) - 2 * np.outer(right, right))
+    if layout == "orbit":
+        cameras = poses.from_camera_degrees(np.degrees([0, new_g]), 30)
+    else:
+        cameras = np.stack([pose[0], new_g @ pose[0]])
+    skies = shots.skies[:2] if layout == "orbit" else cameras[:, 1]
+    lights = shots.cameras[0] @ shots.lights[0] @ cameras
+    expected = raycast.render(twin, raycast.Shots(cameras, lights, skies), Framing(32))
+    assert np.abs(255 * found.images[flipped[0]] - expected).mean() < 0.1
+
+
+def test_colour_and_zoom_treat_both_views_alike():
+    images = np.tile(noise(0), (6, 2, 1, 1, 1))
+    batch = batches.Batch(images, np.zeros(6), np.arange(12, dtype=np.uint32).reshape(6, 2))
+    for augmentation in (batches.Augmentation(colour=True), batches.Augmentation(zoom=0.2)):
+        found = np.asarray(batches.prepare(batch, augmentation).images)
+        assert_allclose(found[:, 0], found[:, 1], atol=1e-6)
+        assert np.abs(found - images / 255).max() > 0.1

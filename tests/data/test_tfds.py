@@ -1,0 +1,72 @@
+"""Through the real library, on small datasets that it prepares here."""
+
+import numpy as np
+import pytest
+import tensorflow_datasets as tfds
+from numpy.testing import assert_allclose, assert_array_equal
+
+from rlf_jax import data
+from rlf_jax.data import poses
+from rlf_jax.data.readers import tfds as reader
+from tests.support import noise
+
+
+@pytest.fixture(autouse=True)
+def data_dir(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
+    return tmp_path
+
+
+def prepare(data_dir, name, splits):
+    """Stores examples under the features that the library's own builder declares."""
+    features = tfds.builder(name, data_dir=data_dir, try_gcs=False).info.features
+    tfds.dataset_builders.store_as_tfds_dataset(
+        name=name,
+        version="9.0.0",
+        features=features,
+        split_datasets={split: list(enumerate(rows)) for split, rows in splits.items()},
+        data_dir=data_dir,
+        file_format="array_record",
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False),
+        disable_shuffling=True,
+    )
+
+
+@pytest.mark.parametrize("name", ["mnist", "fashion_mnist"])
+def test_digits(name, data_dir):
+    digits = noise(0, (5, 28, 28, 1))
+    rows = [{"image": digit, "label": 0} for digit in digits]
+    prepare(data_dir, name, {"train": rows[:3], "test": rows[3:]})
+    views = data.read_views(f"tfds:{name}", 28)
+    assert_array_equal(views.images, digits)
+    assert views.in_plane
+    assert views.declared_splits.tolist() == [-1, -1, -1, 3, 3]
+
+
+def test_smallnorb_azimuth_17_is_340_degrees(data_dir):
+    image = noise(0, (96, 96, 1))
+    row = {"image": image, "image2": image, "instance": 4, "label_category": 1}
+    row |= {"label_elevation": 2, "label_azimuth": 17, "label_lighting": 0}
+    prepare(data_dir, "smallnorb", {"train": [row], "test": [row | {"instance": 0}]})
+    azimuth, elevation = poses.camera_degrees(data.read_views("tfds:smallnorb").poses[0])
+    assert_allclose([azimuth % 360, elevation], [340, 40], atol=1e-4)
+
+
+def test_coil100(data_dir):
+    image = noise(0, (128, 128, 3))
+    rows = [
+        {"image": image, "object_id": "obj7", "angle": a, "angle_label": str(a)} for a in (5, 355)
+    ]
+    prepare(data_dir, "coil100", {"train": rows})
+    views = data.read_views("tfds:coil100")
+    assert_allclose(np.degrees(views.poses), [5, 355], rtol=1e-6)
+    assert views.object_names == ("obj7",)
+
+
+def test_an_unprepared_dataset_names_the_extra(monkeypatch):
+    monkeypatch.setattr(reader, "_has_tensorflow", lambda: False)
+    with pytest.raises(ValueError, match=r"not prepared.*\[tensorflow\]"):
+        data.read_views("tfds:mnist")
+    with pytest.raises(ValueError, match="no known poses"):
+        data.read_views("tfds:cifar10")

@@ -1,0 +1,53 @@
+import jax
+import numpy as np
+import pytest
+import skimage.metrics
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+from rlf_jax.evaluation import metrics
+from rlf_jax.evaluation.scoring import Scores
+from rlf_jax.groups import SO2, SO3
+
+RNG = np.random.default_rng(0)
+TARGET = RNG.uniform(size=(3, 28, 32, 3)).astype(np.float32)
+PREDICTION = TARGET + RNG.normal(size=TARGET.shape).astype(np.float32) * 0.2
+PAIRS = list(zip(TARGET, PREDICTION.clip(0, 1), strict=True))
+
+
+def test_psnr_is_scikit_images_on_the_clipped_prediction():
+    expected = [skimage.metrics.peak_signal_noise_ratio(*pair, data_range=1) for pair in PAIRS]
+    assert_allclose(metrics.psnr(PREDICTION, TARGET), expected, rtol=1e-5)
+    assert_allclose(metrics.psnr(TARGET, TARGET), 100)
+
+
+def test_ssim_is_scikit_images():
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": -1}
+    expected = [skimage.metrics.structural_similarity(*p, data_range=1, **options) for p in PAIRS]
+    assert_allclose(metrics.ssim(PREDICTION, TARGET), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("angle", [1e-3, 0.3])
+def test_angle_errors_measure_a_known_turn(angle):
+    turn = Rotation.from_rotvec(angle * np.array([0.6, 0, 0.8])).as_matrix()
+    for group, g, expected in (
+        (SO2(4), -angle, 1 - np.cos(angle)),
+        (SO3(2), turn, 1 - np.cos(angle / 2)),
+    ):
+        z = jax.random.normal(jax.random.key(0), (group.dim, 6))
+        found = metrics.angle_errors(group, z, group.act(g, z))
+        assert_allclose(found["angle_error"], expected, rtol=5e-3)
+        assert_allclose(found["angle_error_degrees"], np.degrees(angle), rtol=5e-3)
+
+
+def test_an_empty_degree_does_not_count_in_the_weighted_error():
+    z = np.array([[0.0], [1], [0], [1e-4], [0]])
+    found = metrics.angle_errors(SO2(2), z, z * np.array([[1], [1], [1], [-1], [1]]))
+    assert_allclose(found["angle_error_degrees"], 45, rtol=1e-5)
+    assert found["angle_error_weighted"] < 1e-10
+
+
+def test_objects_weigh_equally_and_errors_are_over_objects():
+    scores = Scores({}, objects=np.array([7, 7, 7, 2]))
+    assert scores.summary(np.array([1.0, 2, 3, 6])) == pytest.approx((4, 2))
+    assert Scores({}, np.array([1, 1])).summary(np.array([1.0, 2])) == (1.5, None)

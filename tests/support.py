@@ -1,0 +1,98 @@
+"""What tests in several folders need."""
+
+import contextlib
+import io
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+import numpy as np
+from PIL import Image
+
+from rlf_jax import checkpoints, main
+from rlf_jax.workdir import STAGES, Workdir
+
+ROOT = pathlib.Path(__file__).resolve().parents[1]
+TINY = (
+    "--config=so2_brdf:smoke",
+    "--config.data.image_size=16",
+    "--config.autoencoder.steps=20",
+    "--config.flow.steps=20",
+    "--config.finetune.steps=20",
+    "--config.evaluation.pairs=10",
+    "--config.evaluation.batch_size=8",
+    "--config.run.log_steps=1",
+)
+
+
+def _call(arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            main.main(["rlf", *map(str, arguments)])
+        except SystemExit as stop:
+            return subprocess.CompletedProcess(
+                arguments, stop.code or 0, out.getvalue(), err.getvalue()
+            )
+    raise AssertionError("main did not exit")
+
+
+def rlf(*arguments):
+    """Runs the command in this process, and requires it to succeed."""
+    result = _call(arguments)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def refusal(*arguments):
+    """The one line that a failing command ends with."""
+    result = _call(arguments)
+    assert result.returncode == 1, result.stderr
+    errors = [line for line in result.stderr.splitlines() if line.startswith("rlf: error: ")]
+    assert errors == result.stderr.splitlines()[-1:]
+    return errors[0]
+
+
+def start_rlf(*arguments, devices=1, **options):
+    """Starts the command in a process of its own, on virtual CPU devices."""
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    command = [sys.executable, "-m", "rlf_jax.main", *map(str, arguments)]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, env=environment, cwd=ROOT, **streams | options)
+
+
+def finish(process, code=0):
+    try:
+        output, _ = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def metrics_of(workdir):
+    return json.loads((workdir / "metrics.json").read_text())
+
+
+def weights_of(workdir):
+    return {stage: checkpoints.restore_newest(Workdir(workdir), stage).weights for stage in STAGES}
+
+
+def noise(seed=0, shape=(8, 8, 3)):
+    return np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8)
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def assert_same_views(found, expected):
+    np.testing.assert_array_equal(found.images, expected.images)
+    np.testing.assert_allclose(found.poses, expected.poses, atol=1e-6)
+    np.testing.assert_array_equal(found.objects, expected.objects)
+    np.testing.assert_array_equal(found.declared_splits, expected.declared_splits)
+    assert found.fingerprint == expected.fingerprint

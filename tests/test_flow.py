@@ -1,0 +1,70 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from rlf_jax import flow
+
+pytestmark = pytest.mark.usefixtures("strict_ranks")
+KEY = jax.random.key(0)
+Z0, Z1 = np.random.default_rng(0).normal(size=(2, 5, 3, 2)).astype(np.float32)
+
+
+def growing(z, t):
+    return z * t[:, None, None]
+
+
+def test_loss_is_equation_14():
+    t = np.linspace(0, 1, 5)[:, None, None]
+    expected = np.mean((((1 - t) * Z0 + t * Z1) * t - (Z1 - Z0)) ** 2)
+    assert_allclose(flow.loss(growing, KEY, Z0, Z1, t.ravel()), expected, rtol=1e-6)
+
+
+def test_each_row_draws_a_uniform_time():
+    zeros = jnp.zeros(20_000)
+    assert flow.loss(lambda z, t: t, KEY, zeros, zeros) == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_the_bridge_velocity_is_the_derivative_of_its_path():
+    t, noise = jnp.linspace(0.1, 0.9, 5), 0.3 * Z0[::-1]
+    _, slope = jax.jvp(lambda t: flow.path(Z0, Z1, t, noise)[0], (t,), (jnp.ones(5),))
+    assert_allclose(flow.path(Z0, Z1, t, noise)[1], slope, atol=1e-5)
+    assert np.isfinite(flow.loss(growing, KEY, Z0, Z1, jnp.zeros(5), sigma=0.1))
+
+
+@pytest.mark.parametrize("steps", [1, 3, 10, 49])
+def test_euler_takes_exactly_the_steps_asked_for(steps):
+    expected = Z0 * np.prod(1 + np.arange(steps) / steps**2)
+    assert_allclose(flow.correct(growing, Z0, steps), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("solver", "order"), [("euler", 1), ("heun", 2), ("midpoint", 2), ("bosh3", 3)]
+)
+def test_order_of_convergence(solver, order):
+    ends = [flow.correct(lambda z, t: z, jnp.ones(1), steps, solver=solver) for steps in (6, 12)]
+    coarse, fine = np.abs(np.ravel(ends) - np.e)
+    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.2)
+
+
+def test_correct_works_under_jit_vmap_and_grad():
+    def end(rate):
+        return flow.correct(lambda z, t: rate * z, jnp.ones((1, 1)))[0, 0]
+
+    rates = jnp.array([0.5, -1.0])
+    assert_allclose(jax.jit(jax.vmap(jax.grad(end)))(rates), (1 + rates / 10) ** 9, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: flow.loss(growing, KEY, Z0, Z1[:1]), "share a shape"),
+        (lambda: flow.correct(growing, Z0, 0), "steps"),
+        (lambda: flow.correct(growing, Z0, solver="rk"), "choose from"),
+        (lambda: flow.correct(lambda z, t: z[:1], Z0), "shape of z"),
+    ],
+)
+def test_misuse_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -1,0 +1,77 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import rlf_jax
+from rlf_jax import build, config
+from rlf_jax.config import fields
+from rlf_jax.data.pairs import evaluation_pairs
+from rlf_jax.loading import METHODS
+from tests.support import metrics_of, noise
+
+predict = jax.jit(rlf_jax.Model.predict)
+
+
+@pytest.fixture(scope="module", params=["so2_run", "so3_run"])
+def model(request):
+    return rlf_jax.load(request.getfixturevalue(request.param))
+
+
+def inputs(model, shape):
+    return noise(0, (*shape, *model.image_shape)) / np.float32(255), model.group.sample(
+        jax.random.key(0), shape
+    )
+
+
+def test_predict_is_encode_act_correct_decode(model):
+    images, g = inputs(model, (3,))
+    z = model.group.act(g, model.encode(images))
+    assert np.abs(model.correct(z, g) - z).max() > 0
+    assert_allclose(predict(model, images, g), model.decode(model.correct(z, g)), atol=1e-5)
+
+
+def test_leading_axes_broadcast_and_vmap_agrees(model):
+    images, g = inputs(model, (3,))
+    each = jax.jit(jax.vmap(model.predict, (None, 0)))(images[0], g)
+    assert_allclose(predict(model, images[0], g), each, atol=1e-5)
+
+
+def test_the_gradient_in_g_matches_finite_differences(so2_run):
+    model = rlf_jax.load(so2_run)
+    image, _ = inputs(model, ())
+
+    @jax.jit
+    def probe(g):
+        return model.decode(model.transport(model.encode(image), g), clip=False)[8, 8, 0]
+
+    assert_allclose(jax.grad(probe)(0.5), (probe(0.51) - probe(0.49)) / 0.02, rtol=0.02, atol=1e-4)
+
+
+def test_fusing_one_view_twice_is_predicting_from_it(model):
+    images, g = inputs(model, (3, 1))
+    fused = jax.jit(model.predict_fused)(images.repeat(2, axis=1), g.repeat(2, axis=1))
+    assert_allclose(fused, predict(model, images[:, 0], g[:, 0]), atol=1e-5)
+
+
+def test_loaded_methods_give_the_reported_scores(so3_run):
+    settings = fields.resolved(config.named("so3_modelnet:smoke"))
+    views = build.views(settings)
+    pairs = evaluation_pairs(build.split(settings, views), "ood", settings.evaluation.pairs, 0)
+    for method in METHODS:
+        found = predict(rlf_jax.load(so3_run, method), views.images[pairs.source], pairs.g)
+        errors = np.mean(np.square(found - views.images[pairs.target] / 255), axis=(1, 2, 3))
+        reported = metrics_of(so3_run)["splits"]["ood"][method]["psnr"]
+        assert np.mean(-10 * np.log10(errors)) == pytest.approx(reported, abs=1e-4)
+
+
+def test_misuse_is_named(so2_copy):
+    with pytest.raises(ValueError, match=r"end in \(16, 16, 3\)"):
+        rlf_jax.load(so2_copy).encode(np.zeros((8, 8, 3)))
+    with pytest.raises(ValueError, match="choose from base"):
+        rlf_jax.load(so2_copy, "best")
+    (so2_copy / "config.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(ValueError, match="has format 99"):
+        rlf_jax.load(so2_copy)

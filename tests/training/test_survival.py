@@ -1,0 +1,88 @@
+"""No lost run: signals, kills, damage, a full disk and a second run."""
+
+import errno
+import random
+import signal
+import time
+
+import chex
+import orbax.checkpoint as ocp
+import pytest
+
+from rlf_jax.workdir import STAGES, Workdir
+from tests.support import TINY, finish, refusal, rlf, start_rlf, weights_of
+
+EVERY_STEP = (*TINY, "--config.run.checkpoint_seconds=0")
+
+
+def wait_for_step(process, workdir, stage, step):
+    deadline = time.monotonic() + 300
+    while Workdir(workdir).trained_steps(stage) < step:
+        assert process.poll() is None, process.communicate()[0]
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture(scope="module")
+def uninterrupted(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("uninterrupted")
+    finish(start_rlf(*TINY, f"--workdir={workdir}"))
+    return weights_of(workdir)
+
+
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
+def test_kills_at_random_moments_change_no_bit(kills, uninterrupted, tmp_path):
+    rng, command = random.Random(kills), (*EVERY_STEP, f"--workdir={tmp_path}")
+    moments = [(stage, step) for stage in STAGES for step in range(1, 17)]
+    for index in sorted(rng.sample(range(len(moments)), kills)):
+        with start_rlf(*command) as process:
+            try:
+                wait_for_step(process, tmp_path, *moments[index])
+                time.sleep(rng.uniform(0, 0.1))
+            finally:
+                process.kill()
+        assert process.returncode == -signal.SIGKILL
+    finish(start_rlf(*command))
+    chex.assert_trees_all_equal(weights_of(tmp_path), uninterrupted)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_saves_and_a_second_run_is_refused_meanwhile(number, tmp_path):
+    command = (*TINY, "--config.autoencoder.steps=1000000", f"--workdir={tmp_path}")
+    with start_rlf(*command, "--config.run.checkpoint_seconds=2") as process:
+        try:
+            wait_for_step(process, tmp_path, "autoencoder", 1)
+            assert "another run is using" in refusal(*command)
+        finally:
+            process.send_signal(number)
+        output = finish(process, 128 + number)
+    saved = Workdir(tmp_path).trained_steps("autoencoder")
+    assert f"stopped with autoencoder saved at step {saved};" in output
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "deleted"])
+def test_a_damaged_checkpoint_falls_back_to_the_one_before(damage, so2_copy):
+    command = (*TINY, "--config.finetune.steps=22", f"--workdir={so2_copy}")
+    rlf(*command)
+    expected = weights_of(so2_copy)
+    stored = (so2_copy / "checkpoints/decoder_flow/22/weights").rglob("*")
+    file = max((f for f in stored if f.is_file()), key=lambda f: f.stat().st_size)
+    content, half = file.read_bytes(), file.stat().st_size // 2
+    file.write_bytes(content[:half] + (b"x" * 64 + content[half + 64 :]) * (damage == "flipped"))
+    if damage == "deleted":
+        file.unlink()
+    log = rlf(*command).stderr
+    assert "falling back to the one before" in log
+    assert "decoder_flow: resuming from step 20" in log
+    chex.assert_trees_all_close(weights_of(so2_copy), expected, atol=1e-6)
+
+
+def test_a_full_disk_is_named_and_the_checkpoint_stays(so2_copy, so2_run, monkeypatch):
+    async def no_space(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(ocp.StandardCheckpointHandler, "async_save", no_space)
+    assert "the disk is full" in refusal(
+        *TINY, "--config.finetune.steps=22", f"--workdir={so2_copy}"
+    )
+    chex.assert_trees_all_equal(weights_of(so2_copy), weights_of(so2_run))
