@@ -87,6 +87,7 @@ def corrector(config: ConfigDict, weights: dict[str, Any]) -> Corrector:
         network=kind(**_computing(config), **_sizes(config.velocity)),
         steps=config.flow.solver_steps,
         solver=config.flow.solver,
+        sees_start=config.flow.sees_start,
     )
 
 
@@ -118,7 +119,8 @@ def initial_flow(
             jnp.zeros((1, *scales.mean.shape)),
             base.flow_context(base.group.identity()[None]),
         )
-        return network.init(key, z, jnp.zeros(1), context)["params"]
+        start = z if config.flow.sees_start else None
+        return network.init(key, z, jnp.zeros(1), context, start)["params"]
 
     return weights | {"params": jax.jit(initialise)(key)}
 

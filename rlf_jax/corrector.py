@@ -46,18 +46,24 @@ class Corrector:
     network: nn.Module = flax.struct.field(pytree_node=False)
     steps: int = flax.struct.field(pytree_node=False, default=10)
     solver: str = flax.struct.field(pytree_node=False, default="euler")
+    sees_start: bool = flax.struct.field(pytree_node=False, default=False)
 
     def __call__(self, z: ArrayLike, context: Context = None) -> Latents:
         z, shape = jnp.asarray(z), self.scales.mean.shape
         if z.shape[z.ndim - len(shape) :] != shape:
             raise ValueError(f"this corrector takes latents that end in {shape}, got {z.shape}")
-        velocity = functools.partial(self.velocity, context=context)
         rows = z.reshape(-1, *shape)
+        velocity = functools.partial(self.velocity, context=context, start=rows)
         return flow.correct(velocity, rows, self.steps, solver=self.solver).reshape(z.shape)
 
-    def velocity(self, z: Latents, t: Float[Array, " batch"], context: Context = None) -> Latents:
-        standard = (z - self.scales.mean[None]) / self.scales.spread
-        output: Any = self.network.apply({"params": self.params}, standard, t, context)
+    def velocity(
+        self, z: Latents, t: flow.Times, context: Context = None, start: Latents | None = None
+    ) -> Latents:
+        def standard(x: Any) -> Latents:
+            return (x - self.scales.mean[None]) / self.scales.spread
+
+        extra = [standard(start)] if self.sees_start else []
+        output: Any = self.network.apply({"params": self.params}, standard(z), t, context, *extra)
         return output.astype(jnp.float32) * self.scales.residual
 
 

@@ -98,6 +98,8 @@ def correct(
     def field(t: ArrayLike, z: Latents, _: None) -> Latents:
         return _velocity_at(velocity, z, jnp.full(z.shape[:1], t)).astype(z.dtype)
 
+    if steps == 1 and type(solver) is diffrax.Euler:
+        return z0 + field(0.0, z0, None)  # The same result, without a loop to compile and enter.
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(field),
         solver,

@@ -55,6 +55,10 @@ def assemble(config: ConfigDict, weights: Mapping[str, dict[str, Any]], method: 
     for stage in METHODS[method][1:]:
         if stage == "flow":
             model = model.replace(corrector=build.corrector(config, weights[stage]))
+        elif stage == "decoder_flow" and config.finetune.joint:
+            tuned = weights[stage]["params"]
+            corrector = build.corrector(config, weights["flow"] | {"params": tuned["flow"]})
+            model = model.replace(decoder_params=tuned["decoder"], corrector=corrector)
         else:
             model = model.replace(decoder_params=weights[stage]["params"])
     return model

@@ -10,12 +10,20 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "loss.equivariance_weight": 0.1,
         "loss.clipped": True,
+        "flow.objective": "matching",
         "flow.sees_g": True,
+        "flow.sees_start": False,
+        "flow.solver_steps": 10,
+        "finetune.joint": False,
     },
     "paper": {
         "loss.equivariance_weight": 1.0,
         "loss.clipped": False,
+        "flow.objective": "matching",
         "flow.sees_g": False,
+        "flow.sees_start": False,
+        "flow.solver_steps": 10,
+        "finetune.joint": False,
     },
 }
 
@@ -25,6 +33,7 @@ def defaults() -> ConfigDict:
     fields = {
         "seed": 0,
         "recipe": "default",
+        "init_from": "",
         "data": {
             "path": "",
             "image_size": 32,
@@ -41,7 +50,13 @@ def defaults() -> ConfigDict:
         "latent": {"group": "so2", "max_degree": 8, "channels": 32},
         "network": {
             "architecture": "patch_mlp",
-            "patch_mlp": {"patch": 4, "features": 32, "width": 256, "depth": 3},
+            "patch_mlp": {
+                "patch": 4,
+                "features": 32,
+                "shortcut": False,
+                "encoder": {"width": 256, "depth": 3},
+                "decoder": {"width": 256, "depth": 3, "fine_features": 0},
+            },
             "plain_conv": {"widths": (32, 64)},
             "unet": {"widths": (64, 128, 256, 256), "blocks": 2, "heads": 8},
             "vit": {
@@ -60,16 +75,22 @@ def defaults() -> ConfigDict:
             "equivariance_weight": placeholder(float),
             "reconstruction_weight": 0.1,
             "clipped": placeholder(bool),
+            "ssim_weight": 0.0,
         },
         "autoencoder": _stage(steps=8000, batch_size=32, learning_rate=1e-3),
         "flow": {
             **_stage(steps=2000, batch_size=64, learning_rate=1e-3),
+            "objective": placeholder(str),
             "sees_g": placeholder(bool),
+            "sees_start": placeholder(bool),
             "sigma": 0.0,
             "solver": "euler",
-            "solver_steps": 10,
+            "solver_steps": placeholder(int),
         },
-        "finetune": _stage(steps=800, batch_size=32, learning_rate=1e-4),
+        "finetune": {
+            **_stage(steps=800, batch_size=32, learning_rate=1e-4),
+            "joint": placeholder(bool),
+        },
         "evaluation": {"pairs": 2000, "batch_size": 128},
         "cache": {"directory": "", "images_gb": 20.0, "latents_gb": 1.0},
         "run": {

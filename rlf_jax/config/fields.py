@@ -24,6 +24,7 @@ _CHOICES = {
     "latent.group": ("so2", "so3"),
     "network.architecture": ("patch_mlp", "plain_conv", "unet", "vit"),
     "velocity.architecture": ("mlp", "transformer", "unet"),
+    "flow.objective": ("matching", "regression"),
     "flow.solver": tuple(flow.SOLVERS),
     "run.dtype": ("float32", "bfloat16"),
     **{f"{stage}.schedule": ("decay", "constant") for stage in SCHEDULED},
@@ -42,7 +43,9 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ("weight_decay", "equivariance_weight", "reconstruction_weight"), _NOT_NEGATIVE
     ),
-    **dict.fromkeys(("images_gb", "latents_gb"), _NOT_NEGATIVE),
+    **dict.fromkeys(
+        ("images_gb", "latents_gb", "depth", "fine_features", "ssim_weight"), _NOT_NEGATIVE
+    ),
     "image_size": (lambda x: 8 <= x <= LARGEST_IMAGE_SIZE, f"from 8 to {LARGEST_IMAGE_SIZE}"),
     "max_degree": (lambda x: 1 <= x <= LARGEST_DEGREE, f"from 1 to {LARGEST_DEGREE}"),
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
@@ -67,10 +70,13 @@ def resolved(config: ConfigDict) -> ConfigDict:
     for name, value in values.items():
         _check_field(name, value)
     recipe = RECIPES[config.recipe]
+    if (config.flow.objective or recipe["flow.objective"]) == "regression":
+        recipe = recipe | {"flow.solver_steps": 1}
     config.update_from_flattened_dict({k: v for k, v in recipe.items() if values[k] is None})
     for stage in SCHEDULED:
         if not config[stage].steps and not config[stage].epochs:
             raise UserError(f"{stage}.steps must be above 0, unless {stage}.epochs is")
+    _check_flow(config.flow)
     _check_networks(config)
     return config
 
@@ -84,7 +90,7 @@ def with_steps(config: ConfigDict, training_views: int) -> ConfigDict:
 
 
 def _check_field(name: str, value: Any) -> None:
-    if name in _CHOICES and value not in _CHOICES[name]:
+    if name in _CHOICES and value not in (*_CHOICES[name], None):
         raise UserError(f"{name} must be one of {', '.join(_CHOICES[name])}, got {value!r}")
     if isinstance(value, tuple):
         if not value or not all(isinstance(item, int) and item > 0 for item in value):
@@ -93,6 +99,15 @@ def _check_field(name: str, value: Any) -> None:
         holds, wording = _RULES.get(name.rpartition(".")[2], _POSITIVE)
         if not (math.isfinite(value) and holds(value)):
             raise UserError(f"{name} must be {wording}, got {value}")
+
+
+def _check_flow(fields: ConfigDict) -> None:
+    as_solved = fields.solver, fields.solver_steps, fields.sigma
+    if fields.objective == "regression" and as_solved != ("euler", 1, 0):
+        raise UserError(
+            "a regression is one Euler step without noise; to set flow.solver, flow.solver_steps "
+            "or flow.sigma, add --config.flow.objective=matching"
+        )
 
 
 def _check_networks(config: ConfigDict) -> None:

@@ -80,8 +80,7 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     base, images = models["base"], jnp.asarray(batches.prepare(batch).images)
     z = base.encode(images)
     rotated = base.group.act(batch.g, z[:, 0])
-    corrected = models["flow"].correct(rotated, batch.g)
-    latents = {name: rotated if m.corrector is None else corrected for name, m in models.items()}
+    latents = {name: model.correct(rotated, batch.g) for name, model in models.items()}
     pictures = {name: model.decode(latents[name]) for name, model in models.items()}
     pictures |= {
         "copy_source": images[:, 0],

@@ -9,6 +9,9 @@ from rlf_jax.networks.layers import Layer, Vectors
 
 Latents = Float[Array, "batch dim channels"]
 
+# Small latents keep the equivariance term from erasing them before they mean anything.
+LATENT_SCALE = 0.1
+
 
 class Coder(Layer):
     """An encoder or a decoder, between standardised square images and latents."""

@@ -8,11 +8,8 @@ import einops
 import flax.linen as nn
 import jax.numpy as jnp
 
-from rlf_jax.networks.autoencoder import Coder, Latents, flat
+from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, Latents, flat
 from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
-
-# Small latents keep the equivariance term from erasing them before they mean anything.
-_LATENT_SCALE = 0.1
 
 
 class _PatchMLP(Coder):
@@ -20,6 +17,7 @@ class _PatchMLP(Coder):
     features: int = 32
     width: int = 256
     depth: int = 3
+    shortcut: bool = False
 
     def trunk(self, x: Vectors) -> Vectors:
         x = self.dense(self.width)(x)
@@ -32,6 +30,9 @@ class _PatchMLP(Coder):
         x = jnp.concatenate([x[:, :-1, :-1], x[:, 1:, :-1], x[:, :-1, 1:], x[:, 1:, 1:]], axis=-1)
         return self.dense(features)(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], features)
 
+    def linear(self, x: Vectors, features: int) -> Vectors:
+        return self.dense(features, kernel_init=nn.initializers.zeros, name="shortcut")(x)
+
 
 class PatchEncoder(_PatchMLP):
     @nn.compact
@@ -39,19 +40,32 @@ class PatchEncoder(_PatchMLP):
         margin = self.patch // 2, self.patch - self.patch // 2
         x = jnp.pad(images, ((0, 0), margin, margin, (0, 0)))
         x = einops.rearrange(x, "b (h p) (w q) c -> b h w (p q c)", p=self.patch, q=self.patch)
-        x = nn.silu(self.mix_neighbours(x, self.features))
-        return _LATENT_SCALE * self.to_latent(self.trunk(flat(x)))
+        z = self.to_latent(self.trunk(flat(nn.silu(self.mix_neighbours(x, self.features)))))
+        if self.shortcut:
+            z += self.linear(flat(images), flat(z).shape[1]).reshape(z.shape)
+        return LATENT_SCALE * z
 
 
 class PatchDecoder(_PatchMLP):
+    fine_features: int = 0
+
     @nn.compact
     def __call__(self, z: Latents) -> Maps:
         size, _, colours = self.image_shape
-        side = size // self.patch
-        x = self.dense(side**2 * self.features)(self.trunk(flat(z) / _LATENT_SCALE))
+        side, rows = size // self.patch, flat(z) / LATENT_SCALE
+        x = self.dense(side**2 * self.features)(self.trunk(rows))
         x = nn.silu(x).reshape(len(z), side, side, self.features)
-        x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
-        x = self.mix_neighbours(x, self.patch**2 * colours)
-        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=self.patch, q=self.patch)
-        inside = slice(self.patch // 2, self.patch // 2 + size)
+        images = self.enlarge(x, self.patch, colours)
+        if self.fine_features:
+            fine = nn.silu(self.enlarge(x, 2, self.fine_features))
+            images += self.enlarge(fine, self.patch // 2, colours)
+        if self.shortcut:
+            images += self.linear(rows, size * size * colours).reshape(images.shape)
+        return images
+
+    def enlarge(self, x: Maps, factor: int, features: int) -> Maps:
+        """A transposed convolution whose patches overlap by half."""
+        inside = slice(factor // 2, factor // 2 + factor * x.shape[1])
+        x = self.mix_neighbours(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), factor**2 * features)
+        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=factor, q=factor)
         return x[:, inside, inside]

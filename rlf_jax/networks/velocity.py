@@ -1,4 +1,4 @@
-"""Velocity fields v(z, t, context). Each starts at zero, so an untrained flow changes nothing."""
+"""Velocity fields v(z, t, context, start). Each starts at zero, so an untrained flow changes nothing."""
 
 import math
 
@@ -35,6 +35,10 @@ class _Field(Layer):
         return self.dense(self.width, name="embed")(features)
 
 
+def _beside(z: Latents, start: Latents | None) -> Latents:
+    return z if start is None else jnp.concatenate([z, start], axis=-1)
+
+
 class TransformerVelocity(_Field):
     """The paper's SO(2) field, with one token for each row of the latent.
 
@@ -46,9 +50,12 @@ class TransformerVelocity(_Field):
     hidden: int = 512
 
     @nn.compact
-    def __call__(self, z: Latents, t: Times, context: Vectors | None = None) -> Latents:
+    def __call__(
+        self, z: Latents, t: Times, context: Vectors | None = None, start: Latents | None = None
+    ) -> Latents:
         rows = self.param("rows", nn.initializers.normal(0.5), (1, z.shape[1], self.width))
-        x = self.dense(self.width)(z) + rows.astype(self.dtype) + self.embed(t, context)[:, None]
+        x = self.dense(self.width)(_beside(z, start)) + rows.astype(self.dtype)
+        x += self.embed(t, context)[:, None]
         for index in range(self.depth):
             x = self.block(
                 TransformerBlock, f"block_{index}", heads=self.heads, hidden=self.hidden
@@ -63,7 +70,9 @@ class UNetVelocity(_Field):
     head_size: int = 64
 
     @nn.compact
-    def __call__(self, z: Latents, t: Times, context: Vectors | None = None) -> Latents:
+    def __call__(
+        self, z: Latents, t: Times, context: Vectors | None = None, start: Latents | None = None
+    ) -> Latents:
         side = math.isqrt(z.shape[1])
         embedding = nn.silu(self.embed(t, context))
 
@@ -72,7 +81,9 @@ class UNetVelocity(_Field):
 
         # The cells are different harmonics, not places, so each needs its own identity.
         cells = self.param("cells", nn.initializers.normal(0.5), (1, side, side, self.width))
-        x = self.conv(self.width)(einops.rearrange(z, "b (h w) c -> b h w c", h=side))
+        x = self.conv(self.width)(
+            einops.rearrange(_beside(z, start), "b (h w) c -> b h w c", h=side)
+        )
         fine = residual("down")(x + cells.astype(self.dtype), embedding)
         x = residual("middle_in")(self.conv(self.width, stride=2)(fine), embedding)
         x = self.block(AttentionBlock, "attention", heads=self.heads, head_size=self.head_size)(x)
@@ -89,10 +100,14 @@ class MLPVelocity(_Field):
 
     @nn.compact
     def __call__(
-        self, z: Float[Array, "batch ..."], t: Times, context: Vectors | None = None
+        self,
+        z: Float[Array, "batch ..."],
+        t: Times,
+        context: Vectors | None = None,
+        start: Latents | None = None,
     ) -> Float[Array, "batch ..."]:
         rows, embedding = flat(z), self.embed(t, context)
-        x = self.dense(self.width)(rows) + embedding
+        x = self.dense(self.width)(flat(_beside(z, start))) + embedding
         for index in range(self.depth):
             x = self.block(GatedBlock, f"block_{index}")(x)
         # The hidden layers may be narrower than the latent, so shrinking has its own way through.

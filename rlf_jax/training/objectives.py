@@ -13,6 +13,7 @@ from jaxtyping import Array, Scalar
 
 from rlf_jax import flow
 from rlf_jax.data.batches import Batch
+from rlf_jax.evaluation import metrics
 from rlf_jax.groups.base import Latents
 from rlf_jax.model import Images, Model
 
@@ -27,32 +28,36 @@ def autoencoder(
     *,
     equivariance_weight: float = 1.0,
     clipped: bool = False,
+    ssim_weight: float = 0.0,
 ) -> tuple[Scalar, Parts]:
     """Equation 2: the rotated latent should be the other view's, and decode to the other view."""
     model = model.replace(encoder_params=params["encoder"], decoder_params=params["decoder"])
     z = _latents(model, batch)
     rotated = model.group.act(_both_ways(model, batch), z)
     equivariance = _mean_square(rotated - _other(z))
-    prediction = _pixel_error(model, rotated, _other(_images(batch)), clipped)
+    prediction = _pixel_error(model, rotated, _other(_images(batch)), clipped, ssim_weight)
     loss = prediction + equivariance_weight * equivariance
     return loss, {"prediction": prediction, "equivariance": equivariance}
 
 
 def flow_matching(
-    params: Any, model: Model, batch: Batch, *, sigma: float = 0.0
+    params: Any, model: Model, batch: Batch, *, sigma: float = 0.0, regression: bool = False
 ) -> tuple[Scalar, Parts]:
-    """Equation 14, over the residual's mean square: a flow that does nothing scores about 1."""
+    """Equation 14, over the residual's mean square: a flow that does nothing scores about 1.
+
+    With `regression`, t is always 0, so the field learns the whole residual as a single step.
+    """
     assert model.corrector is not None
     corrector = model.corrector.replace(params=params)
     g = _both_ways(model, batch)
     z0, z1 = latent_pairs(model, batch)
     t = jax.vmap(lambda key: jax.random.uniform(key, (2,)))(batch.row_keys(1))
-    noise = None
+    t, noise = jnp.zeros_like(t) if regression else t, None
     if sigma:
         draws = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
         noise = sigma * _rows(draws)
     z_t, wanted = flow.path(_rows(z0), _rows(z1), _rows(t), noise)
-    velocity = corrector.velocity(z_t, _rows(t), model.flow_context(_rows(g)))
+    velocity = corrector.velocity(z_t, _rows(t), model.flow_context(_rows(g)), _rows(z0))
     return _mean_square((velocity - wanted) / corrector.scales.residual), {}
 
 
@@ -74,19 +79,34 @@ def decoder(
     return loss, {"prediction": prediction, "reconstruction": reconstruction}
 
 
+def decoder_and_flow(
+    params: Any, model: Model, batch: Batch, **options: Any
+) -> tuple[Scalar, Parts]:
+    """The `decoder` objective, with the correction trained on it too."""
+    assert model.corrector is not None
+    model = model.replace(corrector=model.corrector.replace(params=params["flow"]))
+    loss, parts = decoder(params["decoder"], model, batch, **options)
+    z0, z1 = latent_pairs(model, batch)
+    latent = _mean_square(model.correct(z0, _both_ways(model, batch)) - z1)
+    return loss + 0.1 * latent, parts | {"latent": latent}
+
+
 def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
     """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, 2, dim, channels]`."""
     z = _latents(model, batch)
     return model.group.act(_both_ways(model, batch), z), _other(z)
 
 
-def _pixel_error(model: Model, z: Latents, target: Images, clipped: bool) -> Scalar:
+def _pixel_error(
+    model: Model, z: Latents, target: Images, clipped: bool, ssim_weight: float = 0.0
+) -> Scalar:
     images = model.decode(z, clip=False)
     if clipped:
         # Overshooting a pure black or white background costs nothing. The gradient passes
         # through the clip, so a pixel stuck at the wrong end still recovers.
         images += jax.lax.stop_gradient(jnp.clip(images, 0, 1) - images)
-    return _mean_square(images - target)
+    dissimilarity = 1 - metrics.ssim(images, target).mean() if ssim_weight else 0
+    return _mean_square(images - target) + ssim_weight * dissimilarity
 
 
 def _latents(model: Model, batch: Batch) -> Latents:

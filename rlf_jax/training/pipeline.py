@@ -15,7 +15,7 @@ from rlf_jax.data.batches import Augmentation
 from rlf_jax.data.readers import tfds
 from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
-from rlf_jax.training import loop, resuming, stages
+from rlf_jax.training import inheriting, loop, resuming, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.progress import Progress
 from rlf_jax.training.stages import Weights
@@ -34,6 +34,8 @@ class Run(NamedTuple):
 def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
     """Makes every check that can be made before training, then claims and fills the workdir."""
     config = fields.resolved(config)
+    if config.init_from:
+        inheriting.take_over_fields(config, workdir)
     for section in fields.SCHEDULED:
         size = config[section].batch_size
         devices.check_batch_size(f"{section}.batch_size", size, config.run.accumulate)
@@ -46,7 +48,9 @@ def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
         )
     if config.data.path and not config.data.path.startswith(tfds.PREFIX):
         config.data.path = os.path.abspath(os.path.expanduser(config.data.path))
-    split = build.split(config, views)
+    split, inherited = build.split(config, views), None
+    if origin := inheriting.source(config, workdir):
+        split, inherited = Split(views, origin.read_split()), inheriting.checkpoint(origin, split)
 
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         # Again, since another run may have written here while the data was being read.
@@ -60,6 +64,11 @@ def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
         _announce(split)
         if devices.is_primary():
             workdir.write_run(config.to_dict(), _description(split), split.labels)
+            if inherited:
+                _log.info("autoencoder: taken from %s", origin)
+                with checkpoints.Writer(workdir, "autoencoder") as writer:
+                    writer.save(inherited)
+        devices.wait_for_all_hosts("written")
         yield Run(workdir, config, split)
 
 

@@ -54,6 +54,8 @@ def initial_weights(
     if name == "flow":
         scales = feed.latent_scales(base, config.evaluation.batch_size)
         return build.initial_flow(config, key, base, scales)
+    if name == "decoder_flow" and config.finetune.joint:
+        return {"params": {"decoder": base.decoder_params, "flow": finished["flow"]["params"]}}
     return {"params": base.decoder_params}
 
 
@@ -83,13 +85,20 @@ def set_up(name: str, config: ConfigDict, feed: Feed, weights: Mapping[str, Weig
 def objective(name: str, config: ConfigDict) -> objectives.Objective:
     loss = config.loss
     if name == "flow":
-        return functools.partial(objectives.flow_matching, sigma=config.flow.sigma)
+        regression = config.flow.objective == "regression"
+        return functools.partial(
+            objectives.flow_matching, sigma=config.flow.sigma, regression=regression
+        )
     if name == "autoencoder":
         return functools.partial(
             objectives.autoencoder,
             equivariance_weight=loss.equivariance_weight,
             clipped=loss.clipped,
+            ssim_weight=loss.ssim_weight,
         )
+    joint = name == "decoder_flow" and config.finetune.joint
     return functools.partial(
-        objectives.decoder, reconstruction_weight=loss.reconstruction_weight, clipped=loss.clipped
+        objectives.decoder_and_flow if joint else objectives.decoder,
+        reconstruction_weight=loss.reconstruction_weight,
+        clipped=loss.clipped,
     )
