@@ -10,6 +10,7 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Complex, Float
+from scipy import linalg
 
 from rlf_jax.groups.base import EXACT
 
@@ -66,3 +67,18 @@ def _complex_to_real(degree: int) -> Complex[np.ndarray, "rows rows"]:
         q[degree - m, columns] = np.array([1j, -1j * (-1) ** m]) / math.sqrt(2)
     # In order of m, degree 1 is (y, z, x).
     return q[[2, 0, 1]] if degree == 1 else q
+
+
+@functools.cache
+def generators(max_degree: int) -> Float[np.ndarray, "3 dim dim"]:
+    """The derivatives of the whole representation at the identity, about x, y and z."""
+    blocks = []
+    for degree in range(max_degree + 1):
+        m = np.arange(-degree, degree + 1)
+        raising = np.diag(np.sqrt(degree * (degree + 1) - m[:-1] * m[1:]), -1)
+        momenta = np.stack([(raising + raising.T) / 2, (raising - raising.T) / 2j, np.diag(m)])
+        q = _complex_to_real(degree)
+        blocks.append((q @ (1j * momenta.conj()) @ q.conj().T).real)
+    return np.stack([linalg.block_diag(*axis) for axis in zip(*blocks, strict=True)]).astype(
+        np.float32
+    )

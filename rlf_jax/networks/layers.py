@@ -1,6 +1,6 @@
 """Blocks that several networks share."""
 
-from typing import Any
+from typing import Any, Literal
 
 import einops
 import flax.linen as nn
@@ -44,7 +44,8 @@ class SelfAttention(Layer):
         query, key, value = einops.rearrange(
             projected, "b n (x h d) -> x b n h d", x=3, h=self.heads
         )
-        mixed = jax.nn.dot_product_attention(query, key, value)
+        kernel = attention_kernel(jax.local_devices()[0], query.dtype, self.head_size)
+        mixed = jax.nn.dot_product_attention(query, key, value, implementation=kernel)
         return self.dense(x.shape[-1])(einops.rearrange(mixed, "b n h d -> b n (h d)"))
 
 
@@ -97,6 +98,14 @@ class AttentionBlock(Layer):
         tokens = einops.rearrange(group_norm(x, self.dtype), "b h w c -> b (h w) c")
         attention = SelfAttention(self.dtype, heads=self.heads, head_size=self.head_size)
         return x + attention(tokens).reshape(x.shape)
+
+
+def attention_kernel(device: Any, dtype: Any, head_size: int) -> Literal["cudnn", "xla"]:
+    """cuDNN's fused attention where it applies: 16-bit inputs, on an Ampere GPU or a later one."""
+    capability = getattr(device, "compute_capability", "") if device.platform == "gpu" else ""
+    is_ampere = capability[:1].isdigit() and float(capability) >= 8  # AMD's read "gfx90a".
+    fits = dtype == jnp.bfloat16 and head_size % 8 == 0 and head_size <= 128
+    return "cudnn" if is_ampere and fits else "xla"
 
 
 def group_norm(x: Maps, dtype: Any) -> Maps:

@@ -47,25 +47,17 @@ class PatchEncoder(_PatchMLP):
 
 
 class PatchDecoder(_PatchMLP):
-    fine_features: int = 0
-
     @nn.compact
     def __call__(self, z: Latents) -> Maps:
         size, _, colours = self.image_shape
         side, rows = size // self.patch, flat(z) / LATENT_SCALE
         x = self.dense(side**2 * self.features)(self.trunk(rows))
         x = nn.silu(x).reshape(len(z), side, side, self.features)
-        images = self.enlarge(x, self.patch, colours)
-        if self.fine_features:
-            fine = nn.silu(self.enlarge(x, 2, self.fine_features))
-            images += self.enlarge(fine, self.patch // 2, colours)
+        x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+        x = self.mix_neighbours(x, self.patch**2 * colours)
+        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=self.patch, q=self.patch)
+        inside = slice(self.patch // 2, self.patch // 2 + size)
+        images = x[:, inside, inside]
         if self.shortcut:
             images += self.linear(rows, size * size * colours).reshape(images.shape)
         return images
-
-    def enlarge(self, x: Maps, factor: int, features: int) -> Maps:
-        """A transposed convolution whose patches overlap by half."""
-        inside = slice(factor // 2, factor // 2 + factor * x.shape[1])
-        x = self.mix_neighbours(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), factor**2 * features)
-        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=factor, q=factor)
-        return x[:, inside, inside]

@@ -1,4 +1,4 @@
-"""Velocity fields v(z, t, context, start). Each starts at zero, so an untrained flow changes nothing."""
+"""Velocity fields v(z, t, context, start). Each is zero at first, so it changes nothing."""
 
 import math
 

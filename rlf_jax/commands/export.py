@@ -1,0 +1,24 @@
+"""Writes one trained method to a single file, without optimiser state, to be shared.
+
+    rlf export --workdir=runs/so2_brdf --out=brdf.npz
+
+`rlf_jax.load` opens the file, and `synthesize` and `pose` take it as their --workdir.
+"""
+
+from absl import flags
+
+from rlf_jax import exports, loading
+from rlf_jax.commands import common
+
+
+def define(values: flags.FlagValues) -> None:
+    common.define_model_flags(values)
+    flags.DEFINE_string("out", None, "The file to write, a .npz.", values, required=True)
+
+
+def run(values: flags.FlagValues) -> None:
+    out = common.output_path(values.out, (exports.SUFFIX,), [values.workdir])
+    trained = loading.read(values.workdir, values.method)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    exports.write(trained, out)
+    print(f"Wrote {out} ({trained.method}, {out.stat().st_size / 1e6:.1f} MB)")

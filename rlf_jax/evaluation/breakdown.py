@@ -1,0 +1,83 @@
+"""A split's scores by the angle turned, by degree, and by each object's own symmetry."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from rlf_jax.evaluation.scoring import Scores, latent_of
+from rlf_jax.groups import RotationGroup
+from rlf_jax.groups.base import Latents
+from rlf_jax.symmetry import rotational
+
+_ANGLE_BIN = 15
+_PAIRS_AT_ONCE = 256
+
+
+def by_angle(scores: Scores) -> dict[str, Any]:
+    """Means over the pairs that turn by about each multiple of 15°."""
+    bins, index, counts = np.unique(
+        np.rint(scores.degrees_turned / _ANGLE_BIN), return_inverse=True, return_counts=True
+    )
+    means = {
+        method: {
+            name: (np.bincount(index, measures[name]) / counts).tolist()
+            for name in ("psnr", "angle_error_degrees")
+            if name in measures
+        }
+        for method, measures in scores.per_pair.items()
+    }
+    return {"degrees": (_ANGLE_BIN * bins).tolist(), "pairs": counts.tolist(), **means}
+
+
+def by_degree(group: RotationGroup, scores: Scores) -> dict[str, list[float]]:
+    """Each degree's share of the target's energy, and each method's error over that energy."""
+
+    def energy(z: np.ndarray) -> np.ndarray:
+        rows = np.square(z).sum(axis=(0, 2), dtype=np.float64)
+        return np.array([rows[group.rows(d)].sum() for d in range(group.max_degree + 1)]) + 1e-30
+
+    target = scores.latents["target"]
+    whole = energy(target)
+    errors = {name: energy(scores.latents[name] - target) / whole for name in ("base", "flow")}
+    return {name: x.tolist() for name, x in {"energy": whole / whole.sum(), **errors}.items()}
+
+
+def add_symmetry(group: RotationGroup, scores: Scores, names: Sequence[str]) -> dict[str, str]:
+    """Adds the angle error modulo symmetry to `scores`, and returns the symmetric objects' kinds.
+
+    An object's kind is the one that most of its evaluated views show.
+    """
+    target = scores.latents["target"]
+    typical, count = np.median(np.square(target[:, 1:]).sum(axis=(1, 2))), len(target)
+    # Padded to one size, which compiles once.
+    chunks = np.resize(np.arange(count), (-(-count // _PAIRS_AT_ONCE), _PAIRS_AT_ONCE))
+    parts = [
+        _read_symmetry(group, {name: z[rows] for name, z in scores.latents.items()}, typical)
+        for rows in chunks
+    ]
+    orders, degrees = jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
+    for method, measures in scores.per_pair.items():
+        if latent_of(method) in degrees:
+            measures["angle_error_degrees_modulo_symmetry"] = degrees[latent_of(method)]
+    highest = np.where(orders.min(axis=1) == rotational.ROUND, rotational.ROUND, orders.max(axis=1))
+    kinds = {}
+    for number in np.unique(scores.objects):
+        if (order := np.bincount(highest[scores.objects == number]).argmax()) != 1:
+            kinds[names[number]] = "round" if order == rotational.ROUND else f"{order}-fold"
+    return kinds
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _read_symmetry(
+    group: RotationGroup, latents: dict[str, Latents], typical_energy: float
+) -> tuple[Array, dict[str, Array]]:
+    found = rotational.rotational_symmetry(group, latents["target"], typical_energy)
+    angles = {
+        name: rotational.angle_modulo_symmetry(group, latents[name], latents["target"], found)
+        for name in ("base", "flow")
+    }
+    return found.orders, jax.tree.map(jax.numpy.degrees, angles)
