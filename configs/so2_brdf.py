@@ -17,7 +17,7 @@ def get_config(preset: str = "") -> ConfigDict:
         {
             "data.render.objects": 3000,
             "latent.max_degree": 6,
-            "autoencoder.steps": 13_000,
+            "autoencoder.steps": 12_000,
             "flow.steps": 3000,
             "finetune.steps": 1000,
         },

@@ -22,6 +22,9 @@ def get_config(preset: str = "") -> ConfigDict:
             "latent.group": "so3",
             "latent.max_degree": 4,
             "latent.channels": 16,
+            "autoencoder.steps": 6000,
+            "flow.steps": 1500,
+            "finetune.steps": 500,
         },
         smoke={"data.render.views": 12},
         paper=config.paper("so3", channels=128, rate=1e-4, batch_size=36, epochs=200)

@@ -24,9 +24,9 @@ def get_config(preset: str = "") -> ConfigDict:
             "latent.group": "so3",
             "latent.max_degree": 5,
             "latent.channels": 16,
-            "autoencoder.steps": 30_000,
-            "flow.steps": 3000,
-            "finetune.steps": 1500,
+            "autoencoder.steps": 20_000,
+            "flow.steps": 2500,
+            "finetune.steps": 1000,
         },
         smoke={"data.render.views": 12, "data.render.objects": 40},
         paper=config.paper("so3", channels=64, rate=1e-4, batch_size=48, epochs=400)

@@ -4,12 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlf_jax import data, flow, groups
+    from rlf_jax import data, flow, groups, networks, pose, symmetry
     from rlf_jax.corrector import fit_corrector
     from rlf_jax.loading import load
     from rlf_jax.model import Model
 
-__all__ = ["Model", "data", "fit_corrector", "flow", "groups", "load"]
+__all__ = [
+    "Model",
+    "data",
+    "fit_corrector",
+    "flow",
+    "groups",
+    "load",
+    "networks",
+    "pose",
+    "symmetry",
+]
 
 _HOMES = {"Model": "model", "fit_corrector": "corrector", "load": "loading"}
 

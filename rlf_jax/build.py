@@ -14,10 +14,11 @@ from rlf_jax.data.splits import Split, draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.groups import SO2, SO3
 from rlf_jax.model import Model, PixelScales
-from rlf_jax.networks import patch_mlp, plain_conv, unet, velocity, vit
+from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
 
 _AUTOENCODERS: dict[str, tuple[Any, Any]] = {
     "patch_mlp": (patch_mlp.PatchEncoder, patch_mlp.PatchDecoder),
+    "group_conv": (ring_encoder.RingEncoder, patch_mlp.PatchDecoder),
     "plain_conv": (plain_conv.PlainConvEncoder, plain_conv.PlainConvDecoder),
     "unet": (unet.UNetEncoder, unet.UNetDecoder),
     "vit": (vit.ViTEncoder, vit.ViTDecoder),
@@ -67,7 +68,7 @@ def model(config: ConfigDict, colours: int, weights: dict[str, Any]) -> Model:
     )
     return Model(
         encoder_params=weights["params"]["encoder"],
-        decoder_params=weights["params"]["decoder"],
+        decoder_params=weights["params"].get("decoder"),  # An export has only its method's own.
         pixels=PixelScales(**weights["pixels"]),
         corrector=None,
         group=group,

@@ -33,7 +33,7 @@ def write(trained: Trained, path: epath.PathLike) -> None:
     config["init_from"] = config["data"]["path"] = config["cache"]["directory"] = ""
     header = {"format": FORMAT, "method": trained.method, "config": config, "sweep": trained.sweep}
     arrays = traverse_util.flatten_dict(trained.weights, sep="/")
-    if len({"decoder_base", "decoder_flow"} & set(trained.weights)):
+    if trained.method.endswith("_finetuned"):
         replaced = "autoencoder/params/decoder/"
         arrays = {name: array for name, array in arrays.items() if not name.startswith(replaced)}
     with files.replacing(path) as output:

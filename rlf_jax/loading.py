@@ -1,4 +1,4 @@
-"""Rebuilding a trained model from its workdir alone."""
+"""Rebuilding a trained model from its workdir, or its exported file, alone."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from rlf_jax import build, checkpoints
+from rlf_jax import build, checkpoints, exports
 from rlf_jax.errors import UserError
 from rlf_jax.model import Model
 from rlf_jax.workdir import SCHEDULES, Workdir
@@ -23,19 +23,34 @@ METHODS = {
 }
 
 
-def load(workdir: str | os.PathLike[str], method: str = "flow_finetuned") -> Model:
+def load(workdir: str | os.PathLike[str], method: str | None = None) -> Model:
     """One trained method, on the default device.
 
     Args:
-        workdir: The folder of a run.
-        method: `base`, `base_finetuned`, `flow` or `flow_finetuned`.
+        workdir: The folder of a run, or a file from `rlf export`.
+        method: `base`, `base_finetuned`, `flow` or `flow_finetuned`. The default is the last of
+            these, or the one that an exported file holds.
     """
-    if method not in METHODS:
+    return rebuilt(read(workdir, method))
+
+
+def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
+    if method is not None and method not in METHODS:
         raise UserError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
-    run = Workdir(workdir)
-    config = ConfigDict(run.read_config())
-    weights = {stage: stage_weights(run, config, stage) for stage in METHODS[method]}
-    return jax.tree.map(jnp.asarray, assemble(config, weights, method))
+    run = Workdir(path)
+    if run.path.exists() and not run.path.is_dir():
+        trained = exports.read(run.path)
+        if method not in (None, trained.method):
+            raise UserError(f"{run} holds {trained.method} alone; export {method} from its workdir")
+        return trained
+    method, config = method or "flow_finetuned", run.read_config()
+    weights = {stage: stage_weights(run, ConfigDict(config), stage) for stage in METHODS[method]}
+    return exports.Trained(method, config, weights, run.read_dataset()["sweep_degrees"])
+
+
+def rebuilt(trained: exports.Trained) -> Model:
+    model = assemble(ConfigDict(trained.config), trained.weights, trained.method)
+    return jax.tree.map(jnp.asarray, model)
 
 
 def stage_weights(workdir: Workdir, config: ConfigDict, stage: str) -> dict[str, Any]:
@@ -55,10 +70,6 @@ def assemble(config: ConfigDict, weights: Mapping[str, dict[str, Any]], method: 
     for stage in METHODS[method][1:]:
         if stage == "flow":
             model = model.replace(corrector=build.corrector(config, weights[stage]))
-        elif stage == "decoder_flow" and config.finetune.joint:
-            tuned = weights[stage]["params"]
-            corrector = build.corrector(config, weights["flow"] | {"params": tuned["flow"]})
-            model = model.replace(decoder_params=tuned["decoder"], corrector=corrector)
         else:
             model = model.replace(decoder_params=weights[stage]["params"])
     return model

@@ -17,6 +17,9 @@ COMMANDS = {
     "train": "train the three stages, evaluate and report (the default)",
     "evaluate": "score a trained run again",
     "synthesize": "show the object in a picture from other sides",
+    "pose": "find the rotation between two pictures",
+    "export": "write a trained model to one file",
+    "symmetry": "find the mirror axes in a picture",
     "inspect": "show how a dataset is read",
 }
 

@@ -40,6 +40,7 @@ class Workdir:
         self.split_file = self.path / "split.npy"
         self.metrics_file = self.path / "metrics.json"
         self.report_file = self.path / "report.html"
+        self.figures = self.path / "figures"
 
     def __str__(self) -> str:
         return str(self.path)

@@ -12,11 +12,15 @@ from PIL import Image
 from rlf_jax import files
 from rlf_jax.errors import UserError
 
+STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
+
 
 def define_model_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string("workdir", None, "The folder of a run.", values, required=True)
     flags.DEFINE_string(
-        "method", "flow_finetuned", "base, base_finetuned, flow or flow_finetuned.", values
+        "workdir", None, "The folder of a run, or an exported file.", values, required=True
+    )
+    flags.DEFINE_string(
+        "method", None, "base, base_finetuned, flow or, by default, flow_finetuned.", values
     )
 
 
@@ -24,6 +28,13 @@ def define_number(values: flags.FlagValues, name: str, default: float | None, te
     flags.DEFINE_float(name, default, text, flag_values=values)
     flags.register_validator(
         name, lambda x: x is None or math.isfinite(x), "it must be a finite number", values
+    )
+
+
+def define_numbers(values: flags.FlagValues, name: str, text: str) -> None:
+    flags.DEFINE_multi_float(name, [], text, flag_values=values)
+    flags.register_validator(
+        name, lambda xs: all(map(math.isfinite, xs)), "it must be a finite number", values
     )
 
 

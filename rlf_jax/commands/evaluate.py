@@ -22,6 +22,7 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "The folder of a run.", values, required=True)
     flags.DEFINE_string("data", None, "Where the run's data is now, if it has moved.", values)
     flags.DEFINE_integer("pairs", None, "Pairs a split, at most.", 1, flag_values=values)
+    flags.DEFINE_bool("lpips", False, "Also measure LPIPS; it downloads VGG-16.", values)
     runtime.define_flags(values)
 
 
@@ -30,6 +31,7 @@ def run(values: flags.FlagValues) -> None:
     config = ConfigDict(workdir.read_config())
     config.data.path = values.data or config.data.path
     config.evaluation.pairs = values.pairs or config.evaluation.pairs
+    config.evaluation.lpips |= values.lpips
     runtime.start(values, config.cache.directory)
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         weights = {stage: loading.stage_weights(workdir, config, stage) for stage in STAGES}

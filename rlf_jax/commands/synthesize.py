@@ -4,8 +4,10 @@
     rlf synthesize --workdir=w --image=mug.jpg --angle=90 --out=side.png
     rlf synthesize --workdir=w3 --image=car.jpg --source_elevation=20 \\
         --azimuth=45 --elevation=60 --out=above.png
+    rlf synthesize --workdir=w --image=front.jpg --source_azimuth=0 \\
+        --image=back.jpg --source_azimuth=180 --out=fused.gif
 
-All angles are in degrees.
+All angles are in degrees. Several pictures are fused, and --angle counts from the first.
 """
 
 import logging
@@ -21,29 +23,30 @@ from rlf_jax.errors import UserError
 from rlf_jax.evaluation import sheets
 from rlf_jax.groups import SO2
 from rlf_jax.model import Model
-from rlf_jax.workdir import Workdir
 
-_STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 _SO3_FLAGS = ("azimuth", "elevation", "source_elevation")
 _TURN_MILLISECONDS = 2880
 _FRAMES_AT_ONCE = 36
+_USUAL_ELEVATION = 30.0
 
 _log = logging.getLogger(__name__)
 
 
 def define(values: flags.FlagValues) -> None:
     common.define_model_flags(values)
-    flags.DEFINE_string("image", None, "The source picture.", values, required=True)
+    flags.DEFINE_multi_string(
+        "image", None, "A source picture; it may be repeated.", values, required=True
+    )
     flags.DEFINE_string(
         "out", None, "A .gif for a turn; a .png for one view.", values, required=True
     )
     common.define_number(values, "angle", None, "One view, this far round from the source.")
     common.define_number(values, "azimuth", None, "SO(3): one view, from this azimuth.")
     common.define_number(values, "elevation", None, "SO(3): the elevation of the view or orbit.")
-    common.define_number(
-        values, "source_azimuth", 0, "Where the source stands on its orbit or sweep."
+    common.define_numbers(
+        values, "source_azimuth", "Where each source stands on its orbit or sweep."
     )
-    common.define_number(values, "source_elevation", 30, "SO(3): the source camera's elevation.")
+    common.define_numbers(values, "source_elevation", "SO(3): of each source, or of all. [30]")
     flags.DEFINE_integer("frames", 36, "Frames in a turn.", 2, 720, values)
     flags.DEFINE_integer("scale", 1, "Enlarges the output this many times.", 1, 16, values)
 
@@ -56,14 +59,26 @@ def run(values: flags.FlagValues) -> None:
     is_turn = all(value is None for value in posed)
     if is_turn and not wants_gif:
         raise UserError("a turn needs --out=NAME.gif; for one view give --angle")
-    out = common.output_path(values.out, _STILL_SUFFIXES, [values.image])
+    out = common.output_path(values.out, common.STILL_SUFFIXES, values.image)
+    count, azimuths = len(values.image), np.array(values.source_azimuth or [0.0])
+    if len(azimuths) != count or len(values.source_elevation) not in (0, 1, count):
+        raise UserError(
+            "give one --source_azimuth for each --image, and --source_elevation once or for each"
+        )
 
-    model = loading.load(values.workdir, values.method)
-    source = model.read_image(values.image)
-    g = _rotations(values, model, _turn(values) if is_turn else _one_angle(values))
-    predict = jax.jit(Model.predict)
+    trained = loading.read(values.workdir, values.method)
+    model = loading.rebuilt(trained)
+    sources = np.stack([model.read_image(path) for path in values.image])
+    first_azimuth = azimuths[0]
+    targets = (
+        _turn(values.frames, trained.sweep, first_azimuth)
+        if is_turn
+        else _one_azimuth(values, first_azimuth)
+    )
+    g = _rotations(values, model, azimuths, targets)
+    predict = jax.jit(Model.predict_fused)
     parts = [
-        predict(model, source, g[i : i + _FRAMES_AT_ONCE])
+        predict(model, sources, g[i : i + _FRAMES_AT_ONCE])
         for i in range(0, len(g), _FRAMES_AT_ONCE)
     ]
     first, *rest = (
@@ -75,31 +90,29 @@ def run(values: flags.FlagValues) -> None:
     print(f"Wrote {out}")
 
 
-def _one_angle(values: flags.FlagValues) -> np.ndarray:
-    if values.azimuth is not None:
-        return np.array([values.azimuth - values.source_azimuth])
-    return np.array([values.angle or 0.0])
+def _one_azimuth(values: flags.FlagValues, source: float) -> np.ndarray:
+    return np.array([source + (values.angle or 0) if values.azimuth is None else values.azimuth])
 
 
-def _turn(values: flags.FlagValues) -> np.ndarray:
-    sweep = Workdir(values.workdir).read_dataset().get("sweep_degrees")
+def _turn(frames: int, sweep: list[float] | None, source: float) -> np.ndarray:
     if sweep is None:
-        return np.linspace(0, 360, values.frames, endpoint=False)
+        return source + np.linspace(0, 360, frames, endpoint=False)
     message = "The data covers only %g° to %g°, so the GIF does too, from --source_azimuth=%g"
-    _log.info(message, *sweep, values.source_azimuth)
-    return np.linspace(sweep[0], sweep[1], values.frames) - values.source_azimuth
+    _log.info(message, *sweep, source)
+    return np.linspace(sweep[0], sweep[1], frames)
 
 
-def _rotations(values: flags.FlagValues, model: Model, degrees: np.ndarray) -> np.ndarray:
-    """g for views that many degrees of azimuth from the source."""
+def _rotations(
+    values: flags.FlagValues, model: Model, sources: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """g for each target and each source, from their azimuths in degrees."""
     if isinstance(model.group, SO2):
         if given := [name for name in _SO3_FLAGS if values[name].present]:
             raise UserError(f"--{given[0]} needs an SO(3) model; this one is SO(2), so use --angle")
-        return np.radians(degrees)
-    if not values["source_elevation"].present:
-        _log.info(
-            "Taking the source at %g° elevation (--source_elevation)", values.source_elevation
-        )
-    elevation = values.source_elevation if values.elevation is None else values.elevation
-    source = poses.from_camera_degrees(np.zeros(1), values.source_elevation)
-    return poses.relative(source, poses.from_camera_degrees(degrees, elevation))
+        return np.radians(targets[:, None] - sources)
+    if not values.source_elevation:
+        _log.info("Taking the source at %g° elevation (--source_elevation)", _USUAL_ELEVATION)
+    elevations = np.array(values.source_elevation or [_USUAL_ELEVATION])
+    elevation = elevations[0] if values.elevation is None else values.elevation
+    target_poses = poses.from_camera_degrees(targets, elevation)[:, None]
+    return poses.relative(poses.from_camera_degrees(sources, elevations), target_poses)

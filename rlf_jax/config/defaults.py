@@ -14,7 +14,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "flow.sees_g": True,
         "flow.sees_start": False,
         "flow.solver_steps": 10,
-        "finetune.joint": False,
     },
     "paper": {
         "loss.equivariance_weight": 1.0,
@@ -23,7 +22,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "flow.sees_g": False,
         "flow.sees_start": False,
         "flow.solver_steps": 10,
-        "finetune.joint": False,
     },
 }
 
@@ -55,7 +53,11 @@ def defaults() -> ConfigDict:
                 "features": 32,
                 "shortcut": False,
                 "encoder": {"width": 256, "depth": 3},
-                "decoder": {"width": 256, "depth": 3, "fine_features": 0},
+                "decoder": {"width": 256, "depth": 3},
+            },
+            "group_conv": {
+                "encoder": {"rotations": 8, "features": 4},
+                "decoder": {"patch": 4, "features": 16, "width": 256, "depth": 1, "shortcut": True},
             },
             "plain_conv": {"widths": (32, 64)},
             "unet": {"widths": (64, 128, 256, 256), "blocks": 2, "heads": 8},
@@ -87,11 +89,8 @@ def defaults() -> ConfigDict:
             "solver": "euler",
             "solver_steps": placeholder(int),
         },
-        "finetune": {
-            **_stage(steps=800, batch_size=32, learning_rate=1e-4),
-            "joint": placeholder(bool),
-        },
-        "evaluation": {"pairs": 2000, "batch_size": 128},
+        "finetune": _stage(steps=800, batch_size=32, learning_rate=1e-4),
+        "evaluation": {"pairs": 2000, "batch_size": 128, "lpips": False},
         "cache": {"directory": "", "images_gb": 20.0, "latents_gb": 1.0},
         "run": {
             "dtype": "float32",

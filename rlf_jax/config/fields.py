@@ -22,7 +22,7 @@ _CHOICES = {
     "data.render.layout": LAYOUTS,
     "data.render.up": ("auto", "y", "z"),
     "latent.group": ("so2", "so3"),
-    "network.architecture": ("patch_mlp", "plain_conv", "unet", "vit"),
+    "network.architecture": ("patch_mlp", "group_conv", "plain_conv", "unet", "vit"),
     "velocity.architecture": ("mlp", "transformer", "unet"),
     "flow.objective": ("matching", "regression"),
     "flow.solver": tuple(flow.SOLVERS),
@@ -43,9 +43,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ("weight_decay", "equivariance_weight", "reconstruction_weight"), _NOT_NEGATIVE
     ),
-    **dict.fromkeys(
-        ("images_gb", "latents_gb", "depth", "fine_features", "ssim_weight"), _NOT_NEGATIVE
-    ),
+    **dict.fromkeys(("images_gb", "latents_gb", "depth", "ssim_weight"), _NOT_NEGATIVE),
     "image_size": (lambda x: 8 <= x <= LARGEST_IMAGE_SIZE, f"from 8 to {LARGEST_IMAGE_SIZE}"),
     "max_degree": (lambda x: 1 <= x <= LARGEST_DEGREE, f"from 1 to {LARGEST_DEGREE}"),
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
@@ -112,13 +110,15 @@ def _check_flow(fields: ConfigDict) -> None:
 
 def _check_networks(config: ConfigDict) -> None:
     name = config.network.architecture
-    sizes = config.network[name]
+    sizes = config.network[name].decoder if name == "group_conv" else config.network[name]
     stride = sizes.patch if "patch" in sizes else 2 ** (len(sizes.widths) - (name == "unet"))
     if config.data.image_size % stride:
         raise UserError(
             f"data.image_size must be a multiple of {stride} for the {name} autoencoder, "
             f"got {config.data.image_size}"
         )
+    if name == "group_conv" and config.latent.group != "so2":
+        raise UserError("the group_conv encoder is for turns in the image plane, so it needs so2")
     if config.velocity.architecture == "unet" and config.latent.group != "so3":
         raise UserError("the unet velocity field needs the square latent of so3; use transformer")
     for part in (
@@ -126,5 +126,5 @@ def _check_networks(config: ConfigDict) -> None:
         config.network.vit.decoder,
         config.velocity.transformer,
     ):
-        if part.heads > part.width:
+        if 2 * part.heads > part.width:  # Heads of size 1 crash XLA in bfloat16.
             raise UserError(f"a transformer of width {part.width} cannot have {part.heads} heads")

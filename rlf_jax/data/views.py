@@ -57,6 +57,16 @@ class Views:
         return "so2" if self.poses.ndim == 1 else "so3"
 
     @property
+    def sweep_degrees(self) -> tuple[float, float] | None:
+        """The first and last angle of an SO(2) sweep that does not go all the way round."""
+        if self.group_name != "so2" or self.in_plane:
+            return None
+        angles = np.unique(np.degrees(self.poses.astype(float)).round(3))
+        # The way round from its last angle to its first is then the odd one.
+        partial = 360 - np.ptp(angles) > 1.5 * np.diff(angles).max(initial=0)
+        return (angles[0], angles[-1]) if partial else None
+
+    @property
     def orbits(self) -> Int[np.ndarray, " views"]:
         """A number shared by exactly the views that may be paired, rising with the object."""
         return self.objects.astype(np.int64) * (self.conditions.max() + 1) + self.conditions

@@ -46,7 +46,9 @@ def trajectories(orbits: Sequence[Shown]) -> Figure:
     for panel, orbit in zip(panels, orbits, strict=True):
         channel = np.square(orbit.vectors["target"]).sum(axis=(0, 1)).argmax()
         radius = max(np.linalg.norm(orbit.vectors["base"][0, :, channel]), 1e-30)
-        base, flow, true = (orbit.vectors[n][..., channel].T / radius for n in ("base", "flow", "target"))
+        base, flow, true = (
+            orbit.vectors[n][..., channel].T / radius for n in ("base", "flow", "target")
+        )
         turn = np.linspace(0, 2 * np.pi, 97)
         circle = np.stack([np.cos(turn), np.sin(turn), 0 * turn])
         for shift in range(3 if on_sphere else 1):
@@ -60,7 +62,9 @@ def trajectories(orbits: Sequence[Shown]) -> Figure:
         if on_sphere:
             panel.set_box_aspect(None, zoom=1.4)
         panel.set_axis_off()
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
     return figure
 
 
@@ -68,7 +72,9 @@ def training_curves(losses: Mapping[str, Mapping[int, float]]) -> Figure:
     figure, panels = _row(3)
     grey = {"color": _GREY}
     curves = [{"autoencoder": grey}, {"flow": grey}, {"decoder_base": _BASE, "decoder_flow": _FLOW}]
-    for panel, title, stages in zip(panels, ("autoencoder", "flow", "decoders"), curves, strict=True):
+    for panel, title, stages in zip(
+        panels, ("autoencoder", "flow", "decoders"), curves, strict=True
+    ):
         for stage, style in stages.items():
             points = sorted(losses[stage].items())
             steps, values = np.array(points).reshape(-1, 2).T

@@ -13,7 +13,7 @@ from rlf_jax.data import batches
 from rlf_jax.data.batches import Batch
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.views import Views
-from rlf_jax.evaluation import metrics
+from rlf_jax.evaluation import metrics, perceptual
 from rlf_jax.model import Model
 
 REFERENCES = ("copy_source", "mean_image", "target_latent")
@@ -24,9 +24,11 @@ PerPair = Float[np.ndarray, " pairs"]
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
-    """One split's measures, as `per_pair[method][measure]`."""
+    """One split's measures, as `per_pair[method][measure]`, and the latents that they are of."""
 
     per_pair: dict[str, dict[str, PerPair]]
+    latents: dict[str, Float[np.ndarray, "pairs dim channels"]]
+    degrees_turned: PerPair
     objects: np.ndarray
 
     def summary(self, values: PerPair) -> tuple[float, float | None]:
@@ -57,31 +59,33 @@ class Scores:
 class Scorer:
     """Scores pairs on all devices. It compiles once, however many splits it is given."""
 
-    def __init__(self, models: Models, views: Views, batch_size: int) -> None:
-        self._views, self._map = views, devices.RowMap(_measure, dict(models), batch_size)
-        self._order = (*models, *REFERENCES)
+    def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
+        self._views, self._order = views, (*models, *REFERENCES)
+        self._map = devices.RowMap(_measure, (dict(models), lpips), batch_size)
+        pixels = models["base"].pixels
+        self._pixel_variance = float(pixels.spread**2 + np.var(pixels.mean))
 
     def __call__(self, pairs: Pairs) -> Scores:
         def read(rows: np.ndarray) -> Batch:
             return batches.gather(self._views, pairs.take(rows))
 
-        per_pair, target_latents = self._map(read, len(pairs.source))
-        variance = max(float(target_latents.var(axis=0, dtype=np.float64).mean()), 1e-30)
+        per_pair, latents, turned = self._map(read, len(pairs.source))
+        variance = max(float(latents["target"].var(axis=0, dtype=np.float64).mean()), 1e-30)
         for measures in per_pair.values():
+            measures["psnr_standardised"] = measures["psnr"] + 10 * np.log10(self._pixel_variance)
             if "latent_error" in measures:
                 measures["relative_latent_error"] = measures["latent_error"] / variance
-        return Scores(
-            {name: per_pair[name] for name in self._order}, self._views.objects[pairs.source]
-        )
+        ordered = {name: per_pair[name] for name in self._order}
+        return Scores(ordered, latents, np.degrees(turned), self._views.objects[pairs.source])
 
 
 def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Images and latents by method and reference; both also have the `target`."""
+    """Images by method and reference, and the `base` and `flow` latents; both with a `target`."""
     base, images = models["base"], jnp.asarray(batches.prepare(batch).images)
     z = base.encode(images)
     rotated = base.group.act(batch.g, z[:, 0])
-    latents = {name: model.correct(rotated, batch.g) for name, model in models.items()}
-    pictures = {name: model.decode(latents[name]) for name, model in models.items()}
+    latents = {"base": rotated, "flow": models["flow"].correct(rotated, batch.g)}
+    pictures = {name: model.decode(latents[latent_of(name)]) for name, model in models.items()}
     pictures |= {
         "copy_source": images[:, 0],
         "mean_image": jnp.broadcast_to(base.pixels.mean, images[:, 0].shape),
@@ -90,14 +94,22 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     return pictures | {"target": images[:, 1]}, latents | {"target": z[:, 1]}
 
 
-def _measure(models: Models, batch: Batch) -> tuple[dict[str, dict[str, Any]], Array]:
-    pictures, latents = predictions(models, batch)
-    target, target_latent = pictures.pop("target"), latents.pop("target")
+def latent_of(method: str) -> str:
+    """Fine-tuning changes the decoder alone, so two methods share each latent."""
+    return method.removesuffix("_finetuned")
+
+
+def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, Array], Array]:
+    models, lpips = shared
+    group, (pictures, latents) = models["base"].group, predictions(models, batch)
+    target = pictures.pop("target")
     measures = {
         name: {f.__name__: f(picture, target) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
+        | ({} if lpips is None else {"lpips": perceptual.lpips(lpips, picture, target)})
         for name, picture in pictures.items()
     }
-    for name, z in latents.items():
-        measures[name]["latent_error"] = jnp.mean(jnp.square(z - target_latent), axis=(-2, -1))
-        measures[name] |= metrics.angle_errors(models[name].group, z, target_latent)
-    return measures, target_latent
+    for name in models:
+        z = latents[latent_of(name)]
+        measures[name]["latent_error"] = jnp.square(z - latents["target"]).mean(axis=(-2, -1))
+        measures[name] |= metrics.angle_errors(group, z, latents["target"])
+    return measures, latents, group.angle(batch.g)

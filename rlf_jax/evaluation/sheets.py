@@ -2,6 +2,7 @@
 
 import base64
 import io
+from typing import Any
 
 import einops
 import numpy as np
@@ -20,7 +21,11 @@ def enlarged(image: Image.Image, factor: int) -> Image.Image:
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
 
 
-def data_url(image: Image.Image) -> str:
+def png_url(image: Image.Image, **options: Any) -> str:
     content = io.BytesIO()
-    image.save(content, "PNG")
-    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
+    image.save(content, "PNG", **options)
+    return data_url(content.getvalue(), "image/png")
+
+
+def data_url(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

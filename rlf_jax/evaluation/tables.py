@@ -7,11 +7,13 @@ from typing import Any
 _COLUMNS = {
     "psnr": ("PSNR (dB)", ".2f"),
     "ssim": ("SSIM", ".3f"),
+    "lpips": ("LPIPS", ".3f"),
     "mse": ("MSE", ".3g"),
     "latent_error": ("latent error", ".3g"),
     "relative_latent_error": ("relative", ".3g"),
     "angle_error": ("angle error", ".3g"),
     "angle_error_degrees": ("degrees", ".2f"),
+    "angle_error_degrees_modulo_symmetry": ("mod. symmetry", ".2f"),
 }
 MEANINGS = {
     "val": "for choosing settings",
@@ -24,9 +26,10 @@ Row = Mapping[str, float]
 
 def cells(methods: Mapping[str, Row]) -> list[list[str]]:
     """A heading row, then one row for each method."""
-    rows = [["method", *(heading for heading, _ in _COLUMNS.values())]]
+    columns = {name: column for name, column in _COLUMNS.items() if name in methods["base"]}
+    rows = [["method", *(heading for heading, _ in columns.values())]]
     for method, row in methods.items():
-        rows.append([method, *(_cell(row, name, spec) for name, (_, spec) in _COLUMNS.items())])
+        rows.append([method, *(_cell(row, name, spec) for name, (_, spec) in columns.items())])
     return rows
 
 
@@ -45,7 +48,7 @@ def verdict(results: Mapping[str, Any], split: str) -> str:
 
 
 def as_text(results: Mapping[str, Any], split: str) -> str:
-    rows = cells(results["splits"][split])
+    rows = [row[:-1] for row in cells(results["splits"][split])]  # The last is for the report.
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([heading(results, split), *lines, verdict(results, split)])

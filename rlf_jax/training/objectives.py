@@ -79,18 +79,6 @@ def decoder(
     return loss, {"prediction": prediction, "reconstruction": reconstruction}
 
 
-def decoder_and_flow(
-    params: Any, model: Model, batch: Batch, **options: Any
-) -> tuple[Scalar, Parts]:
-    """The `decoder` objective, with the correction trained on it too."""
-    assert model.corrector is not None
-    model = model.replace(corrector=model.corrector.replace(params=params["flow"]))
-    loss, parts = decoder(params["decoder"], model, batch, **options)
-    z0, z1 = latent_pairs(model, batch)
-    latent = _mean_square(model.correct(z0, _both_ways(model, batch)) - z1)
-    return loss + 0.1 * latent, parts | {"latent": latent}
-
-
 def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
     """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, 2, dim, channels]`."""
     z = _latents(model, batch)

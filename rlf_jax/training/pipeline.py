@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from rlf_jax import build, checkpoints, devices
@@ -133,16 +132,11 @@ def _announce(split: Split) -> None:
 
 def _description(split: Split) -> dict[str, Any]:
     views = split.views
-    description = {
+    return {
         "source": views.source,
         "fingerprint": views.fingerprint,
         "views": len(views),
         "splits": split.counts(),
         "notes": [*views.notes, *split.notes()],
+        "sweep_degrees": views.sweep_degrees,
     }
-    if views.group_name == "so2" and not views.in_plane:
-        angles = np.unique(np.degrees(views.poses.astype(float)).round(3))
-        # A sweep is partial when the way round from its last angle to its first is the odd one.
-        if 360 - np.ptp(angles) > 1.5 * np.diff(angles).max(initial=0):
-            description["sweep_degrees"] = [angles[0], angles[-1]]
-    return description

@@ -19,7 +19,6 @@ _SHAPED_BY = {
         for section in SCHEDULES.values()
         for length in ("steps", "epochs")
     },
-    "finetune.joint": ("decoder_flow",),
     "flow.solver": ("decoder_flow",),
     **dict.fromkeys(("flow.", "velocity."), ("flow",)),
     **dict.fromkeys(("finetune.", "loss.reconstruction_weight"), _DECODERS),

@@ -54,8 +54,6 @@ def initial_weights(
     if name == "flow":
         scales = feed.latent_scales(base, config.evaluation.batch_size)
         return build.initial_flow(config, key, base, scales)
-    if name == "decoder_flow" and config.finetune.joint:
-        return {"params": {"decoder": base.decoder_params, "flow": finished["flow"]["params"]}}
     return {"params": base.decoder_params}
 
 
@@ -96,9 +94,8 @@ def objective(name: str, config: ConfigDict) -> objectives.Objective:
             clipped=loss.clipped,
             ssim_weight=loss.ssim_weight,
         )
-    joint = name == "decoder_flow" and config.finetune.joint
     return functools.partial(
-        objectives.decoder_and_flow if joint else objectives.decoder,
+        objectives.decoder,
         reconstruction_weight=loss.reconstruction_weight,
         clipped=loss.clipped,
     )

@@ -57,7 +57,7 @@ def _mean_over_pieces(function: Callable[[Batch], Any], batch: Batch, count: int
 
     def add(total: Any, piece: Batch) -> tuple[Any, None]:
         # Without the barrier, unrolled pieces could run side by side and save no memory.
-        total, piece = jax.lax.optimization_barrier((total, piece))
+        _, piece = jax.lax.optimization_barrier((total, piece))
         return jax.tree.map(lambda a, b: a + b / count, total, function(piece)), None
 
     shapes = jax.eval_shape(function, jax.tree.map(lambda rows: rows[0], pieces))

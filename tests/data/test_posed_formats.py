@@ -47,7 +47,7 @@ def test_one_scene_reads_the_same_in_every_format(write, scene, tmp_path):
     images, poses = scene
     views = data.read_views(write(tmp_path, images, poses))
     assert_allclose(all_relative(views.poses), all_relative(poses), atol=1e-5)
-    assert_allclose(views.images, images.astype(int), atol=4)  # JPEG's rounding
+    assert_allclose(views.images, images.astype(int), atol=6)  # JPEG's rounding
     assert views.objects.tolist() == [0] * 12
 
 

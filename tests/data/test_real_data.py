@@ -32,12 +32,10 @@ def test_lego_cameras_are_upright_and_above_the_object(real_data):
 
 def test_our_orbit_is_kubrics(real_data):
     stored = np.load(real_data / "kubric-complex-brdf" / "cameras.npz")
-    matrices = np.stack([stored[f"world_mat_{i}"] for i in range(24)])
-    # Kubric's cameras have y down and look along +z.
-    theirs = matrices[:, :3, :3] * np.array([[1], [-1], [-1]])
+    # The file has Y up, and the dataset's world has Z up.
+    positions = np.stack([stored[f"world_mat_inv_{i}"][[0, 2, 1], 3] for i in range(24)])
     ours = layouts.plan(data.Rendering(), 0)[0].cameras
-    assert_allclose(ours @ ours[0].T, theirs @ theirs[0].T, atol=1e-4)
-    assert_allclose(np.linalg.norm(matrices[:, :3, 3], axis=1), raycast.CAMERA_DISTANCE, atol=1e-3)
+    assert_allclose(raycast.CAMERA_DISTANCE * ours[:, 2], positions, atol=1e-3)
 
 
 def test_glued_off_headers(real_data):

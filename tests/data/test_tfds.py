@@ -1,12 +1,14 @@
 """Through the real library, on small datasets that it prepares here."""
 
+import io
+
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
-from rlf_jax.data import poses
+from rlf_jax.data import images, poses
 from rlf_jax.data.readers import tfds as reader
 from tests.support import noise
 
@@ -18,18 +20,35 @@ def data_dir(tmp_path, monkeypatch):
     return tmp_path
 
 
+def as_stored(value):
+    """Pictures as PNG files, since the library needs TensorFlow to encode arrays."""
+    if np.ndim(value) != 3:
+        return value
+    content = io.BytesIO()
+    images.to_pillow(value).save(content, "PNG")
+    return content.getvalue()
+
+
 def prepare(data_dir, name, splits):
     """Stores examples under the features that the library's own builder declares."""
     features = tfds.builder(name, data_dir=data_dir, try_gcs=False).info.features
-    tfds.dataset_builders.store_as_tfds_dataset(
-        name=name,
-        version="9.0.0",
-        features=features,
-        split_datasets={split: list(enumerate(rows)) for split, rows in splits.items()},
-        data_dir=data_dir,
-        file_format="array_record",
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False),
-        disable_shuffling=True,
+
+    class Local(tfds.core.GeneratorBasedBuilder, skip_registration=True):
+        VERSION = tfds.core.Version("9.0.0")
+
+        def _info(self):
+            return tfds.core.DatasetInfo(builder=self, features=features, disable_shuffling=True)
+
+        def _split_generators(self, manager):
+            return {split: self._generate_examples(rows) for split, rows in splits.items()}
+
+        def _generate_examples(self, rows):
+            for number, row in enumerate(rows):
+                yield number, {name: as_stored(value) for name, value in row.items()}
+
+    Local.name = name
+    Local(data_dir=data_dir, file_format="array_record").download_and_prepare(
+        download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
 
 

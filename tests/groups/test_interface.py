@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from rlf_jax import groups
 
 GROUPS = [groups.SO2(1), groups.SO2(16), groups.SO3(1), groups.SO3(4)]
+GROUPS += [groups.Cyclic(1), groups.Cyclic(5), groups.Dihedral(1), groups.Dihedral(8)]
 pytestmark = [
     pytest.mark.usefixtures("strict_ranks"),
     pytest.mark.parametrize("group", GROUPS, ids=str),

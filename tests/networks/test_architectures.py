@@ -34,7 +34,7 @@ def configured(name, changes):
 def millions(stage, changes):
     settings = configured("so2_day_to_night:paper", changes)
     shapes = jax.eval_shape(lambda: initial_weights(settings))
-    return optax.tree.size(shapes[stage]["params"]) / 1e6
+    return sum(leaf.size for leaf in jax.tree.leaves(shapes[stage]["params"])) / 1e6
 
 
 def batch_for(model, pairs=4):
@@ -97,7 +97,7 @@ SMALL = {
     "network.unet.blocks": 1,
     "network.vit.patch": 2,
     **{f"network.vit.{half}.depth": 1 for half in ("encoder", "decoder")},
-    **{f"network.vit.{half}.width": 16 for half in ("encoder", "decoder")},
+    **{f"network.vit.{half}.width": 24 for half in ("encoder", "decoder")},
     "velocity.transformer.width": 16,
     "velocity.transformer.depth": 1,
     "velocity.unet.width": 8,

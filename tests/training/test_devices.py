@@ -73,7 +73,8 @@ from rlf_jax.data.batches import Batch
 from rlf_jax.training import objectives
 from rlf_jax.training.step import TrainState, train_step
 
-model, rng, sgd = jax.device_get(rlf_jax.load(sys.argv[1])), np.random.default_rng(0), optax.sgd(1.0)
+model = jax.device_get(rlf_jax.load(sys.argv[1]))
+rng, sgd = np.random.default_rng(0), optax.sgd(1.0)
 images = rng.integers(256, size=(8, 2, 16, 16, 3), dtype=np.uint8)
 batch = Batch(images, rng.normal(size=8), rng.integers(99, size=(8, 2), dtype=np.uint32))
 mesh = jax.sharding.Mesh(jax.devices(), ("data",))
@@ -86,7 +87,8 @@ for objective, params, pieces in [
     shared = functools.partial(step, axis_name="data", accumulate=pieces)
     mapped = jax.shard_map(shared, mesh=mesh, in_specs=(P(), P(), P("data")), out_specs=P())
     inputs = TrainState(params, sgd.init(params)), model, batch
-    chex.assert_trees_all_close(jax.jit(mapped)(*inputs), jax.jit(step)(*inputs), atol=1e-5, rtol=1e-4)
+    found, expected = jax.jit(mapped)(*inputs), jax.jit(step)(*inputs)
+    chex.assert_trees_all_close(found, expected, atol=1e-5, rtol=1e-4)
 """
 
 

@@ -53,16 +53,17 @@ def read(name: str) -> Listing:
 def _prepared_builder(name: str) -> Any:
     import tensorflow_datasets as tfds  # noqa: PLC0415 - slow, and only this source needs it
 
+    folder = tfds.core.constants.get_default_data_dir()
     try:
-        return tfds.core.read_only_builder.builder_from_files(name)
+        return tfds.core.read_only_builder.builder_from_files(name, data_dir=folder)
     except tfds.core.registered.DatasetNotFoundError:
         if not _has_tensorflow():
             raise UserError(
-                f"{PREFIX}{name} is not prepared in $TFDS_DATA_DIR or ~/tensorflow_datasets, "
+                f"{PREFIX}{name} is not prepared in {folder} ($TFDS_DATA_DIR), "
                 f"and downloading it {_INSTALL_ADVICE}"
             ) from None
     logging.getLogger(__name__).info("Downloading and preparing %s", name)
-    builder = tfds.builder(name, try_gcs=False, file_format="array_record")
+    builder = tfds.builder(name, data_dir=folder, try_gcs=False, file_format="array_record")
     builder.download_and_prepare(
         download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
