@@ -13,7 +13,7 @@ from rlf_jax import config
 def get_config(preset: str = "") -> ConfigDict:
     return config.preset(
         preset,
-        {"autoencoder.steps": 10_000, "flow.steps": 1500, "finetune.steps": 800},
+        {"autoencoder.steps": 22_000, "flow.steps": 1500, "finetune.steps": 600},
         smoke={},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224},

@@ -20,9 +20,10 @@ SMALLEST_SIDE, MOST_OBLONG = 16, 8
 # Each level's size (the root of its area), and how many directions are searched on it.
 _LEVELS = ((56, 45), (112, 60), (224, 0))
 _CANDIDATES_A_LEVEL = 5
-_RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.3, 0.02
-# The evidence that scores 0.5. benchmarks/symmetry.py measures it on its `dev` scenes.
-_BORDERLINE = 10.0
+_SUPPORTING_SHARE = 0.55
+_RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.1, 0.03
+# The evidence that scores 0.5. It is set on the `dev` scenes of benchmarks/symmetry.py.
+_BORDERLINE = 9.5
 
 
 class Axis(NamedTuple):
@@ -123,14 +124,15 @@ def _search(level: Level, width: int, height: int, directions: int) -> list[Wind
 
 def _confirmed(window: Window, levels: list[Level], found_on: int) -> Window:
     """The window adjusted from its own level to the finest, with the evidence of all levels."""
-    evidence, best = [], window
+    winners, best = [], window
     for index in [*range(found_on, len(levels)), *range(found_on)]:
         level = levels[index]
         step = 0.7 * level.spacing / max(best.half_length, best.half_width)
         turns = (-step, 0, step) if index >= found_on else (0,)
         margin = 4 * level.spacing
         region = best._replace(
-            half_length=1.2 * best.half_length + margin, half_width=1.2 * best.half_width + margin
+            half_length=(1.2 if index > found_on else 1.6) * best.half_length + margin,
+            half_width=1.2 * best.half_width + margin,
         )
         tried = [
             adjusted
@@ -140,14 +142,21 @@ def _confirmed(window: Window, levels: list[Level], found_on: int) -> Window:
             )
         ]
         winner = max(tried, key=lambda w: w.evidence, default=best._replace(evidence=0))
-        evidence.append(winner.evidence)
+        winners.append(winner)
         if winner.evidence > best.evidence:
             best = winner
-    DUMP.append((best, np.roll(evidence, found_on)))
-    return best._replace(evidence=float(np.mean(evidence)))
-
-
-DUMP = []
+    # Fine detail fixes the line, but the coarse levels see how far the symmetry reaches.
+    ends = [
+        best.local(w.centre).real + side * w.half_length
+        for w in winners
+        for side in (-1, 1)
+        if w.evidence >= _SUPPORTING_SHARE * best.evidence
+    ]
+    return best._replace(
+        centre=best.centre + best.along * (min(ends) + max(ends)) / 2,
+        half_length=(max(ends) - min(ends)) / 2,
+        evidence=float(np.mean([w.evidence for w in winners])),
+    )
 
 
 def _distinct(windows: list[Window], count: int) -> list[Window]:

@@ -89,11 +89,11 @@ def _pixel_error(
     model: Model, z: Latents, target: Images, clipped: bool, ssim_weight: float = 0.0
 ) -> Scalar:
     images = model.decode(z, clip=False)
+    dissimilarity = 1 - metrics.ssim(images, target).mean() if ssim_weight else 0
     if clipped:
         # Overshooting a pure black or white background costs nothing. The gradient passes
         # through the clip, so a pixel stuck at the wrong end still recovers.
         images += jax.lax.stop_gradient(jnp.clip(images, 0, 1) - images)
-    dissimilarity = 1 - metrics.ssim(images, target).mean() if ssim_weight else 0
     return _mean_square(images - target) + ssim_weight * dissimilarity
 
 
