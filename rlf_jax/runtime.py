@@ -29,6 +29,8 @@ def define_flags(values: flags.FlagValues) -> None:
 def start(values: flags.FlagValues, cache_directory: str) -> None:
     """Joins the other hosts and turns on the compilation cache. It must precede any device use."""
     given = [values[name].value is not None for name in _BY_HAND]
+    # It would swallow the SIGTERM that our own loop saves on.
+    jax.config.update("jax_enable_preemption_service", False)
     if any(given):
         if not all(given) or values.process_id >= values.process_count:
             raise UserError("--coordinator, --process_count and a lower --process_id go together")

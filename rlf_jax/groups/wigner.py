@@ -24,7 +24,7 @@ def wigner_blocks(
     first = jnp.moveaxis(rotation.reshape(-1, 3, 3), 0, -1)
     blocks = [jnp.ones_like(first[:1, :1]), first]
     for degree in range(2, max_degree + 1):
-        blocks.append(_next_block(blocks[-1], first, _coupling(degree).astype(rotation.dtype)))
+        blocks.append(_next_block(blocks[-1], first, coupling(degree).astype(rotation.dtype)))
     return [
         jnp.moveaxis(block, -1, 0).reshape(*batch, *block.shape[:2])
         for block in blocks[: max_degree + 1]
@@ -34,16 +34,16 @@ def wigner_blocks(
 def _next_block(
     below: Float[Array, "below below batch"],
     rotation: Float[Array, "3 3 batch"],
-    coupling: Float[np.ndarray, "rows below 3"],
+    projection: Float[np.ndarray, "rows below 3"],
 ) -> Float[Array, "rows rows batch"]:
     """C (D ⊗ R) Cᵀ, without forming the Kronecker product."""
-    left = jnp.tensordot(coupling.transpose(2, 0, 1), below, axes=1, precision=EXACT)
+    left = jnp.tensordot(projection.transpose(2, 0, 1), below, axes=1, precision=EXACT)
     turned = sum(left[a].swapaxes(0, 1)[:, None] * rotation[a][None, :, None] for a in range(3))
-    return jnp.tensordot(coupling, turned, axes=2, precision=EXACT).swapaxes(0, 1)
+    return jnp.tensordot(projection, turned, axes=2, precision=EXACT).swapaxes(0, 1)
 
 
 @functools.cache
-def _coupling(degree: int) -> Float[np.ndarray, "rows below 3"]:
+def coupling(degree: int) -> Float[np.ndarray, "rows below 3"]:
     """The Clebsch-Gordan projection from (l - 1) ⊗ 1 onto l, in the real basis."""
     below = 2 * degree - 1
     coefficients = np.zeros((2 * degree + 1, below, 3))

@@ -12,6 +12,7 @@ import numpy as np
 from rlf_jax import devices
 from rlf_jax.checkpoints import Checkpoint
 from rlf_jax.data import prefetch
+from rlf_jax.data.batches import Batch
 from rlf_jax.errors import Interrupted, UserError
 from rlf_jax.training.interruption import stop_requests
 from rlf_jax.training.progress import Progress
@@ -21,6 +22,7 @@ from rlf_jax.training.step import TrainState
 
 def run(
     stage: Stage,
+    batch_at: Callable[[int], Batch],
     resumed: Checkpoint | None,
     progress: Progress,
     save: Callable[[Checkpoint], None],
@@ -42,7 +44,7 @@ def run(
     saved_at, outcome = time.monotonic(), None
     with (
         stop_requests() as request,
-        contextlib.closing(prefetch.ahead(stage.batch, steps)) as batches,
+        contextlib.closing(prefetch.ahead(batch_at, steps)) as batches,
     ):
         for step, batch in enumerate(progress.timed(batches), start=steps.start + 1):
             asked = np.full(jax.local_device_count(), request.signal_number, np.int32)

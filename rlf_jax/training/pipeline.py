@@ -3,14 +3,14 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
 from rlf_jax import build, checkpoints, devices
 from rlf_jax.config import fields
-from rlf_jax.data.batches import Augmentation
+from rlf_jax.data.batches import Augmentation, Batch
 from rlf_jax.data.readers import tfds
 from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
@@ -85,13 +85,19 @@ def train(run: Run) -> dict[str, Weights]:
         start = (
             resumed.weights if resumed else stages.initial_weights(name, run.config, feed, weights)
         )
-        stage = stages.set_up(name, run.config, feed, weights | {name: start})
-        weights[name] = _train_stage(run, stage, resumed)
+        stage = stages.set_up(name, run.config, weights | {name: start})
+        batches = stages.batches(name, run.config, feed, weights)
+        weights[name] = _train_stage(run, stage, batches, resumed)
         devices.wait_for_all_hosts(f"trained {name}")
     return weights
 
 
-def _train_stage(run: Run, stage: stages.Stage, resumed: checkpoints.Checkpoint | None) -> Weights:
+def _train_stage(
+    run: Run,
+    stage: stages.Stage,
+    batches: Callable[[int], Batch],
+    resumed: checkpoints.Checkpoint | None,
+) -> Weights:
     workdir, options = run.workdir, run.config.run
     steps = range(resumed.step if resumed else 0, stage.steps)
     if resumed:
@@ -118,7 +124,7 @@ def _train_stage(run: Run, stage: stages.Stage, resumed: checkpoints.Checkpoint 
             stage.name, steps, logs, log_steps=options.log_steps, profile=options.profile
         ) as bar,
     ):
-        return loop.run(stage, resumed, bar, save, options.checkpoint_seconds)
+        return loop.run(stage, batches, resumed, bar, save, options.checkpoint_seconds)
 
 
 def _announce(split: Split) -> None:

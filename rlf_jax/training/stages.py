@@ -9,7 +9,7 @@ import jax
 from ml_collections import ConfigDict
 
 from rlf_jax import build, devices, loading
-from rlf_jax.data.batches import Batch
+from rlf_jax.data.batches import Augmentation, Batch
 from rlf_jax.model import Model
 from rlf_jax.training import objectives, step
 from rlf_jax.training.feed import Feed
@@ -33,7 +33,7 @@ _METHOD_TRAINED = dict(
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
-    """All that the loop needs. Of `weights`, `params` is trained and the rest is only saved."""
+    """A step and what it starts from. Of `weights`, `params` is trained and the rest is only saved."""
 
     name: str
     steps: int
@@ -41,7 +41,6 @@ class Stage:
     model: Model
     optimizer: Any
     step: Callable[[TrainState, Model, Batch], tuple[TrainState, Parts]]
-    batch: Callable[[int], Batch]
 
 
 def initial_weights(
@@ -57,12 +56,9 @@ def initial_weights(
     return {"params": base.decoder_params}
 
 
-def set_up(name: str, config: ConfigDict, feed: Feed, weights: Mapping[str, Weights]) -> Stage:
+def set_up(name: str, config: ConfigDict, weights: Mapping[str, Weights]) -> Stage:
     """`weights` holds those of the finished stages, and those that this one starts from."""
     model = loading.assemble(config, weights, _METHOD_TRAINED[name])
-    if name != "autoencoder":
-        frozen = loading.assemble(config, weights, "base")
-        feed.cache_latents(frozen, config.cache.latents_gb, config.evaluation.batch_size)
     plan = config[SCHEDULES[name]]
     optimizer = step.adamw(
         plan.learning_rate, plan.steps, schedule=plan.schedule, weight_decay=plan.weight_decay
@@ -71,13 +67,22 @@ def set_up(name: str, config: ConfigDict, feed: Feed, weights: Mapping[str, Weig
         step.train_step,
         objective=objective(name, config),
         optimizer=optimizer,
-        augmentation=feed.augmentation,
+        augmentation=Augmentation(**config.augment),
         # Averaging over one device would still copy every gradient.
         axis_name=devices.AXIS if jax.device_count() > 1 else None,
         accumulate=config.run.accumulate,
     )
-    batch = functools.partial(feed.batch, name, size=plan.batch_size)
-    return Stage(name, plan.steps, weights[name], model, optimizer, train_step, batch)
+    return Stage(name, plan.steps, weights[name], model, optimizer, train_step)
+
+
+def batches(
+    name: str, config: ConfigDict, feed: Feed, weights: Mapping[str, Weights]
+) -> Callable[[int], Batch]:
+    """The stage's batch for each step, with its latents where a frozen encoder's are cached."""
+    if name != "autoencoder":
+        frozen = loading.assemble(config, weights, "base")
+        feed.cache_latents(frozen, config.cache.latents_gb, config.evaluation.batch_size)
+    return functools.partial(feed.batch, name, size=config[SCHEDULES[name]].batch_size)
 
 
 def objective(name: str, config: ConfigDict) -> objectives.Objective:

@@ -1,0 +1,159 @@
+"""Each stage's step, and the prediction, beside the same model in PyTorch.
+
+    python -m benchmarks.steps so2_brdf so3_custom
+    python -m benchmarks.steps so3_abo:paper --only flow --batch_size 256
+
+PyTorch's time is the better of eager and `torch.compile`. Both sides get cached latents in the
+frozen stages, and their first losses must agree before anything is timed.
+"""
+
+import argparse
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+# Otherwise JAX would take most of a GPU's memory before PyTorch asks.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import torch
+from ml_collections import ConfigDict
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.pytorch.model import TorchModel, tensor
+from benchmarks.timing import hardware, race
+from rlf_jax import build, config, devices, loading
+from rlf_jax.config import fields
+from rlf_jax.corrector import Scales
+from rlf_jax.data.batches import Batch
+from rlf_jax.model import Model, PixelScales
+from rlf_jax.training import loop, stages
+from rlf_jax.training.step import TrainState
+from rlf_jax.workdir import SCHEDULES, STAGES
+
+Contenders = dict[str, Callable[[], Any]]
+
+
+def random_weights(settings: ConfigDict, colours: int) -> dict[str, Any]:
+    size, key, rng = settings.data.image_size, jax.random.key(0), np.random.default_rng(0)
+    pixels = PixelScales(jnp.full((size, size, colours), 0.5), jnp.float32(0.3))
+    weights = {"autoencoder": build.initial_autoencoder(settings, key, pixels)}
+    base = loading.assemble(settings, weights, "base")
+    scales = Scales(jnp.zeros(base.encoder.latent_shape), jnp.float32(1), jnp.float32(0.5))
+    weights["flow"] = build.initial_flow(settings, key, base, scales)
+    # Layers that start at zero would hide a difference between the two implementations.
+    weights = jax.tree.map(lambda x: x + np.float32(rng.normal(0, 0.005, x.shape)), weights)
+    return weights | dict.fromkeys(
+        STAGES[2:], {"params": weights["autoencoder"]["params"]["decoder"]}
+    )  # noqa: RUF024
+
+
+def random_batch(model: Model, size: int) -> Batch:
+    rng = np.random.default_rng(0)
+    images = rng.integers(256, size=(size, 2, *model.image_shape), dtype=np.uint8)
+    keys = rng.integers(2**32, size=(size, 2), dtype=np.uint32)
+    return Batch(images, np.asarray(model.group.sample(jax.random.key(0), (size,))), keys)
+
+
+def training(name: str, settings: ConfigDict, weights: dict[str, Any], size: int) -> Contenders:
+    model = loading.assemble(settings, weights, "flow_finetuned")
+    batch = random_batch(model, size)
+    if name != "autoencoder":
+        latents = np.asarray(jax.jit(Model.encode)(model, batch.images))
+        batch = batch._replace(latents=latents, images=None if name == "flow" else batch.images)
+    stage = stages.set_up(name, settings, weights)
+    params = stage.weights["params"]
+    state, frozen = devices.replicated(
+        (TrainState(params, stage.optimizer.init(params)), stage.model)
+    )
+    mapped, signal, shared = (
+        loop.map_over_devices(stage),
+        np.zeros(1, np.int32),
+        devices.by_device(batch),
+    )
+
+    def ours() -> Any:
+        nonlocal state
+        state, losses, _ = mapped(state, frozen, shared, signal)
+        return losses["loss"]
+
+    def theirs(step: Callable[..., Any]) -> Any:
+        return step(*map(tensor, (batch.images, batch.g, batch.latents))).item()
+
+    return {"ours": ours} | {
+        way: functools.partial(theirs, TorchModel(model, settings).trainer(name, way == "compiled"))
+        for way in ("eager", "compiled")
+    }
+
+
+def prediction(settings: ConfigDict, weights: dict[str, Any], size: int) -> Contenders:
+    model = jax.device_put(loading.assemble(settings, weights, "flow_finetuned"))
+    batch, peer, predict = (
+        random_batch(model, size),
+        TorchModel(model, settings),
+        jax.jit(Model.predict),
+    )
+    images = batch.images[:, 0].copy()
+
+    def theirs(function: Callable[..., Any]) -> Any:
+        return function(tensor(images), tensor(batch.g)).cpu().numpy()
+
+    return {
+        "ours": lambda: np.asarray(predict(model, images, batch.g)),
+        "eager": functools.partial(theirs, peer.predict),
+        "compiled": functools.partial(theirs, torch.compile(peer.predict)),
+    }
+
+
+def matmul_peak(side: int = 2048) -> float:
+    """In GFLOP/s, from the faster library."""
+    a, b = jnp.ones((side, side)), tensor(np.ones((side, side), np.float32))
+    times = race({"jax": lambda: a @ a, "torch": lambda: (b @ b)[0, 0].item()}, rounds=3, calls=2)
+    return 2 * side**3 / min(times.values()) / 1e6
+
+
+def compare(label: str, contenders: Contenders, peak: float, rounds: int) -> None:
+    with FlopCounterMode(display=False) as counter:
+        expected = contenders["eager"]()
+    # The flow's loss is at random times, which the two libraries draw differently.
+    np.testing.assert_allclose(contenders["ours"](), expected, rtol=0.01, atol=1e-3)
+    times = race(contenders, rounds)
+    ratio = min(times["eager"], times["compiled"]) / times["ours"]
+    share = counter.get_total_flops() / times["ours"] / 1e6 / peak
+    print(
+        f"{label:<34}",
+        *(f"{t:8.1f}" for t in times.values()),
+        f"{ratio:6.2f} {share:5.0%}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("configs", nargs="+")
+    parser.add_argument(
+        "--only", nargs="+", choices=[*STAGES, "predict"], default=[*STAGES, "predict"]
+    )
+    parser.add_argument("--batch_size", type=int, help="in place of the config's own")
+    parser.add_argument("--rounds", type=int, default=10)
+    options = parser.parse_args()
+    if jax.device_count() > 1:
+        parser.error("the peer uses one device; choose one with CUDA_VISIBLE_DEVICES")
+    peak = matmul_peak()
+    print(f"{hardware()}, torch {torch.__version__}; matmul peak {peak:.0f} GFLOP/s")
+    print(f"{'milliseconds':<34}     ours    eager compiled  ratio  peak")
+    for name in options.configs:
+        settings = fields.with_steps(fields.resolved(config.named(name)), training_views=1000)
+        weights = random_weights(settings, colours=1 if "mnist" in name else 3)
+        for part in options.only:
+            torch.compiler.reset()
+            size = options.batch_size or settings[SCHEDULES.get(part, "evaluation")].batch_size
+            make = prediction if part == "predict" else functools.partial(training, part)
+            compare(f"{name} {part}", make(settings, weights, size), peak, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
