@@ -62,9 +62,7 @@ def main() -> None:
     print(hardware())
     for name, milliseconds in times.items():
         ratio = milliseconds / times["nn.Conv"]
-        print(
-            f"{name:<10}{milliseconds:8.1f} ms  {ratio:5.2f} x  initialised in {layers[name][0]:.2f} s"
-        )
+        print(f"{name:<10}{milliseconds:8.1f} ms  {ratio:5.2f} x  init {layers[name][0]:.2f} s")
 
 
 if __name__ == "__main__":

@@ -46,9 +46,8 @@ def random_weights(settings: ConfigDict, colours: int) -> dict[str, Any]:
     weights["flow"] = build.initial_flow(settings, key, base, scales)
     # Layers that start at zero would hide a difference between the two implementations.
     weights = jax.tree.map(lambda x: x + np.float32(rng.normal(0, 0.005, x.shape)), weights)
-    return weights | dict.fromkeys(
-        STAGES[2:], {"params": weights["autoencoder"]["params"]["decoder"]}
-    )  # noqa: RUF024
+    decoder = {"params": weights["autoencoder"]["params"]["decoder"]}
+    return weights | {"decoder_base": decoder, "decoder_flow": decoder}
 
 
 def random_batch(model: Model, size: int) -> Batch:
@@ -111,7 +110,11 @@ def prediction(settings: ConfigDict, weights: dict[str, Any], size: int) -> Cont
 def matmul_peak(side: int = 2048) -> float:
     """In GFLOP/s, from the faster library."""
     a, b = jnp.ones((side, side)), tensor(np.ones((side, side), np.float32))
-    times = race({"jax": lambda: a @ a, "torch": lambda: (b @ b)[0, 0].item()}, rounds=3, calls=2)
+    times = race(
+        {"jax": functools.partial(jnp.matmul, a, a), "torch": lambda: (b @ b)[0, 0].item()},
+        rounds=3,
+        calls=2,
+    )
     return 2 * side**3 / min(times.values()) / 1e6
 
 

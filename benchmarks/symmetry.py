@@ -49,9 +49,8 @@ def main() -> None:
             for mirrored in (True, False)
         )
     print(f"{options.scenes} scenes of each kind from {options.set}, with {options.features}")
-    print(
-        f"hits          {np.mean(correct * scores >= _THRESHOLD):.1%} ({correct.mean():.1%} at any score)"
-    )
+    hits = np.mean(correct * scores >= _THRESHOLD)
+    print(f"hits          {hits:.1%} ({correct.mean():.1%} at any score)")
     print(f"false alarms  {np.mean(empty >= _THRESHOLD):.1%} (highest score {empty.max():.2f})")
     print(f"median score  {np.median(scores):.2f} with a patch, {np.median(empty):.2f} without")
 

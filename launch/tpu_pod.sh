@@ -79,6 +79,7 @@ train() {
   on_all_workers "cd rlf_jax && $(quoted .venv/bin/rlf "${rlf_flags[@]}" "--workdir=$workdir") --distributed"
 }
 
+# shellcheck disable=SC2317,SC2329 # The trap calls it.
 clean_up() {
   rm -rf "$scratch"
   if $ours && ! $keep; then delete; fi

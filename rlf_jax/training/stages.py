@@ -33,7 +33,7 @@ _METHOD_TRAINED = dict(
 
 @dataclasses.dataclass(frozen=True)
 class Stage:
-    """A step and what it starts from. Of `weights`, `params` is trained and the rest is only saved."""
+    """A step and its start. Of `weights`, `params` is trained and the rest is only saved."""
 
     name: str
     steps: int

@@ -1,4 +1,5 @@
 import functools
+import types
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from rlf_jax.config import fields, files
 from rlf_jax.corrector import Scales
 from rlf_jax.data.batches import Batch
 from rlf_jax.model import PixelScales
+from rlf_jax.networks import layers
 from rlf_jax.training import stages
 from rlf_jax.training.step import TrainState, train_step
 
@@ -110,6 +112,8 @@ SMALL = {
     [
         ("autoencoder", {"network.architecture": "plain_conv"}),
         ("autoencoder", {"network.architecture": "unet"}),
+        ("autoencoder", {"network.architecture": "group_conv"}),
+        ("flow", {"flow.sees_start": True}),
         ("autoencoder", {"network.architecture": "vit", "run.dtype": "bfloat16"}),
         ("flow", {"velocity.architecture": "transformer", "flow.sigma": 0.01}),
         ("flow", {"velocity.architecture": "unet", "latent.group": "so3"}),
@@ -128,3 +132,28 @@ def test_real_steps_lower_the_loss(stage, changes):
         losses.append(parts["loss"])
     assert losses[-1] < 0.98 * losses[0]
     assert {leaf.dtype for leaf in jax.tree.leaves(state.params)} == {np.dtype("float32")}
+
+
+@pytest.mark.parametrize(
+    ("capability", "dtype", "head_size", "kernel"),
+    [
+        ("9.0", "bfloat16", 64, "cudnn"),
+        ("9.0", "float32", 64, "xla"),
+        ("9.0", "bfloat16", 42, "xla"),
+        ("7.5", "bfloat16", 64, "xla"),
+        ("gfx90a", "bfloat16", 64, "xla"),
+    ],
+)
+def test_attention_is_fused_only_where_cudnn_can(capability, dtype, head_size, kernel):
+    gpu = types.SimpleNamespace(platform="gpu", compute_capability=capability)
+    assert layers.attention_kernel(gpu, jnp.dtype(dtype), head_size) == kernel
+
+
+def test_attention_in_bfloat16_is_near_float32():
+    """On a recent GPU this compares the fused kernel with the plain one."""
+    x = jax.random.normal(jax.random.key(0), (2, 17, 32))
+    exact, params = layers.SelfAttention(heads=2, head_size=16).init_with_output(
+        jax.random.key(1), x
+    )
+    found = layers.SelfAttention(jnp.bfloat16, heads=2, head_size=16).apply(params, x)
+    np.testing.assert_allclose(found.astype(jnp.float32), exact, atol=0.03)

@@ -1,7 +1,6 @@
 """The same run on one device, on four, and on two processes of two."""
 
 import socket
-import struct
 import subprocess
 import sys
 
@@ -9,21 +8,14 @@ import chex
 import pytest
 from flax.traverse_util import flatten_dict
 from numpy.testing import assert_allclose
-from tensorboardX.proto.event_pb2 import Event
 
+from rlf_jax.logs import read_scalars
 from rlf_jax.workdir import STAGES
 from tests.support import TINY, finish, metrics_of, rlf, start_rlf, weights_of
 
 
 def logged_losses(workdir, stage):
-    (file,) = (workdir / "logs" / stage).glob("events.*")
-    content, losses = file.read_bytes(), []
-    while content:
-        (size,) = struct.unpack_from("<Q", content)
-        values = Event.FromString(content[12 : 12 + size]).summary.value
-        losses += [value.simple_value for value in values if value.tag == f"{stage}/loss"]
-        content = content[16 + size :]
-    return losses
+    return list(read_scalars(workdir / "logs" / stage)["loss"].values())
 
 
 def assert_same_run(workdir, reference):

@@ -1,0 +1,53 @@
+"""The error of `rlf pose` on a run's evaluation pairs, beside the degree-1 fit.
+
+python -m benchmarks.pose runs/coil --split test --without obj12 obj15
+"""
+
+import argparse
+import pathlib
+
+import jax
+import numpy as np
+
+import rlf_jax
+from benchmarks import runs
+from rlf_jax.data import batches
+from rlf_jax.data.pairs import evaluation_pairs
+
+_PAIRS = 800
+
+
+@jax.jit
+def errors(model: rlf_jax.Model, batch: batches.Batch) -> dict[str, jax.Array]:
+    group, z = model.group, model.encode(batches.prepare(batch).images)
+    found = jax.lax.map(lambda pair: rlf_jax.pose.estimate(group, *pair), z)
+
+    def error(g: jax.Array) -> jax.Array:
+        return group.angle(group.compose(g, group.inverse(batch.g)))
+
+    ranked = jax.numpy.where(found.score > -np.inf, jax.vmap(error, 1, 1)(found.g), np.pi)
+    return {
+        "degree 1 alone": error(group.align(z[:, 0], z[:, 1])),
+        "all degrees": ranked[:, 0],
+        "best of the four answers": ranked.min(axis=1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workdir", type=pathlib.Path)
+    parser.add_argument("--split", choices=("val", "test", "ood"), default="val")
+    parser.add_argument("--without", nargs="+", default=[], help="objects to leave out")
+    options = parser.parse_args()
+    split = runs.split_of(options.workdir)
+    views, pairs = split.views, evaluation_pairs(split, options.split, _PAIRS, seed=0)
+    left_out = [views.object_names.index(name) for name in options.without]
+    pairs = pairs.take(~np.isin(views.objects[pairs.source], left_out))
+    found = errors(rlf_jax.load(options.workdir, "base"), batches.gather(views, pairs))
+    degrees = {name: np.degrees(angles) for name, angles in found.items()}
+    rows = [[name, f"{np.median(x):.2f}°", f"{np.mean(x < 5):.0%}"] for name, x in degrees.items()]
+    runs.print_table([[f"{len(pairs.source)} pairs", "median error", "within 5°"], *rows])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,69 @@
+"""Training and opening runs for the experiments."""
+
+import dataclasses
+import json
+import pathlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict
+from scipy.spatial.transform import Rotation
+
+from rlf_jax import build, logs
+from rlf_jax.data.splits import Split
+from rlf_jax.evaluation.evaluate import evaluate
+from rlf_jax.training import pipeline
+from rlf_jax.workdir import Workdir
+
+_NOISY_SHARE = 0.1
+
+
+def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) -> None:
+    """Trains and evaluates, or resumes. `label_noise` is in degrees, and touches training alone."""
+    workdir = Workdir(folder)
+    with pipeline.opened(config, workdir) as run:
+        split = (
+            _with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
+        )
+        evaluate(workdir, run.config, run.split, pipeline.train(run._replace(split=split)))
+
+
+def split_of(folder: pathlib.Path) -> Split:
+    workdir = Workdir(folder)
+    return Split(build.views(ConfigDict(workdir.read_config())), workdir.read_split())
+
+
+def metrics_of(folder: pathlib.Path) -> dict[str, Any]:
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def seconds_in(folder: pathlib.Path, stage: str) -> float:
+    """The training time that a stage's log accounts for."""
+    rates = logs.read_scalars(Workdir(folder).logs(stage)).get("steps_per_second", {})
+    steps = sorted(rates)
+    return float(np.sum(np.diff([0, *steps]) / np.array([rates[step] for step in steps])))
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    heading, *body = (" | ".join(["", *map(str, row), ""]).strip() for row in rows)
+    print(heading, "|" + "---|" * len(rows[0]), *body, sep="\n")
+
+
+def _with_noisy_labels(split: Split, degrees: float, seed: int) -> Split:
+    """Appendix H: a tenth of the training views get a pose that is off by up to `degrees`."""
+    if split.views.in_plane:
+        raise SystemExit("turned pictures have no stored poses to corrupt")
+    rng, members, poses = (
+        np.random.default_rng(seed),
+        split.members("train"),
+        split.views.poses.copy(),
+    )
+    noisy = rng.choice(members, round(_NOISY_SHARE * len(members)), replace=False)
+    angles = np.radians(rng.uniform(-degrees, degrees, len(noisy)))
+    if poses.ndim == 1:
+        poses[noisy] += angles
+    else:
+        axes = Rotation.random(len(noisy), rng=rng).apply([0, 0, 1])
+        poses[noisy] = Rotation.from_rotvec(angles[:, None] * axes).as_matrix() @ poses[noisy]
+    return Split(dataclasses.replace(split.views, poses=poses), split.labels)
