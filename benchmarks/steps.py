@@ -111,7 +111,7 @@ def matmul_peak(side: int = 2048) -> float:
     """In GFLOP/s, from the faster library."""
     a, b = jnp.ones((side, side)), tensor(np.ones((side, side), np.float32))
     times = race(
-        {"jax": functools.partial(jnp.matmul, a, a), "torch": lambda: (b @ b)[0, 0].item()},
+        {"jax": functools.partial(jnp.matmul, a, a), "torch": lambda: float((b @ b)[0, 0])},
         rounds=3,
         calls=2,
     )

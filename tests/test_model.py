@@ -3,6 +3,7 @@ import json
 import jax
 import numpy as np
 import pytest
+import scipy.special
 from numpy.testing import assert_allclose
 
 import rlf_jax
@@ -54,6 +55,13 @@ def test_fusing_one_view_twice_is_predicting_from_it(model):
     images, g = inputs(model, (3, 1))
     fused = jax.jit(model.predict_fused)(images.repeat(2, axis=1), g.repeat(2, axis=1))
     assert_allclose(fused, predict(model, images[:, 0], g[:, 0]), atol=1e-5)
+
+
+def test_fusion_weighs_each_view_by_how_far_it_turns(model):
+    images, g = inputs(model, (3,))
+    weights = scipy.special.softmax(2 * np.cos(model.group.angle(g)))
+    z = np.tensordot(weights, jax.jit(model.transport)(model.encode(images), g), 1)
+    assert_allclose(jax.jit(model.predict_fused)(images, g), model.decode(z), atol=1e-5)
 
 
 def test_loaded_methods_give_the_reported_scores(so3_run):

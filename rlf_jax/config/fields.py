@@ -38,7 +38,7 @@ _SEED: Rule = (lambda x: 0 <= x < 2**31, "from 0 to 2^31 - 1")
 # By the last part of a field's name. Every other number must be positive.
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("seed", "split_seed"), _SEED),
-    **dict.fromkeys(("ood_fraction", "val_fraction", "test_fraction", "zoom"), _SHARE),
+    **dict.fromkeys(("ood_fraction", "val_fraction", "test_fraction", "zoom", "tint"), _SHARE),
     **dict.fromkeys(("steps", "epochs", "objects", "sigma", "checkpoint_seconds"), _NOT_NEGATIVE),
     **dict.fromkeys(
         ("weight_decay", "equivariance_weight", "reconstruction_weight"), _NOT_NEGATIVE

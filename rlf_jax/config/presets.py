@@ -43,6 +43,7 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
         "augment.mirror": False,
         "augment.colour": False,
         "augment.zoom": 0.0,
+        "augment.tint": 0.0,
         "latent.max_degree": 8,
         "latent.channels": channels,
         "network.architecture": "vit",

@@ -30,6 +30,14 @@ def test_one_so2_view(so2_run, photo):
     assert_allclose(found, 255 * model.predict(model.read_image(photo), np.pi / 2), atol=0.51)
 
 
+def test_two_pictures_are_fused(so2_run, photo):
+    other, model = save(photo.with_name("other.png"), noise(1)), rlf_jax.load(so2_run)
+    flags = (f"--image={other}", "--source_azimuth=10", "--source_azimuth=180", "--angle=90")
+    found = np.asarray(Image.open(synthesize(so2_run, photo, "side.png", *flags)))
+    sources = np.stack([model.read_image(photo), model.read_image(other)])
+    assert_allclose(found, 255 * model.predict_fused(sources, np.radians([90, -80])), atol=0.51)
+
+
 def test_one_so3_view(so3_run, photo):
     flags = ("--source_azimuth=10", "--source_elevation=20", "--azimuth=75", "--elevation=60")
     source, target = (from_camera_angles(*np.radians(pose)) for pose in ([10, 20], [75, 60]))
@@ -44,6 +52,7 @@ def test_one_so3_view(so3_run, photo):
     ("flags", "message"),
     [
         (["--out=a.png"], "a turn needs"),
+        (["--out=a.gif", "--image=photo.png"], "one --source_azimuth for each --image"),
         (["--out=a.txt", "--angle=3"], "--out must end in"),
         (["--out=photo.png", "--angle=3"], "overwrite the input"),
         (["--out=a.png", "--angle=nan"], "finite"),
