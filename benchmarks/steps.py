@@ -110,11 +110,8 @@ def prediction(settings: ConfigDict, weights: dict[str, Any], size: int) -> Cont
 def matmul_peak(side: int = 2048) -> float:
     """In GFLOP/s, from the faster library."""
     a, b = jnp.ones((side, side)), tensor(np.ones((side, side), np.float32))
-    times = race(
-        {"jax": functools.partial(jnp.matmul, a, a), "torch": lambda: float((b @ b)[0, 0])},
-        rounds=3,
-        calls=2,
-    )
+    ways = {"jax": functools.partial(jnp.matmul, a, a), "torch": lambda: float((b @ b)[0, 0])}
+    times = race(ways, rounds=3, calls=2)
     return 2 * side**3 / min(times.values()) / 1e6
 
 

@@ -10,7 +10,6 @@ import argparse
 import concurrent.futures
 import functools
 import multiprocessing
-import os
 import pathlib
 
 import numpy as np
@@ -41,7 +40,6 @@ def main() -> None:
     parser.add_argument("--features", choices=("oriented", "gradients"), default="oriented")
     parser.add_argument("--scenes", type=int, default=200, help="of each kind")
     options = parser.parse_args()
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The scenes already fill the cores.
     context, numbers = multiprocessing.get_context("spawn"), range(options.scenes)
     with concurrent.futures.ProcessPoolExecutor(mp_context=context) as pool:
         (scores, correct), (empty, _) = (

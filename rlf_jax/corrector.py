@@ -37,8 +37,7 @@ class Scales(NamedTuple):
         return cls(mean, spread, jnp.maximum(residual, 1e-6 * spread))
 
 
-@flax.struct.dataclass
-class Corrector:
+class Corrector(flax.struct.PyTreeNode):
     """Carries latents along a learned flow. Calling it is pure; leading axes are a batch."""
 
     params: Any
@@ -147,5 +146,5 @@ def _fit(
 
     edges = np.linspace(0, steps, _CHECKS + 1).astype(np.int32)
     carry = (params, optimizer.init(params)), params, jnp.array(jnp.inf, jnp.float32)
-    (_, best, _), _ = jax.lax.scan(train_and_judge, carry, np.stack([edges[:-1], edges[1:]], 1))
+    (_, best, _), _ = jax.lax.scan(train_and_judge, carry, jnp.stack([edges[:-1], edges[1:]], 1))
     return start.replace(params=best)

@@ -27,8 +27,7 @@ class PixelScales(NamedTuple):
     spread: Scalar
 
 
-@flax.struct.dataclass
-class Model:
+class Model(flax.struct.PyTreeNode):
     """A trained method. It is a pytree, and all that computes is pure.
 
     Images are floats in [0, 1] (uint8 is scaled to that), latents are

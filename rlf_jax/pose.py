@@ -55,7 +55,7 @@ def estimate(group: RotationGroup, z_from: Latent, z_to: Latent, count: int = 4)
     def climb(g: Array) -> tuple[Array, Scalar]:
         # The last round starts wide again, and so shows whether the climb reached a top.
         steps = apart * np.append(_STEPS, _STEPS[0] / 2)
-        beyond, heights = jax.lax.scan(best_neighbour, g, _nudges(group, steps))
+        beyond, heights = jax.lax.scan(best_neighbour, g, jnp.asarray(_nudges(group, steps)))
         return beyond, jnp.where(heights[-1] > heights[-2] + 1e-4, -jnp.inf, heights[-1])
 
     grid = _grid(group)

@@ -64,7 +64,7 @@ def prepare(batch: Batch, augmentation: Augmentation = Augmentation()) -> Batch:
         return batch
     images, g = jnp.asarray(batch.images) / np.float32(255), jnp.asarray(batch.g)
     if batch.turns is not None:
-        images = jax.vmap(jax.vmap(turned))(images, batch.turns)
+        images = jax.vmap(jax.vmap(turned))(images, jnp.asarray(batch.turns))
     if augmentation:
         images, g = jax.vmap(_augmented, (0, 0, 0, None))(
             images, g, batch.row_keys(0), augmentation

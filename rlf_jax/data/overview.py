@@ -1,5 +1,7 @@
 """A contact sheet and a plot of the poses, in which a wrong convention is easy to see."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure, SubFigure
@@ -17,7 +19,7 @@ def draw(split: Split) -> Image.Image:
     rows = _sheet_rows(split.views)
     heights = [1.35 * len(rows), 3.8]
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")
-    sheet, plots = figure.subfigures(2, 1, height_ratios=heights)
+    sheet, plots = figure.subfigures(2, 1, height_ratios=heights, squeeze=False)[:, 0]
     _contact_sheet(sheet, split.views, rows)
     _pose_plots(plots, split)
     canvas = FigureCanvasAgg(figure)
@@ -71,7 +73,7 @@ def _pose_plots(figure: SubFigure, split: Split) -> None:
         members = _spread(np.flatnonzero(split.labels == label), _MOST_POINTS)
         if not len(members):
             continue
-        style = {"s": 36 / (1 + label), "color": f"C{label}", "label": name}
+        style: dict[str, Any] = {"s": 36 / (1 + label), "color": f"C{label}", "label": name}
         if tilt is None:
             where.scatter(np.degrees(views.poses[members]), views.objects[members], **style)
             where.set(xlabel="angle (°)", ylabel="object")

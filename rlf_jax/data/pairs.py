@@ -1,6 +1,6 @@
 """Choosing pairs of views: random ones to train on, and fixed ones to be judged on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt32
@@ -24,7 +24,8 @@ class Pairs(NamedTuple):
     keys: UInt32[np.ndarray, "pairs 2"]
 
     def take(self, rows: slice | np.ndarray) -> "Pairs":
-        return self._make(None if column is None else column[rows] for column in self)
+        columns: list[Any] = [None if column is None else column[rows] for column in self]
+        return Pairs(*columns)
 
 
 class PairSampler:

@@ -71,7 +71,11 @@ def trajectories(orbits: Sequence[Shown]) -> Figure:
 def training_curves(losses: Mapping[str, Mapping[int, float]]) -> Figure:
     figure, panels = _row(3)
     grey = {"color": _GREY}
-    curves = [{"autoencoder": grey}, {"flow": grey}, {"decoder_base": _BASE, "decoder_flow": _FLOW}]
+    curves: list[dict[str, Any]] = [
+        {"autoencoder": grey},
+        {"flow": grey},
+        {"decoder_base": _BASE, "decoder_flow": _FLOW},
+    ]
     for panel, title, stages in zip(
         panels, ("autoencoder", "flow", "decoders"), curves, strict=True
     ):

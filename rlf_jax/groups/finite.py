@@ -50,7 +50,8 @@ class FiniteGroup(Group):
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         """(g·z)[h] = z[g⁻¹h]."""
         rows = self.compose(self.inverse(g)[..., None], jnp.arange(self.dim))
-        return jnp.take_along_axis(*same_rank(self._as_latents(z), rows[..., None]), axis=-2)
+        z, rows = same_rank(self._as_latents(z), rows[..., None])
+        return jnp.take_along_axis(z, rows, axis=-2)
 
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Indices:
         """The best of all elements."""

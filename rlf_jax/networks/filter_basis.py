@@ -1,54 +1,49 @@
 """Filters that can be turned and mirrored by any element of a finite group."""
 
-from typing import NamedTuple
-
 import numpy as np
 from jaxtyping import Float
 
 from rlf_jax.groups import FiniteGroup
 
-_RING_WIDTH = 0.6
-# The corners of the square would cut a wide outer ring unevenly.
-_OUTER_RING_WIDTH = 0.5
-
-
-class Harmonic(NamedTuple):
-    """cos(order·φ - phase) on a Gaussian ring."""
-
-    radius: int
-    order: int
-    phase: float
-
-
-def harmonics(size: int) -> list[Harmonic]:
-    """Each ring has only the orders that its few pixels can carry without aliasing."""
-    return [
-        Harmonic(radius, order, phase)
-        for radius in range(size // 2 + 1)
-        for order in range(radius + 2 if radius else 1)
-        for phase in ((0.0, np.pi / 2) if order else (0.0,))
-    ]
+_POINTS_A_RING = 64
+_SMOOTHNESS, _RIDGE = 1.5, 1e-4
 
 
 def turned_basis(group: FiniteGroup, size: int) -> Float[np.ndarray, "group size size basis"]:
     """ψ(g⁻¹(x - y)) for each element g, each pixel y around x, and each basis filter ψ.
 
-    Where all of the group maps pixels to pixels, the basis is the pixels themselves.
+    Where all of the group maps pixels to pixels, the basis is the pixels themselves. Otherwise
+    it is rings x angular harmonics. A ring reads the interpolated image, since a ring that is
+    only sampled at the pixels answers to smooth images differently at 45°.
     """
     if size < 1 or size % 2 == 0:
         raise ValueError(f"kernel_size must be odd, so that a filter has a centre; got {size}")
-    down, right = np.indices((size, size)) - size // 2
-    x, y = np.einsum("gji,jhw->ighw", group.plane_matrices(), np.stack([-right, down]))
+    half, planes = size // 2, group.plane_matrices()
     if 4 % group.n == 0:
-        pixel = (size // 2 - np.rint(y)) * size + size // 2 + np.rint(x)
-        return np.eye(size * size, dtype=np.float32)[pixel.astype(int)]
-    distance, angle = np.hypot(x, y), np.arctan2(y, x)
+        down, right = np.indices((size, size)) - half
+        x, y = np.einsum("gji,jhw->ighw", planes, np.stack([-right, down])).round().astype(int)
+        return np.eye(size * size, dtype=np.float32)[(half - y) * size + half + x]
+    points = _POINTS_A_RING * (1 + half // 8)
+    circle = np.exp(2j * np.pi * np.arange(points) / points)
+    x, y = np.einsum("gji,jp->igp", planes, np.stack([circle.real, circle.imag]))
     filters = []
-    for radius, order, phase in harmonics(size):
-        width = _OUTER_RING_WIDTH if radius == size // 2 else _RING_WIDTH
-        ring = np.exp(-0.5 * ((distance - radius) / width) ** 2)
-        if order:
-            ring *= distance > 0  # The centre has no direction.
-        norm = np.linalg.norm(ring[0]) / (2**0.5 if order else 1)
-        filters.append(ring * np.cos(order * angle - phase) / norm)
+    for radius in range(half + 1):
+        rows, columns = (_interpolation(radius * p, half) for p in (circle.imag, -circle.real))
+        # Higher orders would alias on so few pixels.
+        for order in range(radius + 2 if radius else 1):
+            ring = np.einsum("gp,ph,pw->ghw", (x + 1j * y) ** order, rows, columns)
+            ring /= np.linalg.norm(ring[0])
+            filters += [2**0.5 * ring.real, 2**0.5 * ring.imag] if order else [ring.real]
     return np.stack(filters, axis=-1).astype(np.float32)
+
+
+def _interpolation(positions: np.ndarray, half: int) -> Float[np.ndarray, "positions cells"]:
+    """The weights on cells -half to half that best predict a smooth signal between them."""
+    cells = np.arange(-half, half + 1)
+
+    def covariance(a: np.ndarray) -> np.ndarray:
+        return np.exp(-0.5 * ((cells[:, None] - a) / _SMOOTHNESS) ** 2)
+
+    known = covariance(cells) + _RIDGE * np.eye(len(cells))
+    weights = np.linalg.solve(known, covariance(positions)).T
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,18 +1,21 @@
 """Mirror axes in a picture: search coarse levels at all angles, then confirm on every level."""
 
 import functools
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
+from threadpoolctl import threadpool_limits
 
 from rlf_jax.errors import UserError
 from rlf_jax.symmetry import filters, matching
 from rlf_jax.symmetry.matching import FeatureMaps
-from rlf_jax.symmetry.windows import Level, Window, best_windows
+from rlf_jax.symmetry.windows import Level, Window, best_windows, chance_spread
 
 Extractor = Callable[[filters.Picture], FeatureMaps]
 
@@ -20,10 +23,11 @@ SMALLEST_SIDE, MOST_OBLONG = 16, 8
 # Each level's size (the root of its area), and how many directions are searched on it.
 _LEVELS = ((56, 45), (112, 60), (224, 0))
 _CANDIDATES_A_LEVEL = 5
-_SUPPORTING_SHARE = 0.55
+_SUPPORTING_SHARE = 0.6
+_ARBITRARY_ANGLES = np.radians([17, 53, 74, 113, 149])
 _RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.1, 0.03
 # The evidence that scores 0.5. It is set on the `dev` scenes of benchmarks/symmetry.py.
-_BORDERLINE = 9.5
+_BORDERLINE = 5.0
 
 
 class Axis(NamedTuple):
@@ -55,11 +59,17 @@ def detect_axes(
     picture = _as_picture(image)
     height, width = picture.shape[:2]
     levels = [_level(picture, features, size) for size, _ in _LEVELS]
-    found = []
-    for index, (_, directions) in enumerate(_LEVELS):
-        proposed = _search(levels[index], width, height, directions)
-        for window in _distinct(proposed, max(_CANDIDATES_A_LEVEL, max_axes)):
-            found.append(_confirmed(window, levels, index))
+    found: list[Window] = []
+    # The products are small, so the cores do better on directions of their own than inside BLAS.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        levels = [_calibrated(level, width, height) for level in levels]
+        for index, (_, directions) in enumerate(_LEVELS):
+            search = functools.partial(_search, levels[index], width, height)
+            proposed = pool.map(search, np.linspace(0, np.pi, directions, endpoint=False))
+            best = _distinct(
+                [w for some in proposed for w in some], max(_CANDIDATES_A_LEVEL, max_axes)
+            )
+            found += pool.map(functools.partial(_confirmed, levels=levels, found_on=index), best)
     axes = [_segment(window, width, height) for window in _distinct(found, max_axes)]
     return [axis for axis in axes if axis.score >= threshold]
 
@@ -111,15 +121,20 @@ def _fields(source: Array, shape: tuple[int, int], extract: Extractor | None) ->
     return fields, jnp.asarray(orders)
 
 
-def _search(level: Level, width: int, height: int, directions: int) -> list[Window]:
-    centre, found = complex(width - 1, height - 1) / 2, []
-    for angle in np.linspace(0, np.pi, directions, endpoint=False):
-        cos, sin = abs(np.cos(angle)), abs(np.sin(angle))
-        whole = Window(
-            centre, angle, (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
-        )
-        found += best_windows(level, whole, whole.half_width, count=3)
-    return found
+def _calibrated(level: Level, width: int, height: int) -> Level:
+    spreads = [chance_spread(level, _whole(width, height, angle)) for angle in _ARBITRARY_ANGLES]
+    return level._replace(chance=max(float(np.median(spreads)), 1.0))
+
+
+def _search(level: Level, width: int, height: int, angle: float) -> list[Window]:
+    whole = _whole(width, height, angle)
+    return best_windows(level, whole, whole.half_width, count=3)
+
+
+def _whole(width: int, height: int, angle: float) -> Window:
+    cos, sin = abs(np.cos(angle)), abs(np.sin(angle))
+    extent = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    return Window(complex(width - 1, height - 1) / 2, angle, *extent)
 
 
 def _confirmed(window: Window, levels: list[Level], found_on: int) -> Window:
@@ -184,4 +199,4 @@ def _segment(window: Window, width: int, height: int) -> Axis:
     outside = np.abs(points - clipped)
     ends = sorted(clipped[outside == outside.min()][[0, -1]], key=lambda p: (p.imag, p.real))
     score = window.evidence**2 / (window.evidence**2 + _BORDERLINE**2)
-    return Axis(*(float(value) for end in ends for value in (end.real, end.imag)), score)
+    return Axis._make([*np.array(ends).view(float).tolist(), score])

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from rlf_jax.groups import Dihedral
-from rlf_jax.networks.filter_basis import harmonics
+from rlf_jax.networks.filter_basis import turned_basis
 from rlf_jax.networks.group_conv import FeatureMaps, LiftingConv
 
 Picture = Float[Array, "height width 3"]
@@ -28,13 +28,14 @@ def oriented(picture: Picture) -> FeatureMaps:
 
 
 def _lifted(picture: Picture, channels: list[tuple[np.ndarray, int]]) -> FeatureMaps:
-    radius, order, phase = np.array(harmonics(_SIZE)).T
-    kernel = np.zeros((len(radius), 3, len(channels)), np.float32)
-    for channel, (colour, wanted) in enumerate(channels):
-        # A Gaussian derivative's profile; the root undoes the rings' own normalisation.
-        profile = radius ** (wanted + 0.5) * np.exp(-0.5 * (radius / _BLUR) ** 2)
-        profile *= (order == wanted) & (phase == 0)
-        kernel[..., channel] = np.outer(profile / np.linalg.norm(profile), colour)
+    down, right = np.indices((_SIZE, _SIZE)).reshape(2, -1) - _SIZE // 2
+    points, basis = right + 1j * down, turned_basis(_GROUP, _SIZE)[0].reshape(_SIZE**2, -1)
+    columns = []
+    for colour, order in channels:
+        derivative = (points**order).real * np.exp(-0.5 * np.abs(points / _BLUR) ** 2)
+        coefficients = np.linalg.lstsq(basis, derivative / np.linalg.norm(derivative))[0]
+        columns.append(np.outer(coefficients, colour))
+    kernel = np.stack(columns, axis=-1).astype(np.float32)
     # Zeros around the picture would draw a frame, and a frame is symmetric.
     padded = jnp.pad(picture, [(_SIZE // 2,) * 2] * 2 + [(0, 0)], mode="edge")
     layer = LiftingConv(_GROUP, len(channels), _SIZE, padding="VALID", use_bias=False)

@@ -17,16 +17,21 @@ _HALF_WIDTHS = np.array([7, 10, 14, 20, 28, 40, 56, 80, 112])
 _LENGTHS = np.array([3, 4, 6, 8, 11, 15, 21, 29, 40, 56])  # In blocks.
 _SQUATTEST, _SLIMMEST = 0.5, 5.0
 _STRAIGHT_RUN = 13
+_LEAST_VARIANCE = 10  # So that a few faint cells are never evidence.
 
 Plane = Float[np.ndarray, "rows columns fields"]
 
 
 class Level(NamedTuple):
-    """A picture's harmonic fields at one resolution. `cell` is a cell's size in picture pixels."""
+    """A picture's harmonic fields at one resolution.
+
+    `cell` is a cell's size in picture pixels, and `chance` is the unit of evidence.
+    """
 
     fields: Complex[np.ndarray, "height width fields"]
     orders: Int[np.ndarray, " fields"]
     cell: Float[np.ndarray, " 2"]
+    chance: float = 1.0
 
     @property
     def spacing(self) -> float:
@@ -53,16 +58,12 @@ class Window(NamedTuple):
 
 def best_windows(level: Level, region: Window, drift: float, count: int) -> list[Window]:
     """The strongest windows in `region`, on distinct axes within `drift` pixels of its own."""
-    plane = _without_straight_runs(steered(level, region))
+    plane = steered(level, region)
     columns = plane.shape[1]
     reach = min(int(2 * drift / level.spacing) + 1, columns - 1)
     centres = np.arange(columns - 1 - reach, columns + reach)  # In half cells.
     widths = _HALF_WIDTHS[: np.searchsorted(_HALF_WIDTHS, columns / 2.5) + 1]
-    signs = np.resize(np.float32([1, -1]), plane.shape[-1])
-    energy = np.einsum("rck,rck->rc", plane, plane)[..., None]
-    matches = running_sums(plane, plane * signs, centres, widths)
-    # The variance that those sums would have if the two sides had nothing to do with each other.
-    variances = running_sums(energy, energy, centres, widths)
+    matches, variances = _matches(plane, centres, widths)
 
     best = np.zeros(len(centres), np.float32)
     shapes = np.zeros((len(centres), 3), int)
@@ -74,7 +75,7 @@ def best_windows(level: Level, region: Window, drift: float, count: int) -> list
             x[length:, allowed[0] : allowed[-1] + 1] - x[:-length, allowed[0] : allowed[-1] + 1]
             for x in (matches, variances)
         )
-        evidence = (match / np.sqrt(np.abs(variance) + 10)).reshape(-1, len(centres))
+        evidence = (match / np.sqrt(np.abs(variance) + _LEAST_VARIANCE)).reshape(-1, len(centres))
         better = np.flatnonzero(evidence.max(axis=0) > best)
         winners = evidence[:, better].argmax(axis=0)
         best[better] = evidence[winners, better]
@@ -89,8 +90,22 @@ def best_windows(level: Level, region: Window, drift: float, count: int) -> list
         across = (centres[peak] - (columns - 1)) / 2
         centre = region.centre + level.spacing * region.along * complex(down, across)
         extent = level.spacing * ROWS_IN_BLOCK * length / 2, level.spacing * width
-        found.append(Window(centre, region.angle, *extent, float(best[peak])))
+        found.append(Window(centre, region.angle, *extent, float(best[peak]) / level.chance))
     return found
+
+
+def chance_spread(level: Level, region: Window) -> float:
+    """How far matches stray from zero on arbitrary axes, against independent cells' own spread.
+
+    Neighbouring cells agree more in a blurred picture, where chance alone then scores higher.
+    """
+    plane = steered(level, region)
+    centres = np.arange(0, 2 * plane.shape[1] - 1, 3)
+    length = min(_LENGTHS[2], len(plane) // ROWS_IN_BLOCK)
+    match, variance = (
+        x[length:] - x[:-length] for x in _matches(plane, centres, _HALF_WIDTHS[2:3])
+    )
+    return float(np.sqrt(np.square(match).sum() / (variance.sum() + _LEAST_VARIANCE)))
 
 
 def steered(level: Level, region: Window) -> Plane:
@@ -128,6 +143,16 @@ def running_sums(
     return sums
 
 
+def _matches(plane: Plane, centres: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The running sums of the matching, and their variance were all cells independent."""
+    plane = _without_straight_runs(plane)
+    conjugate = plane * np.resize(np.array([1, -1], np.float32), plane.shape[-1])
+    energy = np.einsum("rck,rck->rc", plane, plane)[..., None]
+    return tuple(
+        running_sums(*pair, centres, widths) for pair in ((plane, conjugate), (energy, energy))
+    )
+
+
 def _without_straight_runs(plane: Plane) -> Plane:
     """A straight edge matches itself about every axis that crosses it, so it is no evidence."""
     rows, columns, _ = plane.shape
@@ -154,6 +179,6 @@ def _bilinear(x: np.ndarray, y: np.ndarray, shape: tuple[int, ...]) -> sparse.cs
     )
     dx, dy = (x - left).astype(np.float32), (y - top).astype(np.float32)
     weights = np.stack([(1 - dx) * (1 - dy), dx * (1 - dy), (1 - dx) * dy, dx * dy], axis=1)
-    cells = (top * width + left)[:, None] + np.int32([0, 1, width, width + 1])
+    cells = (top * width + left)[:, None] + np.array([0, 1, width, width + 1], np.int32)
     starts = np.concatenate([[0], 4 * np.cumsum(inside)]).astype(np.int32)
     return sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(inside), height * width))

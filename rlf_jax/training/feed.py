@@ -5,6 +5,7 @@ import logging
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from rlf_jax import devices
@@ -69,7 +70,7 @@ class Feed:
             mean += images.mean(axis=(0, 1)) / _PIXEL_STATISTICS_BATCHES
             square += np.square(images).mean() / _PIXEL_STATISTICS_BATCHES
         spread = np.sqrt(max(square - np.square(mean).mean(), 1e-6))
-        return PixelScales(np.asarray(mean, np.float32), np.asarray(spread, np.float32))
+        return PixelScales(jnp.asarray(mean, jnp.float32), jnp.asarray(spread, jnp.float32))
 
     def latent_scales(self, frozen: Model, batch_size: int) -> Scales:
         def ends(model: Model, batch: Batch) -> Any:

@@ -15,7 +15,7 @@ from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
 
 _NAME = re.compile(r"smallnorb-.*-(training|testing)-(dat|cat|info)\.mat(\.gz)?")
-_DTYPES = {0x1E3D4C55: np.dtype("u1"), 0x1E3D4C54: np.dtype("<i4")}
+_DTYPES: dict[int, np.dtype] = {0x1E3D4C55: np.dtype("u1"), 0x1E3D4C54: np.dtype("<i4")}
 _SETS, _PARTS = ("training", "testing"), ("dat", "cat", "info")
 
 

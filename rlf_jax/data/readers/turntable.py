@@ -83,5 +83,5 @@ def _doubts(
 
 
 def _closes(frames: list[pathlib.Path], settings: Settings) -> bool:
-    ends = (images.read_image(frames[i], settings.framing, channels=3) for i in (0, -1))
-    return len(frames) > 1 and np.array_equal(*ends)
+    first, last = (images.read_image(frames[i], settings.framing, channels=3) for i in (0, -1))
+    return len(frames) > 1 and np.array_equal(first, last)

@@ -53,7 +53,7 @@ def _part(
     triangles, normals = _primitives()[rng.choice(kinds)]
     metallic, *roughness = _FINISHES[rng.integers(len(_FINISHES))]
     colour = colorsys.hsv_to_rgb(rng.uniform(), rng.uniform(0.45, 0.9), rng.uniform(0.5, 0.95))
-    material = [*colour, metallic, rng.uniform(*roughness)]
+    material = [*colour, metallic, rng.uniform(roughness[0], roughness[1])]
     normals = normals / radii
     return Solid(
         triangles=triangles * radii + centre,
