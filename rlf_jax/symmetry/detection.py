@@ -26,8 +26,9 @@ _CANDIDATES_A_LEVEL = 5
 _SUPPORTING_SHARE = 0.6
 _ARBITRARY_ANGLES = np.radians([17, 53, 74, 113, 149])
 _RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.1, 0.03
-# The evidence that scores 0.5. It is set on the `dev` scenes of benchmarks/symmetry.py.
-_BORDERLINE = 5.0
+# The evidence, in standard deviations of chance, that scores 0.5.
+# It is set on the `dev` scenes of benchmarks/symmetry.py.
+_BORDERLINE = 5.5
 
 
 class Axis(NamedTuple):

@@ -148,8 +148,8 @@ def _matches(plane: Plane, centres: np.ndarray, widths: np.ndarray) -> tuple[np.
     plane = _without_straight_runs(plane)
     conjugate = plane * np.resize(np.array([1, -1], np.float32), plane.shape[-1])
     energy = np.einsum("rck,rck->rc", plane, plane)[..., None]
-    return tuple(
-        running_sums(*pair, centres, widths) for pair in ((plane, conjugate), (energy, energy))
+    return running_sums(plane, conjugate, centres, widths), running_sums(
+        energy, energy, centres, widths
     )
 
 
