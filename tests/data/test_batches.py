@@ -41,10 +41,10 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     assert np.abs(255 * found.images[flipped[0]] - expected).mean() < 0.1
 
 
-def test_colour_and_zoom_treat_both_views_alike():
+@pytest.mark.parametrize("change", [{"colour": True}, {"zoom": 0.2}, {"tint": 0.3}], ids=str)
+def test_an_augmentation_treats_both_views_alike(change):
     images = np.tile(noise(0), (6, 2, 1, 1, 1))
     batch = batches.Batch(images, np.zeros(6), np.arange(12, dtype=np.uint32).reshape(6, 2))
-    for augmentation in (batches.Augmentation(colour=True), batches.Augmentation(zoom=0.2)):
-        found = np.asarray(batches.prepare(batch, augmentation).images)
-        assert_allclose(found[:, 0], found[:, 1], atol=1e-6)
-        assert np.abs(found - images / 255).max() > 0.1
+    found = np.asarray(batches.prepare(batch, batches.Augmentation(**change)).images)
+    assert_allclose(found[:, 0], found[:, 1], atol=1e-6)
+    assert np.abs(found - images / 255).max() > 0.1

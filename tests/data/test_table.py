@@ -82,3 +82,10 @@ def test_radians_and_unused_columns_get_a_warning(read):
     assert "radians" in views.notes[0]
     assert "'conditon'" in views.notes[1]
     assert np.degrees(views.poses[1]) == pytest.approx(3.14)
+
+
+@pytest.mark.parametrize("typed", ["MUG", "mug.", "ｍｕｇ"])
+def test_a_name_typed_two_ways_is_noted(read, typed):
+    views = read(CLEAN.replace("mug", typed, 1))
+    assert views.object_names == (typed, "mug", "café")
+    assert "object names differ only in" in views.notes[0]

@@ -36,8 +36,10 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
     objects = [unicodedata.normalize("NFC", row.text("object")) for row in rows]
     conditions = [row.cells.get("condition", "") for row in rows]
     for what, names in (("object", set(objects)), ("condition", set(conditions))):
-        if len({name.casefold() for name in names}) < len(names):
-            notes.append(f"some {what} names differ only in letter case; they are kept apart")
+        if len(set(map(_letters, names))) < len(names):
+            notes.append(
+                f"some {what} names differ only in letter case or punctuation; they are kept apart"
+            )
     return Listing(
         source="views.csv table",
         pictures=StoredPictures.from_files(_files(table, rows)),
@@ -47,6 +49,10 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         splits=[_split(row) for row in rows],
         notes=notes,
     )
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
 def _filled(rows: list[Row], column: str) -> bool:
