@@ -68,7 +68,7 @@ def with_the_flows_time(config: ConfigDict, first: pathlib.Path) -> None:
     """Fine-tunes for as long as the first variant's flow and its decoder took together."""
     flow, base, corrected = (runs.seconds_in(first, stage) for stage in STAGES[1:])
     config.finetune.steps = round(config.finetune.steps * (flow + corrected) / base)
-    config.flow.steps, config.flow.objective = 1, "regression"
+    config.flow.steps = 1
 
 
 def train_variants(options: argparse.Namespace, seed: int) -> list[pathlib.Path]:

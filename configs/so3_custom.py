@@ -17,7 +17,7 @@ def get_config(preset: str = "") -> ConfigDict:
             "data.render.layout": "hemisphere",
             "data.render.views": 91,
             "augment.mirror": True,
-            "augment.colour": True,
+            "augment.tint": 0.25,
             "augment.zoom": 0.1,
             "latent.group": "so3",
             "latent.max_degree": 4,

@@ -10,18 +10,14 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "loss.equivariance_weight": 0.1,
         "loss.clipped": True,
-        "flow.objective": "matching",
+        "flow.objective": "regression",
         "flow.sees_g": True,
-        "flow.sees_start": False,
-        "flow.solver_steps": 10,
     },
     "paper": {
         "loss.equivariance_weight": 1.0,
         "loss.clipped": False,
         "flow.objective": "matching",
         "flow.sees_g": False,
-        "flow.sees_start": False,
-        "flow.solver_steps": 10,
     },
 }
 
@@ -44,7 +40,7 @@ def defaults() -> ConfigDict:
             "turntable": {"sweep": 360.0, "clockwise": False},
             "render": {"layout": "orbit", "views": 24, "objects": 0, "seed": 0, "up": "auto"},
         },
-        "augment": {"mirror": False, "colour": False, "zoom": 0.0, "tint": 0.0},
+        "augment": {"mirror": False, "zoom": 0.0, "tint": 0.0},
         "latent": {"group": "so2", "max_degree": 8, "channels": 32},
         "network": {
             "architecture": "patch_mlp",
@@ -84,10 +80,10 @@ def defaults() -> ConfigDict:
             **_stage(steps=2000, batch_size=64, learning_rate=1e-3),
             "objective": placeholder(str),
             "sees_g": placeholder(bool),
-            "sees_start": placeholder(bool),
+            "sees_start": False,
             "sigma": 0.0,
             "solver": "euler",
-            "solver_steps": placeholder(int),
+            "solver_steps": placeholder(int),  # 1 for a regression, and 10 for a flow.
         },
         "finetune": _stage(steps=800, batch_size=32, learning_rate=1e-4),
         "evaluation": {"pairs": 2000, "batch_size": 128, "lpips": False},

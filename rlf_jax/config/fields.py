@@ -67,14 +67,20 @@ def resolved(config: ConfigDict) -> ConfigDict:
     config, values = copy.deepcopy(config), flattened(config)
     for name, value in values.items():
         _check_field(name, value)
+    if config.flow.objective is None and _needs_a_path(config.flow):
+        config.flow.objective = "matching"
     recipe = RECIPES[config.recipe]
-    if (config.flow.objective or recipe["flow.objective"]) == "regression":
-        recipe = recipe | {"flow.solver_steps": 1}
-    config.update_from_flattened_dict({k: v for k, v in recipe.items() if values[k] is None})
+    config.update_from_flattened_dict({k: v for k, v in recipe.items() if config[k] is None})
+    is_regression = config.flow.objective == "regression"
+    if is_regression and _needs_a_path(config.flow):
+        raise UserError(
+            "flow.objective=regression is one Euler step, so it takes no flow.solver, "
+            "flow.solver_steps, flow.sigma or flow.sees_start"
+        )
+    config.flow.solver_steps = config.flow.solver_steps or (1 if is_regression else 10)
     for stage in SCHEDULED:
         if not config[stage].steps and not config[stage].epochs:
             raise UserError(f"{stage}.steps must be above 0, unless {stage}.epochs is")
-    _check_flow(config.flow)
     _check_networks(config)
     return config
 
@@ -99,13 +105,9 @@ def _check_field(name: str, value: Any) -> None:
             raise UserError(f"{name} must be {wording}, got {value}")
 
 
-def _check_flow(fields: ConfigDict) -> None:
-    as_solved = fields.solver, fields.solver_steps, fields.sigma
-    if fields.objective == "regression" and as_solved != ("euler", 1, 0):
-        raise UserError(
-            "a regression is one Euler step without noise; to set flow.solver, flow.solver_steps "
-            "or flow.sigma, add --config.flow.objective=matching"
-        )
+def _needs_a_path(fields: ConfigDict) -> bool:
+    settings = fields.solver, fields.solver_steps or 1, fields.sigma, fields.sees_start
+    return settings != ("euler", 1, 0, False)
 
 
 def _check_networks(config: ConfigDict) -> None:

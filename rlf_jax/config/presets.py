@@ -41,7 +41,6 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
     fields: Fields = {
         "recipe": "paper",
         "augment.mirror": False,
-        "augment.colour": False,
         "augment.zoom": 0.0,
         "augment.tint": 0.0,
         "latent.max_degree": 8,

@@ -38,18 +38,16 @@ class Augmentation:
 
     Attributes:
         mirror: Flip both views left to right in half of the pairs, and mirror g with them.
-        colour: Shuffle the colour channels of both views alike.
         zoom: Enlarge or shrink both views alike, by up to this share.
         tint: Mix the colours of both views alike, by about this share. The corners keep theirs.
     """
 
     mirror: bool = False
-    colour: bool = False
     zoom: float = 0.0
     tint: float = 0.0
 
     def __bool__(self) -> bool:
-        return bool(self.mirror or self.colour or self.zoom or self.tint)
+        return bool(self.mirror or self.zoom or self.tint)
 
 
 def gather(views: Views, pairs: Pairs) -> Batch:
@@ -91,7 +89,7 @@ def _augmented(
     key: PRNGKeyArray,
     augmentation: Augmentation,
 ) -> tuple[Array, Array]:
-    mirror_key, colour_key, zoom_key, tint_key = jax.random.split(key, 4)
+    mirror_key, colour_key, zoom_key, tint_key = jax.random.split(key, 3)
     if augmentation.mirror:
         flip = jax.random.bernoulli(mirror_key)
         x_negated = np.array([-1, 1, 1], np.float32)
@@ -101,8 +99,6 @@ def _augmented(
         backdrop = images[:, :: images.shape[1] - 1, :: images.shape[2] - 1].mean(axis=(0, 1, 2))
         mix = augmentation.tint * jax.random.normal(tint_key, 2 * images.shape[-1:])
         images = jnp.clip(images + (images - backdrop[None, None, None]) @ mix, 0, 1)
-    if augmentation.colour:
-        images = jax.random.permutation(colour_key, images, axis=-1)
     if augmentation.zoom:
         side, most = images.shape[1], augmentation.zoom
         scale = 1 + jax.random.uniform(zoom_key, minval=-most, maxval=most)

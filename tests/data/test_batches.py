@@ -41,7 +41,7 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     assert np.abs(255 * found.images[flipped[0]] - expected).mean() < 0.1
 
 
-@pytest.mark.parametrize("change", [{"colour": True}, {"zoom": 0.2}, {"tint": 0.3}], ids=str)
+@pytest.mark.parametrize("change", [{"zoom": 0.2}, {"tint": 0.3}], ids=str)
 def test_an_augmentation_treats_both_views_alike(change):
     images = np.tile(noise(0), (6, 2, 1, 1, 1))
     batch = batches.Batch(images, np.zeros(6), np.arange(12, dtype=np.uint32).reshape(6, 2))

@@ -12,13 +12,13 @@ def test_the_autoencoder_is_copied_and_outlives_its_source(so2_copy, so2_run, tm
     command = (
         *TINY,
         f"--config.init_from={so2_copy}",
-        "--config.flow.objective=regression",
+        "--config.flow.solver=heun",
         "--config.autoencoder.steps=99",
         f"--workdir={tmp_path / 'w'}",
     )
     assert "autoencoder.steps is 20 there, not 99" in rlf(*command).stderr
     chex.assert_trees_all_equal(*(weights_of(w)["autoencoder"] for w in (tmp_path / "w", so2_run)))
-    assert rlf_jax.load(tmp_path / "w").corrector.steps == 1
+    assert rlf_jax.load(tmp_path / "w").corrector.steps == 10
     shutil.rmtree(so2_copy)
     assert rlf(*command).stderr.count("already finished") == 4
 

@@ -1,0 +1,31 @@
+import pytest
+
+from rlf_jax import config
+from rlf_jax.config import fields
+
+
+def resolved(changes):
+    settings = config.defaults()
+    settings.update_from_flattened_dict(changes)
+    return fields.resolved(settings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, ("regression", 1, True)),
+        ({"recipe": "paper"}, ("matching", 10, False)),
+        ({"recipe": "paper", "flow.sees_g": True}, ("matching", 10, True)),
+        ({"flow.solver_steps": 4}, ("matching", 4, True)),
+        ({"flow.sigma": 0.1}, ("matching", 10, True)),
+    ],
+)
+def test_a_recipe_fills_in_only_what_is_unset(changes, expected):
+    found = resolved(changes)
+    assert (found.flow.objective, found.flow.solver_steps, found.flow.sees_g) == expected
+    assert fields.resolved(found) == found
+
+
+def test_a_regression_in_several_steps_is_refused():
+    with pytest.raises(ValueError, match="is one Euler step"):
+        resolved({"flow.objective": "regression", "flow.solver_steps": 5})
