@@ -89,7 +89,7 @@ def _augmented(
     key: PRNGKeyArray,
     augmentation: Augmentation,
 ) -> tuple[Array, Array]:
-    mirror_key, colour_key, zoom_key, tint_key = jax.random.split(key, 3)
+    mirror_key, zoom_key, tint_key = jax.random.split(key, 3)
     if augmentation.mirror:
         flip = jax.random.bernoulli(mirror_key)
         x_negated = np.array([-1, 1, 1], np.float32)
