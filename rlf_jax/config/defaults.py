@@ -40,7 +40,7 @@ def defaults() -> ConfigDict:
             "turntable": {"sweep": 360.0, "clockwise": False},
             "render": {"layout": "orbit", "views": 24, "objects": 0, "seed": 0, "up": "auto"},
         },
-        "augment": {"mirror": False, "zoom": 0.0, "tint": 0.0, "jitter": 0.0},
+        "augment": {"mirror": False, "zoom": 0.0, "tint": 0.0},
         "latent": {"group": "so2", "max_degree": 8, "channels": 32},
         "network": {
             "architecture": "patch_mlp",

@@ -45,10 +45,9 @@ class Augmentation:
     mirror: bool = False
     zoom: float = 0.0
     tint: float = 0.0
-    jitter: float = 0.0
 
     def __bool__(self) -> bool:
-        return bool(self.mirror or self.zoom or self.tint or self.jitter)
+        return bool(self.mirror or self.zoom or self.tint)
 
 
 def gather(views: Views, pairs: Pairs) -> Batch:
@@ -96,8 +95,6 @@ def _augmented(
         x_negated = np.array([-1, 1, 1], np.float32)
         mirrored = -g if g.ndim == 0 else g * np.outer(x_negated, x_negated)
         images, g = jnp.where(flip, images[:, :, ::-1], images), jnp.where(flip, mirrored, g)
-    if augmentation.jitter:
-        g += np.radians(augmentation.jitter) * jax.random.normal(jax.random.fold_in(key, 9))
     if augmentation.tint:
         backdrop = images[:, :: images.shape[1] - 1, :: images.shape[2] - 1].mean(axis=(0, 1, 2))
         mix = augmentation.tint * jax.random.normal(tint_key, 2 * images.shape[-1:])
