@@ -13,7 +13,17 @@ from rlf_jax import config
 def get_config(preset: str = "") -> ConfigDict:
     return config.preset(
         preset,
-        {"autoencoder.steps": 22_000, "flow.steps": 1500, "finetune.steps": 600},
+        {
+            "latent.max_degree": 12,
+            "latent.channels": 24,
+            "network.patch_mlp.shortcut": True,
+            "autoencoder.steps": 10_000,
+            # Such sets are small, and a model that memorises its views misses those between them.
+            "autoencoder.weight_decay": 1.0,
+            "flow.steps": 1500,
+            "finetune.steps": 300,
+            "finetune.weight_decay": 1.0,
+        },
         smoke={},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224},

@@ -59,6 +59,7 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
         names = (f"{stage}.epochs", f"{stage}.batch_size", f"{stage}.learning_rate")
         fields |= dict(zip(names, values, strict=True))
         fields |= {f"{stage}.steps": 0, f"{stage}.schedule": "constant"}
+        fields[f"{stage}.weight_decay"] = 0.05
     return fields
 
 

@@ -45,9 +45,20 @@ def train_step(
 
     differentiate = functools.partial(jax.value_and_grad(loss, has_aux=True), state.params)
     (total, parts), gradients = _mean_over_pieces(differentiate, batch, accumulate)
-    updates, optimizer_state = optimizer.update(averaged(gradients), state.optimizer, state.params)
-    params = optax.apply_updates(state.params, updates)
+    gradients = averaged(gradients)
+    updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
+    params = optax.apply_updates(state.params, _after(gradients, updates))
     return TrainState(params, optimizer_state), {"loss": total, **parts}
+
+
+def _after(gradients: Any, updates: Any) -> Any:
+    """The same updates, which now wait for every gradient.
+
+    XLA copies a weight before updating it in place, unless the backward pass is known to be done
+    with it. It takes only a real dependence as proof, and not a barrier.
+    """
+    zero = 0 * sum(leaf.ravel()[0] for leaf in jax.tree.leaves(gradients))
+    return jax.tree.map(lambda update: update + zero, updates)
 
 
 def _mean_over_pieces(function: Callable[[Batch], Any], batch: Batch, count: int) -> Any:

@@ -48,6 +48,6 @@ def test_an_empty_degree_does_not_count_in_the_weighted_error():
 
 
 def test_objects_weigh_equally_and_errors_are_over_objects():
-    scores = Scores({}, objects=np.array([7, 7, 7, 2]))
+    scores = Scores({}, {}, None, objects=np.array([7, 7, 7, 2]))
     assert scores.summary(np.array([1.0, 2, 3, 6])) == pytest.approx((4, 2))
-    assert Scores({}, np.array([1, 1])).summary(np.array([1.0, 2])) == (1.5, None)
+    assert Scores({}, {}, None, np.array([1, 1])).summary(np.array([1.0, 2])) == (1.5, None)
