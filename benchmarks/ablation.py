@@ -21,7 +21,6 @@ import rlf_jax
 from benchmarks import runs
 from benchmarks.timing import hardware, race
 from rlf_jax import config as configs
-from rlf_jax.config.fields import flattened
 from rlf_jax.workdir import STAGES
 
 Variant = dict[str, Any]
@@ -53,13 +52,16 @@ _SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections")
 _LATENCY_BATCH = 128
 
 
+def parsed(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
 def configured(options: argparse.Namespace, changes: Variant) -> ConfigDict:
     config = configs.named(options.config)
-    known = flattened(config)
-    typed = {
-        name: value if isinstance(known[name], str) else ast.literal_eval(value)
-        for name, _, value in (setting.partition("=") for setting in options.set)
-    }
+    typed = {name: parsed(text) for name, _, text in (s.partition("=") for s in options.set)}
     config.update_from_flattened_dict(typed | changes)
     return config
 

@@ -23,9 +23,7 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
     """Trains and evaluates, or resumes. `label_noise` is in degrees, and touches training alone."""
     workdir = Workdir(folder)
     with pipeline.opened(config, workdir) as run:
-        split = (
-            _with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
-        )
+        split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
         evaluate(workdir, run.config, run.split, pipeline.train(run._replace(split=split)))
 
 
@@ -50,7 +48,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
     print(heading, "|" + "---|" * len(rows[0]), *body, sep="\n")
 
 
-def _with_noisy_labels(split: Split, degrees: float, seed: int) -> Split:
+def with_noisy_labels(split: Split, degrees: float, seed: int) -> Split:
     """Appendix H: a tenth of the training views get a pose that is off by up to `degrees`."""
     if split.views.in_plane:
         raise SystemExit("turned pictures have no stored poses to corrupt")
