@@ -39,7 +39,8 @@ def e2cnn_layer() -> Timed:
     start = time.perf_counter()
     space = gspaces.FlipRot2dOnR2(GROUP.n)
     fields = e2nn.FieldType(space, FIELDS * [space.regular_repr])
-    layer = e2nn.R2Conv(fields, fields, KERNEL, padding=KERNEL // 2).to(DEVICE)
+    # Its cache of bases calls a method that NumPy has removed. A first layer never gains from it.
+    layer = e2nn.R2Conv(fields, fields, KERNEL, padding=KERNEL // 2, recompute=True).to(DEVICE)
     seconds = time.perf_counter() - start
     x = torch.randn(BATCH, WIDTH, SIDE, SIDE, device=DEVICE, requires_grad=True)
 

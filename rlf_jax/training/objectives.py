@@ -68,13 +68,14 @@ def decoder(
     *,
     reconstruction_weight: float = 0.1,
     clipped: bool = False,
+    ssim_weight: float = 0.0,
 ) -> tuple[Scalar, Parts]:
     """Equation 15 with its reconstruction term. A model without a flow gives the baseline's."""
     model = model.replace(decoder_params=params)
     z, images = _latents(model, batch), _images(batch)
     moved = model.transport(z, _both_ways(model, batch))
-    prediction = _pixel_error(model, moved, _other(images), clipped)
-    reconstruction = _pixel_error(model, z[:, 0], images[:, 0], clipped)
+    prediction = _pixel_error(model, moved, _other(images), clipped, ssim_weight)
+    reconstruction = _pixel_error(model, z[:, 0], images[:, 0], clipped, ssim_weight)
     loss = prediction + reconstruction_weight * reconstruction
     return loss, {"prediction": prediction, "reconstruction": reconstruction}
 
@@ -86,9 +87,10 @@ def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
 
 
 def _pixel_error(
-    model: Model, z: Latents, target: Images, clipped: bool, ssim_weight: float = 0.0
+    model: Model, z: Latents, target: Images, clipped: bool, ssim_weight: float
 ) -> Scalar:
     images = model.decode(z, clip=False)
+    # Before the pass-through below: SSIM's own clip on top of that one makes training diverge.
     dissimilarity = 1 - metrics.ssim(images, target).mean() if ssim_weight else 0
     if clipped:
         # Overshooting a pure black or white background costs nothing. The gradient passes

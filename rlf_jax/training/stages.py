@@ -92,15 +92,9 @@ def objective(name: str, config: ConfigDict) -> objectives.Objective:
         return functools.partial(
             objectives.flow_matching, sigma=config.flow.sigma, regression=regression
         )
+    pixels = {"clipped": loss.clipped, "ssim_weight": loss.ssim_weight}
     if name == "autoencoder":
-        return functools.partial(
-            objectives.autoencoder,
-            equivariance_weight=loss.equivariance_weight,
-            clipped=loss.clipped,
-            ssim_weight=loss.ssim_weight,
-        )
-    return functools.partial(
-        objectives.decoder,
-        reconstruction_weight=loss.reconstruction_weight,
-        clipped=loss.clipped,
-    )
+        weight = loss.equivariance_weight
+        return functools.partial(objectives.autoencoder, equivariance_weight=weight, **pixels)
+    weight = loss.reconstruction_weight
+    return functools.partial(objectives.decoder, reconstruction_weight=weight, **pixels)

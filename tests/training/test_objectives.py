@@ -8,6 +8,7 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
+from skimage.metrics import structural_similarity
 
 import rlf_jax
 from rlf_jax.data.batches import Batch, prepare
@@ -62,6 +63,21 @@ def test_equation_15_with_its_reconstruction_term(model):
         model.decoder_params, model, prepare(RAW), reconstruction_weight=0.3, clipped=True
     )
     assert_allclose(found, prediction + 0.3 * reconstruction, rtol=1e-5)
+
+
+def test_the_ssim_term_is_scikit_images(model):
+    plain, added = (
+        objectives.decoder(model.decoder_params, model, prepare(RAW), ssim_weight=weight)[1]
+        for weight in (0, 0.5)
+    )
+    options = {"data_range": 1, "channel_axis": -1, "gaussian_weights": True}
+    similarities = [
+        structural_similarity(found, true, use_sample_covariance=False, **options)
+        for x, g, y in directions()
+        for found, true in zip(np.asarray(model.predict(x, g), float), y, strict=True)
+    ]
+    difference = added["prediction"] - plain["prediction"]
+    assert_allclose(difference, 0.5 * (1 - np.mean(similarities)), rtol=1e-4)
 
 
 def test_accumulation_and_rematerialisation_take_the_same_step(model):
