@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import flax.linen as nn
 import jax
@@ -36,11 +37,12 @@ def flax_layer(layer: nn.Module, *channels: int) -> Timed:
 
 
 def e2cnn_layer() -> Timed:
-    start = time.perf_counter()
+    start, array = time.perf_counter(), np.array
     space = gspaces.FlipRot2dOnR2(GROUP.n)
     fields = e2nn.FieldType(space, FIELDS * [space.regular_repr])
-    # Its cache of bases calls a method that NumPy has removed. A first layer never gains from it.
-    layer = e2nn.R2Conv(fields, fields, KERNEL, padding=KERNEL // 2, recompute=True).to(DEVICE)
+    # Two things in e2cnn predate NumPy 2: copy=False, and its cache, which no first layer can use.
+    with mock.patch("numpy.array", lambda *a, copy=True, **k: array(*a, copy=copy or None, **k)):
+        layer = e2nn.R2Conv(fields, fields, KERNEL, padding=KERNEL // 2, recompute=True).to(DEVICE)
     seconds = time.perf_counter() - start
     x = torch.randn(BATCH, WIDTH, SIDE, SIDE, device=DEVICE, requires_grad=True)
 

@@ -5,7 +5,6 @@ import os
 from typing import Any, NamedTuple
 
 import flax.struct
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
@@ -93,18 +92,14 @@ class Model(flax.struct.PyTreeNode):
         """The views at g = target_pose · source_pose⁻¹."""
         return self.decode(self.transport(self.encode(images), g))
 
-    def predict_fused(self, images: ArrayLike, g: ArrayLike, *, focus: float = 2.0) -> Images:
+    def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
         """One view from several of the same object, by averaging their latents at the target.
 
-        `images` is `[..., views, height, width, colours]`, with one g for each view. A view
-        that has to turn by θ weighs exp(focus · cos θ), so a `focus` of 0 gives the plain mean.
+        `images` is `[..., views, height, width, colours]`, with one g for each view.
         """
         if jnp.ndim(images) < 4:
             raise ValueError(f"expected images [..., views, H, W, C], got {jnp.shape(images)}")
-        z, g = self.transport(self.encode(images), g), jnp.asarray(g, jnp.float32)
-        cosine = jnp.cos(g) if isinstance(self.group, SO2) else (jnp.einsum("...ii", g) - 1) / 2
-        weights = jax.nn.softmax(jnp.broadcast_to(focus * cosine, z.shape[:-2]))
-        return self.decode(jnp.sum(weights[..., None, None] * z, axis=-3))
+        return self.decode(self.transport(self.encode(images), g).mean(axis=-3))
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
         """What the velocity field is told about g: the entries of its lowest harmonics."""

@@ -3,7 +3,6 @@ import json
 import jax
 import numpy as np
 import pytest
-import scipy.special
 from numpy.testing import assert_allclose
 
 import rlf_jax
@@ -57,10 +56,9 @@ def test_fusing_one_view_twice_is_predicting_from_it(model):
     assert_allclose(fused, predict(model, images[:, 0], g[:, 0]), atol=1e-5)
 
 
-def test_fusion_weighs_each_view_by_how_far_it_turns(model):
+def test_fusion_decodes_the_mean_of_the_corrected_latents(model):
     images, g = inputs(model, (3,))
-    weights = scipy.special.softmax(2 * np.cos(model.group.angle(g)))
-    z = np.tensordot(weights, jax.jit(model.transport)(model.encode(images), g), 1)
+    z = np.mean(jax.jit(model.transport)(model.encode(images), g), axis=0)
     assert_allclose(jax.jit(model.predict_fused)(images, g), model.decode(z), atol=1e-5)
 
 
