@@ -4,7 +4,7 @@
     python -m benchmarks.steps so3_abo:paper --only flow --batch_size 256
 
 PyTorch's time is the better of eager and `torch.compile`. Both sides get cached latents in the
-frozen stages, and their first losses must agree before anything is timed.
+frozen stages and no augmentation, and their first losses must agree before anything is timed.
 """
 
 import argparse
@@ -147,6 +147,7 @@ def main() -> None:
     print(f"{'milliseconds':<34}     ours    eager compiled  ratio  peak")
     for name in options.configs:
         settings = fields.with_steps(fields.resolved(config.named(name)), training_views=1000)
+        settings.augment.update(config.defaults().augment)
         weights = random_weights(settings, colours=1 if "mnist" in name else 3)
         for part in options.only:
             torch.compiler.reset()
