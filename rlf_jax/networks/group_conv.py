@@ -5,6 +5,7 @@ A feature map is `[..., height, width, group.dim, channels]`, and g acts on it a
 approximate for the other elements. Any pointwise activation keeps it.
 """
 
+import math
 from typing import Any, Literal
 
 import einops
@@ -12,7 +13,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from rlf_jax.groups import FiniteGroup
 from rlf_jax.groups.base import EXACT, same_rank
@@ -31,8 +32,7 @@ class _Convolution(nn.Module):
     dtype: Any = jnp.float32
 
     def coefficients(self, *inputs: int) -> Array:
-        initializer = nn.initializers.variance_scaling(2.0, "fan_in", "normal")
-        return self.param("kernel", initializer, (*inputs, self.features))
+        return self.param("kernel", _he_normal, (*inputs, self.features))
 
     def convolve(self, x: Images, bank: Float[Array, "size size inputs outputs"]) -> FeatureMaps:
         y = jax.lax.conv_general_dilated(
@@ -109,6 +109,12 @@ def spatial_pool(maps: FeatureMaps) -> FeatureMaps:
 def group_pool(maps: FeatureMaps, reduction: Literal["mean", "max"] = "mean") -> Images:
     """Removes the group axis. What is left moves with the image, as a plain image does."""
     return einops.reduce(maps, "... g c -> ... c", reduction)
+
+
+def _he_normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
+    # Drawn flat, which XLA compiles several times faster than a draw with four axes.
+    flat = jax.random.normal(key, (math.prod(shape),))
+    return math.sqrt(2 / math.prod(shape[:-1])) * flat.reshape(shape)
 
 
 def _halving(size: int) -> Float[np.ndarray, "half size"]:
