@@ -29,6 +29,7 @@ _AS_PUBLISHED = {"flow.objective": "matching", "flow.sees_g": False, "flow.solve
 _TRANSFORMER = _AS_PUBLISHED | {"velocity.architecture": "transformer"}
 # A variant's own settings, which are no config fields.
 _LABEL_NOISE, _EQUAL_TIME = "label_noise", "baseline_gets_the_flow's_time"
+_DECODER = "network.patch_mlp.decoder"
 EXPERIMENTS: dict[str, dict[str, Variant]] = {
     "flow_sizes": {
         f"width {w}": _TRANSFORMER | {"velocity.transformer.width": w} for w in (128, 256)
@@ -45,10 +46,21 @@ EXPERIMENTS: dict[str, dict[str, Variant]] = {
         "regression": {"flow.objective": "regression", "flow.sees_g": True},
         "baseline given the flow's time": {_EQUAL_TIME: True},
     },
+    "regimes": {
+        "default": {},
+        "narrow decoder": {f"{_DECODER}.width": 64, f"{_DECODER}.depth": 1},
+        "shallow decoder": {f"{_DECODER}.depth": 0},
+        "degree 1": {"latent.max_degree": 1},
+        "few channels": {"latent.channels": 8},
+        "equivariance weight 1": {"loss.equivariance_weight": 1.0},
+        "equivariance weight 0.01": {"loss.equivariance_weight": 0.01},
+        "constant rate": {"autoencoder.schedule": "constant"},
+    },
     "recipes": {name: {"recipe": name} for name in ("paper", "default")},
     "encoders": {name: {"network.architecture": name} for name in ("patch_mlp", "group_conv")},
 }
 _SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections")
+_METHODS = ("base", "base_finetuned", "flow_finetuned", "target_latent")
 _LATENCY_BATCH = 128
 
 
@@ -57,6 +69,13 @@ def parsed(text: str) -> Any:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         return text
+
+
+def variants(options: argparse.Namespace) -> dict[str, Variant]:
+    known = EXPERIMENTS[options.experiment]
+    if unknown := [name for name in options.only if name not in known]:
+        raise SystemExit(f"no variant {unknown[0]!r}; there are {', '.join(map(repr, known))}")
+    return {name: known[name] for name in options.only or known}
 
 
 def configured(options: argparse.Namespace, changes: Variant) -> ConfigDict:
@@ -76,7 +95,7 @@ def with_the_flows_time(config: ConfigDict, first: pathlib.Path) -> None:
 def train_variants(options: argparse.Namespace, seed: int) -> list[pathlib.Path]:
     root = options.out / options.experiment / re.sub(r"\W+", "_", options.config) / f"seed{seed}"
     folders: list[pathlib.Path] = []
-    for name, variant in EXPERIMENTS[options.experiment].items():
+    for name, variant in variants(options).items():
         changes = {k: v for k, v in variant.items() if k not in (_LABEL_NOISE, _EQUAL_TIME)}
         config = configured(options, changes | {"seed": seed})
         if folders and options.experiment in _SHARING_AN_AUTOENCODER:
@@ -114,7 +133,7 @@ def row(name: str, folders: tuple[pathlib.Path, ...], split: str) -> list[str]:
     seconds = np.mean([sum(runs.seconds_in(f, stage) for stage in STAGES) for f in folders])
     return [
         name,
-        *(f"{mean(method, 'psnr'):.2f}" for method in ("base_finetuned", "flow_finetuned")),
+        *(f"{mean(method, 'psnr'):.2f}" for method in _METHODS),
         f"{np.mean(by_seed):+.2f} ± {interval:.2f}",
         f"{np.ptp(by_seed):.2f}",
         change("relative_latent_error"),
@@ -129,15 +148,16 @@ def main() -> None:
     parser.add_argument("experiment", choices=EXPERIMENTS)
     parser.add_argument("--config", default="so2_day_to_night")
     parser.add_argument("--set", nargs="+", default=[], metavar="FIELD=VALUE")
+    parser.add_argument("--only", nargs="+", default=[], metavar="VARIANT")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--split", choices=("val", "test", "ood"), default="val")
     parser.add_argument("--out", type=pathlib.Path, default="runs")
     options = parser.parse_args()
     by_variant = zip(*(train_variants(options, seed) for seed in range(options.seeds)), strict=True)
-    names = EXPERIMENTS[options.experiment]
+    names = variants(options)
     rows = [row(name, f, options.split) for name, f in zip(names, by_variant, strict=True)]
     print(f"{options.config} on {options.split}, {options.seeds} seeds; {hardware()}\n")
-    heading = ["variant", "base_finetuned", "flow_finetuned", "gain (95%)", "range over seeds"]
+    heading = ["variant", *_METHODS, "gain (95%)", "range over seeds"]
     heading += ["relative latent error", "angle error", "training s", "ms a view"]
     runs.print_table([heading, *rows])
 
