@@ -4,6 +4,7 @@
     python -m benchmarks.ablation corrections --config so3_custom --set data.path=eth-80/
 
 It resumes. Variants that change only the later stages share one autoencoder for each seed.
+`rlf evaluate --workdir=…` writes a variant's report.
 """
 
 import argparse

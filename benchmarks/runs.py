@@ -24,7 +24,8 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
     workdir = Workdir(folder)
     with pipeline.opened(config, workdir) as run:
         split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
-        evaluate(workdir, run.config, run.split, pipeline.train(run._replace(split=split)))
+        weights = pipeline.train(run._replace(split=split))
+        evaluate(workdir, run.config, run.split, weights, with_report=False)
 
 
 def split_of(folder: pathlib.Path) -> Split:

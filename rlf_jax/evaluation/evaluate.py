@@ -19,7 +19,12 @@ _BASELINES = ("base_finetuned", "copy_source", "mean_image")
 
 
 def evaluate(
-    workdir: Workdir, config: ConfigDict, split: Split, weights: Mapping[str, dict[str, Any]]
+    workdir: Workdir,
+    config: ConfigDict,
+    split: Split,
+    weights: Mapping[str, dict[str, Any]],
+    *,
+    with_report: bool = True,
 ) -> dict[str, Any]:
     """Scores the four methods on `test` and `ood`, and on `val` for choosing settings.
 
@@ -59,7 +64,8 @@ def evaluate(
         for warning in results["warnings"]:
             logging.getLogger(__name__).warning("%s", warning)
         files.write_json(workdir.metrics_file, results)
-        report.write(workdir, config.to_dict(), results, models, split.views, pairs)
+        if with_report:
+            report.write(workdir, config.to_dict(), results, models, split.views, pairs)
     return results
 
 
