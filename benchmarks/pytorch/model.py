@@ -123,9 +123,11 @@ class TorchModel:
 
     def _pixel_error(self, z: Tensor, target: Tensor) -> Tensor:
         images = self.decode(z)
-        if self.loss["clipped"]:
-            images = images + (images.clamp(0, 1) - images).detach()
-        return (images - target).square().mean()
+        shown = images.clamp(0, 1) if self.loss["clipped"] else images
+        loss = (images + (shown - images).detach() - target).square().mean()
+        if weight := self.loss["edge_weight"]:
+            loss += weight * sum((shown - target).diff(dim=d).square().mean() for d in (-3, -2))
+        return loss
 
 
 def _other(rows: Tensor) -> Tensor:

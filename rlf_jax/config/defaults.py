@@ -10,12 +10,14 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "loss.equivariance_weight": 0.1,
         "loss.clipped": True,
+        "loss.edge_weight": 0.0,
         "flow.objective": "regression",
         "flow.sees_g": True,
     },
     "paper": {
         "loss.equivariance_weight": 1.0,
         "loss.clipped": False,
+        "loss.edge_weight": 0.0,
         "flow.objective": "matching",
         "flow.sees_g": False,
     },
@@ -73,6 +75,7 @@ def defaults() -> ConfigDict:
             "equivariance_weight": placeholder(float),
             "reconstruction_weight": 0.1,
             "clipped": placeholder(bool),
+            "edge_weight": placeholder(float),
             "ssim_weight": 0.0,
         },
         "autoencoder": _stage(steps=8000, batch_size=32, learning_rate=1e-3),

@@ -43,7 +43,9 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ("weight_decay", "equivariance_weight", "reconstruction_weight"), _NOT_NEGATIVE
     ),
-    **dict.fromkeys(("images_gb", "latents_gb", "depth", "ssim_weight"), _NOT_NEGATIVE),
+    **dict.fromkeys(
+        ("images_gb", "latents_gb", "depth", "edge_weight", "ssim_weight"), _NOT_NEGATIVE
+    ),
     "image_size": (lambda x: 8 <= x <= LARGEST_IMAGE_SIZE, f"from 8 to {LARGEST_IMAGE_SIZE}"),
     "max_degree": (lambda x: 1 <= x <= LARGEST_DEGREE, f"from 1 to {LARGEST_DEGREE}"),
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),

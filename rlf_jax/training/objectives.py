@@ -13,9 +13,9 @@ from jaxtyping import Array, Scalar
 
 from rlf_jax import flow
 from rlf_jax.data.batches import Batch
-from rlf_jax.evaluation import metrics
 from rlf_jax.groups.base import Latents
 from rlf_jax.model import Images, Model
+from rlf_jax.training.pixel_loss import PixelLoss
 
 Parts = dict[str, Scalar]
 Objective = Callable[[Any, Model, Batch], tuple[Scalar, Parts]]
@@ -27,15 +27,14 @@ def autoencoder(
     batch: Batch,
     *,
     equivariance_weight: float = 1.0,
-    clipped: bool = False,
-    ssim_weight: float = 0.0,
+    pixel_loss: PixelLoss = PixelLoss(),
 ) -> tuple[Scalar, Parts]:
     """Equation 2: the rotated latent should be the other view's, and decode to the other view."""
     model = model.replace(encoder_params=params["encoder"], decoder_params=params["decoder"])
     z = _latents(model, batch)
     rotated = model.group.act(_both_ways(model, batch), z)
     equivariance = _mean_square(rotated - _other(z))
-    prediction = _pixel_error(model, rotated, _other(_images(batch)), clipped, ssim_weight)
+    prediction = pixel_loss(model.decode(rotated, clip=False), _other(_images(batch)))
     loss = prediction + equivariance_weight * equivariance
     return loss, {"prediction": prediction, "equivariance": equivariance}
 
@@ -67,15 +66,14 @@ def decoder(
     batch: Batch,
     *,
     reconstruction_weight: float = 0.1,
-    clipped: bool = False,
-    ssim_weight: float = 0.0,
+    pixel_loss: PixelLoss = PixelLoss(),
 ) -> tuple[Scalar, Parts]:
     """Equation 15 with its reconstruction term. A model without a flow gives the baseline's."""
     model = model.replace(decoder_params=params)
     z, images = _latents(model, batch), _images(batch)
     moved = model.transport(z, _both_ways(model, batch))
-    prediction = _pixel_error(model, moved, _other(images), clipped, ssim_weight)
-    reconstruction = _pixel_error(model, z[:, 0], images[:, 0], clipped, ssim_weight)
+    prediction = pixel_loss(model.decode(moved, clip=False), _other(images))
+    reconstruction = pixel_loss(model.decode(z[:, 0], clip=False), images[:, 0])
     loss = prediction + reconstruction_weight * reconstruction
     return loss, {"prediction": prediction, "reconstruction": reconstruction}
 
@@ -84,19 +82,6 @@ def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
     """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, 2, dim, channels]`."""
     z = _latents(model, batch)
     return model.group.act(_both_ways(model, batch), z), _other(z)
-
-
-def _pixel_error(
-    model: Model, z: Latents, target: Images, clipped: bool, ssim_weight: float
-) -> Scalar:
-    images = model.decode(z, clip=False)
-    # Before the pass-through below: SSIM's own clip on top of that one makes training diverge.
-    dissimilarity = 1 - metrics.ssim(images, target).mean() if ssim_weight else 0
-    if clipped:
-        # Overshooting a pure black or white background costs nothing. The gradient passes
-        # through the clip, so a pixel stuck at the wrong end still recovers.
-        images += jax.lax.stop_gradient(jnp.clip(images, 0, 1) - images)
-    return _mean_square(images - target) + ssim_weight * dissimilarity
 
 
 def _latents(model: Model, batch: Batch) -> Latents:

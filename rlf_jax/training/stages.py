@@ -14,6 +14,7 @@ from rlf_jax.model import Model
 from rlf_jax.training import objectives, step
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.objectives import Parts
+from rlf_jax.training.pixel_loss import PixelLoss
 from rlf_jax.training.step import TrainState
 from rlf_jax.workdir import SCHEDULES, STAGES
 
@@ -92,9 +93,11 @@ def objective(name: str, config: ConfigDict) -> objectives.Objective:
         return functools.partial(
             objectives.flow_matching, sigma=config.flow.sigma, regression=regression
         )
-    pixels = {"clipped": loss.clipped, "ssim_weight": loss.ssim_weight}
+    pixels = PixelLoss(loss.clipped, loss.edge_weight, loss.ssim_weight)
     if name == "autoencoder":
-        weight = loss.equivariance_weight
-        return functools.partial(objectives.autoencoder, equivariance_weight=weight, **pixels)
-    weight = loss.reconstruction_weight
-    return functools.partial(objectives.decoder, reconstruction_weight=weight, **pixels)
+        return functools.partial(
+            objectives.autoencoder, equivariance_weight=loss.equivariance_weight, pixel_loss=pixels
+        )
+    return functools.partial(
+        objectives.decoder, reconstruction_weight=loss.reconstruction_weight, pixel_loss=pixels
+    )

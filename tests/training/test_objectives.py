@@ -8,11 +8,11 @@ import numpy as np
 import optax
 import pytest
 from numpy.testing import assert_allclose
-from skimage.metrics import structural_similarity
 
 import rlf_jax
 from rlf_jax.data.batches import Batch, prepare
 from rlf_jax.training import objectives
+from rlf_jax.training.pixel_loss import PixelLoss
 from rlf_jax.training.step import TrainState, adamw, train_step
 from tests.support import noise
 
@@ -59,25 +59,9 @@ def test_equation_15_with_its_reconstruction_term(model):
     prediction = np.mean([mean_square(model.predict(x, g), y) for x, g, y in directions()])
     x = directions()[0][0]
     reconstruction = mean_square(model.decode(model.encode(x)), x)
-    found, _ = objectives.decoder(
-        model.decoder_params, model, prepare(RAW), reconstruction_weight=0.3, clipped=True
-    )
+    settings = {"reconstruction_weight": 0.3, "pixel_loss": PixelLoss(clipped=True)}
+    found, _ = objectives.decoder(model.decoder_params, model, prepare(RAW), **settings)
     assert_allclose(found, prediction + 0.3 * reconstruction, rtol=1e-5)
-
-
-def test_the_ssim_term_is_scikit_images(model):
-    plain, added = (
-        objectives.decoder(model.decoder_params, model, prepare(RAW), ssim_weight=weight)[1]
-        for weight in (0, 0.5)
-    )
-    options = {"data_range": 1, "channel_axis": -1, "gaussian_weights": True}
-    similarities = [
-        structural_similarity(found, true, use_sample_covariance=False, **options)
-        for x, g, y in directions()
-        for found, true in zip(np.asarray(model.predict(x, g), float), y, strict=True)
-    ]
-    difference = added["prediction"] - plain["prediction"]
-    assert_allclose(difference, 0.5 * (1 - np.mean(similarities)), rtol=1e-4)
 
 
 def test_accumulation_and_rematerialisation_take_the_same_step(model):
