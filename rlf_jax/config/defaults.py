@@ -10,7 +10,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {
         "loss.equivariance_weight": 0.1,
         "loss.clipped": True,
-        "loss.edge_weight": 0.0,
+        "loss.edge_weight": 0.3,
         "flow.objective": "regression",
         "flow.sees_g": True,
     },
