@@ -63,7 +63,7 @@ def main() -> None:
         "nn.Conv": flax_layer(nn.Conv(WIDTH, (KERNEL, KERNEL)), WIDTH),
         "e2cnn": e2cnn_layer(),
     }
-    times = race({name: step for name, (_, step) in layers.items()}, rounds=8, calls=2)
+    times = race({name: step for name, (_, step) in layers.items()}, rounds=30, calls=2)
     print(hardware())
     for name, milliseconds in times.items():
         ratio = milliseconds / times["nn.Conv"]
