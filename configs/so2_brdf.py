@@ -19,7 +19,9 @@ def get_config(preset: str = "") -> ConfigDict:
             "latent.max_degree": 6,
             "autoencoder.steps": 12_000,
             "flow.steps": 3000,
-            "finetune.steps": 1000,
+            # A gentler fine-tuning leaves the decoder fitted to the uncorrected latents.
+            "finetune.steps": 3000,
+            "finetune.learning_rate": 5e-4,
         },
         smoke={"data.render.objects": 40},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
