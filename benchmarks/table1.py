@@ -9,11 +9,11 @@ import pathlib
 from benchmarks import runs
 
 _COLUMNS = {
-    "mse": ("MSE", ".2g"),
+    "mse": ("MSE", "#.3g"),
     "psnr": ("PSNR", ".2f"),
     "psnr_standardised": ("standardised", ".2f"),
-    "latent_error": ("latent error", ".2g"),
-    "angle_error": ("angle error", ".2g"),
+    "latent_error": ("latent error", "#.3g"),
+    "angle_error": ("angle error", "#.3g"),
     "angle_error_degrees": ("degrees", ".2f"),
 }
 
