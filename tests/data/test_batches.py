@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -8,12 +9,15 @@ from rlf_jax.data.render import layouts, raycast, shapes
 from rlf_jax.data.settings import Framing
 from tests.support import noise
 
+# One compilation each, where eager calls compile every operation.
+prepare, turned = jax.jit(batches.prepare, static_argnums=1), jax.jit(batches.turned)
+
 
 def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
     picture = noise(0, (12, 12, 1)) / np.float32(255)
     expected = scipy.ndimage.rotate(picture, 25, reshape=False, order=1, mode="grid-constant")
-    assert_allclose(batches.turned(picture, np.radians(25)), expected, atol=1e-5)
-    assert_allclose(batches.turned(picture, np.pi / 2), np.rot90(picture), atol=1e-5)
+    assert_allclose(turned(picture, np.radians(25)), expected, atol=1e-5)
+    assert_allclose(turned(picture, np.pi / 2), np.rot90(picture), atol=1e-5)
 
 
 @pytest.mark.parametrize("layout", ["orbit", "uniform"])
@@ -24,7 +28,7 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     g = poses.relative(pose[:1], pose[1:2])
     keys = np.arange(32, dtype=np.uint32).reshape(16, 2)
     batch = batches.Batch(np.repeat(images[None], 16, 0), np.repeat(g, 16, 0), keys)
-    found = batches.prepare(batch, batches.Augmentation(mirror=True))
+    found = prepare(batch, batches.Augmentation(mirror=True))
     flipped = np.flatnonzero(np.abs(255 * found.images - images).max(axis=(1, 2, 3, 4)) > 1)
     assert 0 < len(flipped) < 16
 
@@ -45,6 +49,6 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
 def test_an_augmentation_treats_both_views_alike(change):
     images = np.tile(noise(0), (6, 2, 1, 1, 1))
     batch = batches.Batch(images, np.zeros(6), np.arange(12, dtype=np.uint32).reshape(6, 2))
-    found = np.asarray(batches.prepare(batch, batches.Augmentation(**change)).images)
+    found = np.asarray(prepare(batch, batches.Augmentation(**change)).images)
     assert_allclose(found[:, 0], found[:, 1], atol=1e-6)
     assert np.abs(found - images / 255).max() > 0.1
