@@ -21,8 +21,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         with partial.open("wb") as output:
             yield output
         partial.replace(target)
+    except OSError as error:
+        # A full disk names no file, and the partial one means nothing to the user.
+        if error.errno and str(error.filename or partial) == str(partial):
+            raise OSError(error.errno, error.strerror, str(target)) from error
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:

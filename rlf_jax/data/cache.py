@@ -4,12 +4,9 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
-import json
 import math
 import os
 import pathlib
-import shutil
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,15 +16,14 @@ from jaxtyping import UInt8
 
 from rlf_jax import files
 from rlf_jax.data import prefetch
+from rlf_jax.data.entries import Entry, Summary
 from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.settings import Framing
 from rlf_jax.data.views import Images
 from rlf_jax.terminal import progress_bar
 
-# Raise this when decoding or rendering changes, so that older entries are not reused.
-_VERSION = 1
-_DISK_RESERVE_BYTES = 2**30
-_ABANDONED_AFTER_SECONDS = 24 * 3600
+# Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
+_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,30 +77,40 @@ class StreamedImages:
 
 def fetch(pictures: Pictures, framing: Framing, cache: Cache) -> tuple[Images, str, list[str]]:
     """The images, their fingerprint and notes. Every one of them has been decoded successfully."""
-    folder = cache.root / "images"
-    folder.mkdir(parents=True, exist_ok=True)
     key = hashlib.sha256(repr((_VERSION, pictures.inputs, framing)).encode()).hexdigest()[:32]
-    pixel_file, summary_file = folder / f"{key}.pixels", folder / f"{key}.json"
+    entry = Entry(cache.root / "images", key)
+    with entry.locked():
+        summary = entry.read_summary()
+        channels, notes = (summary.channels, summary.notes) if summary else pictures.survey()
+        stream = StreamedImages(pictures, framing, channels)
+        size, remarks = math.prod(stream.shape), []
 
-    summary = json.loads(summary_file.read_bytes()) if summary_file.exists() else None
-    channels, notes = (summary["channels"], summary["notes"]) if summary else pictures.survey()
-    stream = StreamedImages(pictures, framing, channels)
-    size = math.prod(stream.shape)
-    stored = pixel_file.exists() and pixel_file.stat().st_size == size
-    fits = stored or _make_room(folder, size, cache.budget_gb * 1e9)
-    if summary is None or (fits and not stored):
-        digest = _produce_all(pictures, stream, pixel_file if fits else None)
-        summary = {
-            "channels": channels,
-            "notes": notes,
-            "fingerprint": pictures.fingerprint(digest, framing),
-        }
-        files.write_json(summary_file, summary)
-    if not fits:
-        reason = f"the images ({size / 1e9:.3g} GB) exceed the cache budget or the free disk"
-        return stream, summary["fingerprint"], [*notes, f"{reason}, so they are streamed"]
-    pixel_file.touch()
-    return np.memmap(pixel_file, np.uint8, "r", shape=stream.shape), summary["fingerprint"], notes
+        def produce(file: pathlib.Path | None) -> Summary:
+            fingerprint = pictures.fingerprint(_produce_all(pictures, stream, file), framing)
+            return Summary(channels, notes, fingerprint, entry.sample(size) if file else None)
+
+        if summary and summary.sample is not None and summary.sample == entry.sample(size):
+            with contextlib.suppress(OSError):
+                os.utime(entry.pixel_file)
+            return _mapped(entry, stream), summary.fingerprint, notes
+        if os.path.exists(entry.pixel_file) or (not summary and os.path.exists(entry.summary_file)):
+            remarks.append(f"the cached images in {cache.root} were damaged, and are made again")
+        try:
+            if entry.make_room(size, cache.budget_gb * 1e9):
+                summary = produce(entry.pixel_file)
+                entry.write_summary(summary)
+                return _mapped(entry, stream), summary.fingerprint, [*notes, *remarks]
+            reason = f"the images ({size / 1e9:.3g} GB) exceed the cache budget or the free disk"
+        except OSError as error:
+            reason = f"the images cannot be written to {cache.root} ({error.strerror})"
+        summary = summary or produce(None)
+        with contextlib.suppress(OSError):
+            entry.write_summary(summary)
+        return stream, summary.fingerprint, [*notes, *remarks, f"{reason}, so they are streamed"]
+
+
+def _mapped(entry: Entry, stream: StreamedImages) -> np.memmap:
+    return np.memmap(entry.pixel_file, np.uint8, "r", shape=stream.shape)
 
 
 def _produce_all(pictures: Pictures, stream: StreamedImages, file: pathlib.Path | None) -> str:
@@ -119,24 +125,11 @@ def _produce_all(pictures: Pictures, stream: StreamedImages, file: pathlib.Path 
             if output:
                 output.write(block.data)
             progress.update(len(block))
+        if output:
+            # Otherwise a power cut can leave holes that the sampled checksum misses.
+            output.flush()
+            os.fsync(output.fileno())
     return digest.hexdigest()
-
-
-def _make_room(folder: pathlib.Path, size: int, budget: float) -> bool:
-    """Drops the entries used longest ago until `size` bytes fit, unless they never would."""
-    for partial in folder.glob(f"*{files.PARTIAL_SUFFIX}"):
-        if time.time() - partial.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-            partial.unlink(missing_ok=True)
-    entries = sorted(folder.glob("*.pixels"), key=lambda file: file.stat().st_mtime)
-    used = sum(file.stat().st_size for file in entries)
-    allowed = min(budget, used + shutil.disk_usage(folder).free - _DISK_RESERVE_BYTES)
-    if size > allowed:
-        return False
-    while used + size > allowed:
-        oldest = entries.pop(0)
-        used -= oldest.stat().st_size
-        oldest.unlink(missing_ok=True)
-    return True
 
 
 def _cores() -> int:

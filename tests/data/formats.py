@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import os
+import pathlib
 import pickle
 import struct
 
@@ -13,6 +15,12 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from tests.support import save
+
+
+def snapshot(root):
+    """The content of every file below `root`, to show that none was changed, added or lost."""
+    paths = (pathlib.Path(folder, name) for folder, _, names in os.walk(root) for name in names)
+    return {path: path.read_bytes() for path in paths}
 
 
 def camera_to_world(pose):
