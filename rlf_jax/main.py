@@ -36,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         app.run(_dispatch, argv=list(argv or sys.argv), flags_parser=_parse)
     except (UserError, OSError) as error:
         _exit(f"error: {error}", 1)
+    except MemoryError as error:
+        _exit(f"error: out of memory; try smaller batches, images or networks. {error}", 1)
     except Interrupted as stop:
         _exit(str(stop), stop.exit_code)
     except KeyboardInterrupt:
@@ -66,7 +68,9 @@ def _parse(argv: list[str]) -> _Invocation:
         values.append_flag_values(flags.FLAGS)
         flags.FLAGS([program, "--verbosity=-1"])
         _, *stray = values([program, *arguments])
-    except flags.Error as error:
+    except UserError:
+        raise
+    except (flags.Error, ValueError, TypeError, RecursionError) as error:
         raise UserError(f"{error} (see rlf {name} --help)") from error
     if stray:
         raise UserError(f"unexpected argument {stray[0]!r}; the command comes first, then flags")
@@ -85,10 +89,7 @@ def _define_config(values: flags.FlagValues, arguments: list[str], required: boo
             others.append(argument)
     if required and not spec:
         raise UserError("choose a config, such as --config=so2_brdf (see rlf --help)")
-    try:
-        config = configs.named(spec) if spec else configs.defaults()
-    except (AttributeError, KeyError, TypeError, SyntaxError) as error:
-        raise UserError(f"in the config {spec}: {error}") from error
+    config = configs.named(spec) if spec else configs.defaults()
     _check_field_names(config, others)
     flags.DEFINE_string("config_name", spec, "The value of --config.", values)
     config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=["rlf", *others])
@@ -96,13 +97,24 @@ def _define_config(values: flags.FlagValues, arguments: list[str], required: boo
 
 
 def _check_field_names(config: ConfigDict, arguments: list[str]) -> None:
-    known = list(importlib.import_module("rlf_jax.config.fields").flattened(config))
+    known = importlib.import_module("rlf_jax.config.fields").flattened(config)
     for argument in arguments:
-        flag, _, field = argument.partition("=")[0].partition(".")
-        if flag in ("--config", "-config", "--noconfig") and field.partition("[")[0] not in known:
+        flag, _, typed = argument.partition("=")[0].partition(".")
+        if flag not in ("--config", "-config", "--noconfig"):
+            continue
+        field, is_indexed, _ = typed.partition("[")
+        if field not in known:
             close = difflib.get_close_matches(field, known, n=1)
             hint = f"did you mean {close[0]}?" if close else "see docs/configuration.md"
             raise UserError(f"the config has no field {field}; {hint}")
+        if is_indexed and not _is_list_item(config[field], typed.removeprefix(field)):
+            raise UserError(
+                f'{typed} cannot be set; give all of it, as in --config.{field}="{known[field]}"'
+            )
+
+
+def _is_list_item(value: object, index: str) -> bool:
+    return isinstance(value, list) and index in {f"[{i}]" for i in range(-len(value), len(value))}
 
 
 def _help(name: str, command: ModuleType, values: flags.FlagValues) -> str:

@@ -13,6 +13,16 @@ from rlf_jax import files
 from rlf_jax.errors import UserError
 
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
+_RUN_PARTS = (
+    "checkpoints",
+    "figures",
+    "logs",
+    "config.json",
+    "dataset.json",
+    "split.npy",
+    "metrics.json",
+    "report.html",
+)
 
 
 def define_model_flags(values: flags.FlagValues) -> None:
@@ -38,16 +48,37 @@ def define_numbers(values: flags.FlagValues, name: str, text: str) -> None:
     )
 
 
-def output_path(out: str, suffixes: Collection[str], inputs: Iterable[str] = ()) -> pathlib.Path:
-    """Checks `--out` before any work is done."""
-    path = pathlib.Path(out).expanduser()
+def output_path(
+    out: str, suffixes: Collection[str], inputs: Iterable[str | os.PathLike[str]] = ()
+) -> pathlib.Path:
+    """Checks `--out` before any work is done. It may not be, or lie in, any of the `inputs`."""
+    path = pathlib.Path(os.path.expanduser(out))
     if path.suffix.lower() not in suffixes:
         raise UserError(f"--out must end in {' or '.join(suffixes)} here, got {out}")
-    if path.is_dir():
+    # This sees through links, and through a ".." after a folder that is yet to be made.
+    real = pathlib.Path(os.path.realpath(path))
+    if real.is_dir():
         raise UserError(f"--out names a folder: {out}")
-    if path.exists() and any(os.path.exists(name) and path.samefile(name) for name in inputs):
-        raise UserError(f"--out would overwrite the input {out}")
+    existing = [place for place in (real, *real.parents) if os.path.exists(place)]
+    identities = {_identity(place): place for place in existing}
+    for name in map(os.path.expanduser, inputs):
+        if os.path.exists(name) and (place := identities.get(_identity(name))):
+            harm = "overwrite" if place == real else "write into"
+            raise UserError(f"--out={out} would {harm} the input {name}; choose another --out")
+    if existing[0] != real and not existing[0].is_dir():
+        raise UserError(f"--out cannot be written: {existing[0]} is not a folder")
     return path
+
+
+def model_inputs(workdir: str) -> list[str]:
+    """An exported file, or the parts of a workdir that are the run's own."""
+    path = os.path.expanduser(workdir)
+    return [os.path.join(path, part) for part in _RUN_PARTS] if os.path.isdir(path) else [path]
+
+
+def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:
+    state = os.stat(path)
+    return state.st_dev, state.st_ino
 
 
 def save_image(image: Image.Image, path: pathlib.Path, **options: Any) -> None:

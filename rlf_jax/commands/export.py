@@ -17,7 +17,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    out = common.output_path(values.out, (exports.SUFFIX,), [values.workdir])
+    out = common.output_path(values.out, (exports.SUFFIX,), common.model_inputs(values.workdir))
     trained = loading.read(values.workdir, values.method)
     out.parent.mkdir(parents=True, exist_ok=True)
     exports.write(trained, out)

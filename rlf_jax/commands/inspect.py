@@ -6,16 +6,22 @@
 With --config, it uses that config's image size, split and rendering.
 """
 
+import os
+import pathlib
+
 import numpy as np
 from absl import flags
+from PIL import PngImagePlugin
 
 from rlf_jax import build
 from rlf_jax.commands import common
 from rlf_jax.config import fields
-from rlf_jax.data import overview
+from rlf_jax.data import images, overview, readers
+from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
 
 NEEDS_CONFIG = False
+_SUFFIXES = (".png", ".jpg")
 
 
 def define(values: flags.FlagValues) -> None:
@@ -28,7 +34,7 @@ def run(values: flags.FlagValues) -> None:
     config.data.path = values.data or config.data.path
     if not config.data.path and not config.data.render.objects:
         raise UserError("name the dataset with --data=PATH")
-    out = common.output_path(values.out, (".png", ".jpg"))
+    out = _output_path(values.out, os.path.expanduser(config.data.path or ""))
     views = build.views(config)
     split = build.split(config, views)
 
@@ -47,5 +53,22 @@ def run(values: flags.FlagValues) -> None:
     for note in split.notes():
         print(f"note        {note}")
     print(f"fingerprint {views.fingerprint}")
-    common.save_image(overview.draw(split), out)
+    mark = PngImagePlugin.PngInfo()
+    mark.add_text("Comment", images.SHEET_MARK)
+    common.save_image(overview.draw(split), out, pnginfo=mark, comment=images.SHEET_MARK)
     print(f"Wrote {out}")
+
+
+def _output_path(out: str, data: str) -> pathlib.Path:
+    """The readers pass over a sheet, so it may lie in the dataset, if it displaces nothing."""
+    path = common.output_path(out, _SUFFIXES)
+    real = pathlib.Path(os.path.realpath(path))
+    if not os.path.exists(data) or images.is_contact_sheet(real):
+        return path
+    if real.exists() or not path.parent.exists():
+        common.output_path(out, _SUFFIXES, [data])
+    if real.exists():
+        # Links, and the paths in a table, can lead out of the dataset's folder.
+        listing = readers.find_listing(pathlib.Path(data), Settings())
+        common.output_path(out, _SUFFIXES, listing.pictures.files)
+    return path

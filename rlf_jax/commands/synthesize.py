@@ -16,7 +16,7 @@ import jax
 import numpy as np
 from absl import flags
 
-from rlf_jax import loading
+from rlf_jax import limits, loading
 from rlf_jax.commands import common
 from rlf_jax.data import images, poses
 from rlf_jax.errors import UserError
@@ -59,7 +59,8 @@ def run(values: flags.FlagValues) -> None:
     is_turn = all(value is None for value in posed)
     if is_turn and not wants_gif:
         raise UserError("a turn needs --out=NAME.gif; for one view give --angle")
-    out = common.output_path(values.out, common.STILL_SUFFIXES, values.image)
+    inputs = [*values.image, *common.model_inputs(values.workdir)]
+    out = common.output_path(values.out, common.STILL_SUFFIXES, inputs)
     count, azimuths = len(values.image), np.array(values.source_azimuth or [0.0])
     if len(azimuths) != count or len(values.source_elevation) not in (0, 1, count):
         raise UserError(
@@ -75,6 +76,8 @@ def run(values: flags.FlagValues) -> None:
         if is_turn
         else _one_azimuth(values, first_azimuth)
     )
+    pixels = len(targets) * (model.framing.size * values.scale) ** 2
+    limits.check(pixels, limits.GIF_PIXELS, "with this --frames and --scale, the number of pixels")
     g = _rotations(values, model, azimuths, targets)
     predict = jax.jit(Model.predict_fused)
     parts = [

@@ -8,14 +8,14 @@ from typing import Any
 from flax import traverse_util
 from ml_collections import ConfigDict
 
-from rlf_jax import flow
-from rlf_jax.config.defaults import RECIPES
+from rlf_jax import flow, limits
+from rlf_jax.config import sizes
+from rlf_jax.config.defaults import RECIPES, defaults
 from rlf_jax.data.render.layouts import LAYOUTS
 from rlf_jax.errors import UserError
 
 SCHEDULED = ("autoencoder", "flow", "finetune")
-LARGEST_IMAGE_SIZE = 1024
-LARGEST_DEGREE = 32
+LARGEST_IMAGE_SIZE, LARGEST_DEGREE = limits.IMAGE_SIZE, limits.DEGREE
 
 _CHOICES = {
     "recipe": tuple(RECIPES),
@@ -67,8 +67,12 @@ def flattened(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
 def resolved(config: ConfigDict) -> ConfigDict:
     """A checked copy, with the recipe's values in the fields that were left unset."""
     config, values = copy.deepcopy(config), flattened(config)
+    usual = flattened(defaults())
     for name, value in values.items():
+        if value is None and usual.get(name) not in (None, "") and usual[name] is not False:
+            raise UserError(f"{name} must be set, got None")
         _check_field(name, value)
+        sizes.check_field(name, value)
     if config.flow.objective is None and _needs_a_path(config.flow):
         config.flow.objective = "matching"
     recipe = RECIPES[config.recipe]
@@ -84,6 +88,7 @@ def resolved(config: ConfigDict) -> ConfigDict:
         if not config[stage].steps and not config[stage].epochs:
             raise UserError(f"{stage}.steps must be above 0, unless {stage}.epochs is")
     _check_networks(config)
+    sizes.check_products(config)
     return config
 
 
@@ -92,6 +97,7 @@ def with_steps(config: ConfigDict, training_views: int) -> ConfigDict:
     config = copy.deepcopy(config)
     for stage in (config[name] for name in SCHEDULED):
         stage.steps = stage.steps or math.ceil(stage.epochs * training_views / stage.batch_size)
+        limits.check(stage.steps, limits.STEPS, "the number of steps in these epochs")
     return config
 
 
@@ -103,7 +109,7 @@ def _check_field(name: str, value: Any) -> None:
             raise UserError(f"{name} must be a tuple of positive integers, got {value}")
     elif isinstance(value, int | float) and not isinstance(value, bool):
         holds, wording = _RULES.get(name.rpartition(".")[2], _POSITIVE)
-        if not (math.isfinite(value) and holds(value)):
+        if not (abs(value) < math.inf and holds(value)):
             raise UserError(f"{name} must be {wording}, got {value}")
 
 
@@ -114,8 +120,8 @@ def _needs_a_path(fields: ConfigDict) -> bool:
 
 def _check_networks(config: ConfigDict) -> None:
     name = config.network.architecture
-    sizes = config.network[name].decoder if name == "group_conv" else config.network[name]
-    stride = sizes.patch if "patch" in sizes else 2 ** (len(sizes.widths) - (name == "unet"))
+    chosen = config.network[name].decoder if name == "group_conv" else config.network[name]
+    stride = chosen.patch if "patch" in chosen else 2 ** (len(chosen.widths) - (name == "unet"))
     if config.data.image_size % stride:
         raise UserError(
             f"data.image_size must be a multiple of {stride} for the {name} autoencoder, "

@@ -4,9 +4,11 @@ import os
 import pathlib
 import re
 import runpy
+import traceback
 
 from ml_collections import ConfigDict
 
+from rlf_jax.config.defaults import defaults
 from rlf_jax.errors import UserError
 
 _PACKAGE = pathlib.Path(__file__).resolve().parents[1]
@@ -21,17 +23,54 @@ def built_in_names() -> list[str]:
 def named(spec: str) -> ConfigDict:
     """The config of `so2_brdf`, `so2_brdf:smoke` or `path/to/file.py:paper`."""
     name, preset = _split(spec)
-    file = pathlib.Path(name).expanduser()
+    file = pathlib.Path(os.path.expanduser(name))
     if not file.is_file():
         file = _BUILT_IN / f"{name.removeprefix('configs/').removesuffix('.py')}.py"
     if not file.is_file():
         raise UserError(
             f"there is no config {name!r}; give a file or {', '.join(built_in_names())}"
         )
-    get_config = runpy.run_path(str(file)).get("get_config")
+    if file.suffix.lower() in (".json", ".yaml", ".yml", ".toml"):
+        raise UserError(
+            f"{file} is not a config: that is a Python file with a get_config(). "
+            "To resume a run, repeat the command that started it"
+        )
+    try:
+        get_config = runpy.run_path(str(file)).get("get_config")
+        config = get_config(*filter(None, [preset])) if get_config else None
+    except Exception as error:  # The file is the user's own program.
+        raise UserError(_described(error, file)) from error
     if get_config is None:
         raise UserError(f"{file} defines no get_config()")
-    return get_config(*filter(None, [preset])).lock()
+    if not isinstance(config, ConfigDict):
+        raise UserError(
+            f"get_config() in {file} must return a ConfigDict, got {type(config).__name__}"
+        )
+    if missing := _first_missing(config, defaults()):
+        raise UserError(f"the config in {file} has no {missing}; start from config.defaults()")
+    return config.lock()
+
+
+def _described(error: Exception, file: pathlib.Path) -> str:
+    """The error, after the last line of the user's file that it passed through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines, text = [frame.lineno for frame in frames if frame.filename == str(file)], str(error)
+    if isinstance(error, SyntaxError) and error.filename == str(file):
+        lines, text = [error.lineno], error.msg
+    if isinstance(error, UserError) and file.parent == _BUILT_IN:
+        return text
+    where = f"{file}, line {lines[-1]}" if lines and lines[-1] else str(file)
+    kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
+    return f"in the config {where}: {kind}{text}"
+
+
+def _first_missing(config: object, expected: ConfigDict) -> str | None:
+    for name, section in expected.items():
+        if not isinstance(config, ConfigDict) or name not in config:
+            return name
+        if isinstance(section, ConfigDict) and (inner := _first_missing(config[name], section)):
+            return f"{name}.{inner}"
+    return None
 
 
 def default_workdir(spec: str) -> str:

@@ -10,10 +10,14 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps
 
+from rlf_jax import limits
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+# A comment at the start of the pictures that `rlf inspect` draws.
+SHEET_MARK = "Drawn by rlf inspect"
+_SHEET_MARK_WITHIN_BYTES = 128
 _WIDE_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -29,7 +33,17 @@ def opened(file: File, name: str | None = None) -> Iterator[Image.Image]:
         reason = getattr(error, "strerror", None) or error
         if isinstance(error, Image.UnidentifiedImageError):
             reason = "it is damaged, or in a format that Pillow does not know"
+        if isinstance(error, Image.DecompressionBombError):
+            reason = f"it has too many pixels, and the limit is {limits.IMAGE_PIXELS:,}"
         raise UserError(f"cannot read the image {name or file}: {reason}") from error
+
+
+def is_contact_sheet(file: str | os.PathLike[str]) -> bool:
+    """Whether `rlf inspect` drew this file, so that it is no part of a dataset."""
+    if not os.path.isfile(file) or not os.access(file, os.R_OK):
+        return False
+    with open(file, "rb") as stream:
+        return SHEET_MARK.encode() in stream.read(_SHEET_MARK_WITHIN_BYTES)
 
 
 def is_grey(image: Image.Image) -> bool:

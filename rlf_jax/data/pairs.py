@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
+from rlf_jax import limits
 from rlf_jax.data import poses
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
@@ -46,6 +47,7 @@ class PairSampler:
 
 def evaluation_pairs(split: Split, name: str, limit: int, seed: int) -> Pairs:
     """At most `limit` distinct pairs of different views, shared evenly among the objects."""
+    limits.check(limit, limits.PAIRS, "the number of pairs")
     views, rng = split.views, np.random.default_rng([seed, SPLITS.index(name)])
     members, orbit_start, orbit_size = _by_orbit(split, name)
     _, firsts, sizes = np.unique(views.objects[members], return_index=True, return_counts=True)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Int, UInt8
 from PIL import Image
 
+from rlf_jax import limits
 from rlf_jax.data import images
 from rlf_jax.data.settings import Framing
 
@@ -21,8 +22,10 @@ class Pictures(abc.ABC):
 
     verb = "decoding"
     block = 64  # Pictures that are best produced together.
+    files: Sequence[str | os.PathLike[str]] = ()  # The image and mesh files that they come from.
 
     def __init__(self, count: int, inputs: str) -> None:
+        limits.check(count, limits.IMAGES, "the number of images")
         self.count = count
         self.inputs = inputs  # Changes whenever the pictures might.
 
@@ -52,7 +55,9 @@ class StoredPictures(Pictures):
     def from_files(cls, files: Sequence[str | os.PathLike[str]]) -> "StoredPictures":
         # Strings take a fraction of the memory of Path objects, which matters at millions.
         names = [os.fspath(file) for file in files]
-        return cls(len(names), file_states(names), lambda index: images.opened(names[index]))
+        pictures = cls(len(names), file_states(names), lambda index: images.opened(names[index]))
+        pictures.files = names
+        return pictures
 
     def survey(self) -> tuple[int, list[str]]:
         grey, oblong, sizes = 0, 0, set()

@@ -21,6 +21,17 @@ SMOKE = "--config=so2_brdf:smoke"
         ([SMOKE, "--config.flow.solver=rk"], "must be one of euler"),
         ([SMOKE, "--config.data.image_size=30"], "multiple of 4"),
         ([SMOKE, "--config.data.image_size=4096"], "from 8 to 1024"),
+        ([SMOKE, "--config.network.plain_conv.widths[5]=3"], 'widths="(32, 64)"'),
+        ([SMOKE, "--config.network.plain_conv.widths=(3, 4"], "widths"),
+        ([SMOKE, "--config.network.plain_conv.widths=wide"], "tuple of positive integers"),
+        ([SMOKE, "--config.network.plain_conv.widths={[]}"], "widths"),
+        ([SMOKE, "--config.flow.steps[0]=3"], "cannot be set"),
+        ([SMOKE, "--config.flow=3"], "no field flow"),
+        ([SMOKE, "--config.flow.steps"], "flow.steps"),
+        ([SMOKE, "--noconfig.flow.steps"], "flow.steps"),
+        ([SMOKE, "--flagfile=nowhere"], "nowhere"),
+        ([SMOKE, f"--config.flow.steps={10**400}"], "the limit is 2,000,000,000"),
+        ([SMOKE, "--config.data.render.objects=1000000000"], "the limit is 1,000,000"),
         ([SMOKE, "--config.data.path=nowhere"], "nowhere does not exist"),
         ([SMOKE, "--config.latent.group=so3"], "try --config=so2_custom"),
         ([SMOKE, "--wrokdir=w"], "wrokdir"),
@@ -35,6 +46,33 @@ def test_a_mistake_is_one_line_and_leaves_nothing(arguments, message, tmp_path, 
     monkeypatch.chdir(tmp_path)
     assert message in refusal(*arguments)
     assert not list(tmp_path.iterdir())
+
+
+START = "from rlf_jax import config\ndef get_config():\n    c = config.defaults()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("config.json", '{"seed": 0, "lpips": false}', "is not a config"),
+        ("a.py", START + "    c.seed = sede\n", "a.py, line 4: NameError: name 'sede'"),
+        ("a.py", START + "    c.seed = 'x'\n", "a.py, line 4: TypeError"),
+        ("a.py", START + "    c.sede = 1\n", "a.py, line 4: AttributeError"),
+        ("a.py", START + "    c.seed = = 1\n", "a.py, line 4: SyntaxError"),
+        ("a.py", START + "    config.named('b')\n", "a.py, line 4: there is no config 'b'"),
+        ("a.py", "\nimport no_such_module\n", "a.py, line 2: ModuleNotFoundError"),
+        ("a.py", "\0\1", "in the config"),
+        ("a.py", "", "defines no get_config()"),
+        ("a.py", START, "must return a ConfigDict, got NoneType"),
+        ("a.py", START + "    del c.unlock().flow.sigma\n    return c", "has no flow.sigma"),
+        ("a.py", START + "    c.seed = None\n    return c", "seed must be set"),
+    ],
+)
+def test_a_faulty_config_file_is_one_line(name, text, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text(text)
+    assert message in refusal(f"--config={name}")
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: text}
 
 
 @pytest.mark.parametrize("command", main.COMMANDS)

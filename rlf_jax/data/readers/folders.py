@@ -1,10 +1,13 @@
 """Looking through folders as users really have them."""
 
+import collections
+import itertools
+import os
 import pathlib
 import re
 from collections.abc import Iterable
 
-from rlf_jax.data.images import SUFFIXES
+from rlf_jax.data.images import SUFFIXES, is_contact_sheet
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
@@ -22,11 +25,44 @@ def entries(folder: pathlib.Path) -> list[pathlib.Path]:
 
 
 def subfolders(folder: pathlib.Path) -> list[pathlib.Path]:
-    return [entry for entry in entries(folder) if entry.is_dir()]
+    """Each folder once: a link counts only if it leads somewhere new."""
+    found = [entry for entry in entries(folder) if entry.is_dir()]
+    seen = _itself_and_above(folder)
+    new = {entry for entry in sorted(found, key=os.path.islink) if _is_new(entry, seen)}
+    return [entry for entry in found if entry in new]
+
+
+def files_below(root: pathlib.Path) -> list[pathlib.Path]:
+    """The files of a tree. Each folder is read once, under its own name rather than a link's."""
+    files: list[pathlib.Path] = []
+    seen = _itself_and_above(root)
+    waiting = collections.deque([root])
+    while waiting:
+        folder = waiting.popleft()
+        if folder != root and not _is_new(folder, seen):
+            continue
+        for _, inner, names in itertools.islice(os.walk(folder), 1):
+            files += [folder / name for name in names if not is_litter(name)]
+            for entry in (folder / name for name in sorted(inner) if not is_litter(name)):
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(entry)
+    return natural_order(files)
+
+
+def _itself_and_above(folder: pathlib.Path) -> set[str]:
+    real = pathlib.Path(os.path.realpath(folder))
+    return {str(place) for place in (real, *real.parents)}
+
+
+def _is_new(folder: pathlib.Path, seen: set[str]) -> bool:
+    real = os.path.realpath(folder)
+    is_new = real not in seen
+    seen.add(real)
+    return is_new
 
 
 def image_files(folder: pathlib.Path) -> list[pathlib.Path]:
-    return [entry for entry in entries(folder) if entry.suffix.lower() in SUFFIXES]
+    named = (entry for entry in entries(folder) if entry.suffix.lower() in SUFFIXES)
+    return [file for file in named if not is_contact_sheet(file)]
 
 
 def natural_order(paths: Iterable[pathlib.Path]) -> list[pathlib.Path]:

@@ -1,6 +1,5 @@
 """A mesh file or a tree of them, to be rendered. Meshes in a folder named `test` are `ood`."""
 
-import os
 import pathlib
 
 from rlf_jax.data.listing import Listing
@@ -11,7 +10,7 @@ from rlf_jax.data.settings import Settings
 
 def read(path: pathlib.Path, settings: Settings) -> Listing | None:
     root = path.parent if path.is_file() else path
-    found = [path] if path.is_file() else _walk(path)
+    found = [path] if path.is_file() else folders.files_below(path)
     files = [file for file in found if file.suffix.lower() in mesh_files.SUFFIXES]
     if not files:
         return None
@@ -22,11 +21,3 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         names=[name.as_posix() for name in names],
         splits=["ood" if "test" in map(str.lower, name.parent.parts) else "" for name in names],
     )
-
-
-def _walk(root: pathlib.Path) -> list[pathlib.Path]:
-    files = []
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        subfolders[:] = [name for name in subfolders if not folders.is_litter(name)]
-        files += [pathlib.Path(folder, name) for name in names if not folders.is_litter(name)]
-    return folders.natural_order(files)

@@ -1,6 +1,5 @@
 """MNIST, Fashion-MNIST and KMNIST in IDX files, as pictures to be turned in the plane."""
 
-import math
 import pathlib
 import re
 import struct
@@ -48,8 +47,8 @@ def in_plane_listing(source: str, pictures: Pictures, official_train: int) -> Li
 
 
 def _read_idx(file: pathlib.Path) -> np.ndarray:
-    content = contents.read_bytes(file)
-    magic, *shape = _HEADER.unpack_from(content.ljust(_HEADER.size))
-    if magic != _UINT8_IMAGES or len(content) != _HEADER.size + math.prod(shape):
+    header = contents.read_start(file, _HEADER.size)
+    magic, *shape = _HEADER.unpack(header.ljust(_HEADER.size))
+    if magic != _UINT8_IMAGES or len(header) < _HEADER.size:
         raise UserError(f"{file} is truncated, or is not an IDX file of images")
-    return np.frombuffer(content, np.uint8, offset=_HEADER.size).reshape(*shape, 1)
+    return contents.read_array(file, _HEADER.size, (*shape, 1), np.dtype(np.uint8))

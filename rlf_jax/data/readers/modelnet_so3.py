@@ -6,12 +6,14 @@ import os
 import pathlib
 import pickle
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 import lmdb
 import numpy as np
 from PIL import Image
 
+from rlf_jax import limits
 from rlf_jax.data import images, poses
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.pictures import StoredPictures, file_states
@@ -41,7 +43,7 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
     views = []
     for folder, database in databases.items():
         quaternions = _read_quaternions(folder / _POSES)
-        with database.begin() as transaction:
+        with _reading(folder), database.begin() as transaction:
             keys = [key.decode("latin1") for key in transaction.cursor().iternext(values=False)]
         if lost := quaternions.keys() - set(keys):
             raise UserError(f"{folder} has no image for {min(lost)}, which {_POSES} lists")
@@ -53,7 +55,7 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
 
     def opener(index: int) -> contextlib.AbstractContextManager[Image.Image]:
         folder, key, _ = views[index]
-        with databases[folder].begin() as transaction:
+        with _reading(folder), databases[folder].begin() as transaction:
             content = transaction.get(key.encode("latin1"))
         return images.opened(io.BytesIO(content), name=f"{key} in {folder}")
 
@@ -75,12 +77,22 @@ def _open_database(folder: pathlib.Path) -> Any:
     identity = state.st_dev, state.st_ino
     database = _open_databases.get(identity)
     if database is None:
-        try:
+        with _reading(folder):
             database = lmdb.open(str(folder), readonly=True, lock=False, readahead=False)
-        except lmdb.Error as error:
-            raise UserError(f"{folder} is not a readable LMDB database: {error}") from error
         _open_databases[identity] = database
+    limits.check(database.stat()["entries"], limits.IMAGES, f"the number of images in {folder}")
+    # Reading a mapped page that the file lacks would kill the process.
+    if (database.info()["last_pgno"] + 1) * database.stat()["psize"] > state.st_size:
+        raise UserError(f"{folder / 'data.mdb'} is truncated: it is shorter than its header claims")
     return database
+
+
+@contextlib.contextmanager
+def _reading(folder: pathlib.Path) -> Iterator[None]:
+    try:
+        yield
+    except lmdb.Error as error:
+        raise UserError(f"{folder} is not a readable LMDB database: {error}") from error
 
 
 class _ArraysOnly(pickle.Unpickler):
@@ -106,9 +118,12 @@ class _ArraysOnly(pickle.Unpickler):
 
 
 def _read_quaternions(file: pathlib.Path) -> dict[str, np.ndarray]:
+    limits.check_file(file, limits.TABLE_BYTES)
     try:
         with file.open("rb") as stream:
             stored = _ArraysOnly(stream, encoding="latin1").load()
+        if any(np.size(value) != 4 for value in stored.values()):
+            raise ValueError("one of them does not have 4 numbers")
         return {os.fsdecode(key): np.asarray(value, float) for key, value in stored.items()}
-    except (pickle.UnpicklingError, EOFError, AttributeError, TypeError, ValueError) as error:
+    except Exception as error:  # A damaged pickle raises almost anything, even MemoryError.
         raise UserError(f"{file} is not a pickled dictionary of quaternions: {error}") from error

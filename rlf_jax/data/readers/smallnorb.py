@@ -1,6 +1,5 @@
 """smallNORB's binary matrices. Of each stereo pair, the first picture is used."""
 
-import math
 import pathlib
 import re
 import struct
@@ -16,6 +15,7 @@ from rlf_jax.errors import UserError
 
 _NAME = re.compile(r"smallnorb-.*-(training|testing)-(dat|cat|info)\.mat(\.gz)?")
 _DTYPES: dict[int, np.dtype] = {0x1E3D4C55: np.dtype("u1"), 0x1E3D4C54: np.dtype("<i4")}
+_HEADER = struct.Struct("<6I")
 _SETS, _PARTS = ("training", "testing"), ("dat", "cat", "info")
 
 
@@ -59,10 +59,10 @@ def listing(source: str, pictures: Pictures, labels: np.ndarray, official_train:
 
 
 def _read_matrix(file: pathlib.Path) -> np.ndarray:
-    content = contents.read_bytes(file)
-    magic, rank, *sizes = struct.unpack_from("<6I", content.ljust(24))
+    header = contents.read_start(file, _HEADER.size)
+    magic, rank, *sizes = _HEADER.unpack(header.ljust(_HEADER.size))
     # The header always has at least three sizes, whatever the rank.
-    start, shape = 8 + 4 * max(3, rank), sizes[:rank]
-    if magic not in _DTYPES or len(content) != start + math.prod(shape) * _DTYPES[magic].itemsize:
+    start = 8 + 4 * max(3, rank)
+    if magic not in _DTYPES or not 1 <= rank <= len(sizes) or len(header) < start:
         raise UserError(f"{file} is truncated, or is not a smallNORB matrix")
-    return np.frombuffer(content, _DTYPES[magic], offset=start).reshape(shape)
+    return contents.read_array(file, start, sizes[:rank], _DTYPES[magic])

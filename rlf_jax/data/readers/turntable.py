@@ -77,7 +77,10 @@ def _doubts(
     used = {*objects, *(frame for frames in objects.values() for frame in frames)}
     searched = objects if root.resolve() in objects else (root, *objects)
     ignored = [
-        entry for folder in searched for entry in folders.entries(folder) if entry not in used
+        entry
+        for folder in searched
+        for entry in folders.entries(folder)
+        if entry not in used and not images.is_contact_sheet(entry)
     ]
     return notes + folders.counted(ignored, "files or folders are no frames and are ignored")
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int, UInt8
 
+from rlf_jax import limits
 from rlf_jax.data import images
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.pictures import Pictures, file_states
@@ -23,6 +24,8 @@ class RenderedPictures(Pictures):
     verb = "rendering"
 
     def __init__(self, objects: int, inputs: str, rendering: Rendering) -> None:
+        limits.check(objects, limits.RENDERED_OBJECTS, "the number of objects to render")
+        limits.check(rendering.views, limits.RENDERED_VIEWS, "the number of views to render")
         super().__init__(objects * rendering.views, repr((inputs, rendering)))
         self.rendering, self.block = rendering, rendering.views
 
@@ -74,27 +77,29 @@ class MeshPictures(RenderedPictures):
             for home in homes
             for file in home.rglob("*")
             if file.suffix.lower() in (".mtl", ".bin", *images.SUFFIXES)
+            and not images.is_contact_sheet(file)
         )
         super().__init__(len(files), file_states([*files, *beside]), rendering)
-        self._files, self._sources = files, [*files, *beside]
+        self._meshes, self.files = files, [*files, *beside]
 
     def survey(self) -> tuple[int, list[str]]:
-        colours = (self.solid(index).materials[:, :3] for index in range(len(self._files)))
+        colours = (self.solid(index).materials[:, :3] for index in range(len(self._meshes)))
         return 3 if any(np.ptp(colour, axis=1).any() for colour in colours) else 1, []
 
     def solid(self, index: int) -> Solid:
-        return mesh_files.read_solid(self._files[index], self.rendering.up)
+        return mesh_files.read_solid(self._meshes[index], self.rendering.up)
 
     def content(self) -> str:
         digest = hashlib.sha256(self.rendering.up.encode())
-        for file in self._sources:
-            digest.update(file.read_bytes())
+        for file in self.files:
+            digest.update(pathlib.Path(file).read_bytes())
         return digest.hexdigest()
 
 
 def procedural_listing(rendering: Rendering) -> Listing:
+    pictures = ProceduralPictures(rendering)
     names = [f"object{index}" for index in range(rendering.objects)]
-    return listing(ProceduralPictures(rendering), "procedural objects", names, [""] * len(names))
+    return listing(pictures, "procedural objects", names, [""] * len(names))
 
 
 def listing(
