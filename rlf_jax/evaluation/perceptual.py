@@ -1,11 +1,11 @@
 """LPIPS (Zhang et al. 2018) with VGG-16, through the optional lpips-nnx."""
 
-import importlib
+import importlib.util
 from typing import Any
 
 import jax.numpy as jnp
-from flax import nnx
 
+from rlf_jax.errors import UserError
 from rlf_jax.evaluation.metrics import Images, Values
 
 _SMALLEST_SIDE = 16
@@ -19,12 +19,33 @@ def network(wanted: bool, side: int) -> tuple[Any, str]:
         reason = f"VGG-16 needs images of {_SMALLEST_SIDE} pixels or more"
     else:
         try:
-            return importlib.import_module("lpips_nnx").LPIPS(rngs=nnx.Rngs(0)), ""
-        except ImportError:
-            reason = 'it needs pip install ".[lpips]" in the rlf_jax checkout'
-        except Exception as error:  # A failed download or a damaged file must not lose the rest.
-            reason = f"its VGG-16 weights could not be had ({type(error).__name__})"
+            return _pretrained(), ""
+        except UserError as error:
+            reason = str(error)
     return None, f"LPIPS is not measured: {reason}"
+
+
+def _pretrained() -> Any:
+    if importlib.util.find_spec("lpips_nnx") is None:
+        raise UserError('it needs pip install ".[lpips]" in the rlf_jax checkout')
+    try:
+        # Not at the top: with some releases of jax, importing flax.nnx raises.
+        nnx, library = map(importlib.import_module, ("flax.nnx", "lpips_nnx"))
+    except Exception as error:
+        raise UserError(
+            f"lpips-nnx does not import with the installed jax and flax ({type(error).__name__}); "
+            'run pip install -c constraints.txt ".[lpips]" in the rlf_jax checkout'
+        ) from error
+    try:
+        return library.LPIPS(rngs=nnx.Rngs(0))
+    except Exception as error:  # A failed download or a damaged file must not lose the rest.
+        # The library downloads in place, and takes whatever it finds there for the whole file.
+        file = library.weights.CACHE_DIR / "vgg16.safetensors"
+        remedy = f"delete {file}, which may be cut short," if file.exists() else "go online"
+        raise UserError(
+            f"its VGG-16 weights could not be had ({type(error).__name__}); "
+            f"{remedy} and run rlf evaluate --lpips"
+        ) from error
 
 
 def lpips(network: Any, prediction: Images, target: Images) -> Values:

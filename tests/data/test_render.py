@@ -1,4 +1,5 @@
 import dataclasses
+import sys
 
 import numpy as np
 import pytest
@@ -81,6 +82,32 @@ def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
     )
     shadows = 255 - (plain - shaded)
     assert centroid(shadows[3])[0] < -0.15 < 0.15 < centroid(shadows[14])[0]
+
+
+@pytest.mark.parametrize("layout", layouts.LAYOUTS)
+def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
+    pytest.importorskip("embreex", reason="embreex has no build for Linux on Arm")
+    shots, _ = layouts.plan(data.Rendering(layout, 6), 0)
+    solids = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(3)]
+    solids = [shapes.on_ground(solid) if shots.shadows else solid for solid in solids]
+
+    def pictures_without(library):
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, library, None)
+            return np.array([raycast.render(solid, shots, Framing(32)) for solid in solids], int)
+
+    by_embree, by_libigl = pictures_without("igl"), pictures_without("embreex")
+    assert by_embree.std() > 20
+    # A ray that grazes an edge may fall on either side of it.
+    assert (np.abs(by_embree - by_libigl) > 1).mean() < 1e-3
+
+
+@pytest.mark.parametrize("absent", [[], ["embreex"]])
+def test_a_solid_out_of_sight_leaves_the_background(absent, tmp_path, monkeypatch):
+    for library in absent:
+        monkeypatch.setitem(sys.modules, library, None)
+    shots, _ = layouts.plan(data.Rendering("day_to_night", 2), 0)
+    assert_array_equal(raycast.render(ball(tmp_path, 0.1, (0, 9, 0)), shots, Framing(8)), 255)
 
 
 def test_layouts_cover_their_spaces():

@@ -4,13 +4,15 @@ import io
 
 import numpy as np
 import pytest
-import tensorflow_datasets as tfds
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
 from rlf_jax.data import images, poses
 from rlf_jax.data.readers import tfds as reader
 from tests.support import noise
+
+pytest.importorskip("array_record.python", reason="no array-record for Python 3.15 or Windows")
+tfds = pytest.importorskip("tensorflow_datasets")
 
 
 @pytest.fixture(autouse=True)

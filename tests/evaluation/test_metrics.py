@@ -1,7 +1,6 @@
 import jax
 import numpy as np
 import pytest
-import skimage.metrics
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
@@ -16,14 +15,16 @@ PAIRS = list(zip(TARGET, PREDICTION.clip(0, 1), strict=True))
 
 
 def test_psnr_is_scikit_images_on_the_clipped_prediction():
-    expected = [skimage.metrics.peak_signal_noise_ratio(*pair, data_range=1) for pair in PAIRS]
+    reference = pytest.importorskip("skimage.metrics")
+    expected = [reference.peak_signal_noise_ratio(*pair, data_range=1) for pair in PAIRS]
     assert_allclose(metrics.psnr(PREDICTION, TARGET), expected, rtol=1e-5)
     assert_allclose(metrics.psnr(TARGET, TARGET), 100)
 
 
 def test_ssim_is_scikit_images():
+    reference = pytest.importorskip("skimage.metrics")
     options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": -1}
-    expected = [skimage.metrics.structural_similarity(*p, data_range=1, **options) for p in PAIRS]
+    expected = [reference.structural_similarity(*p, data_range=1, **options) for p in PAIRS]
     assert_allclose(metrics.ssim(PREDICTION, TARGET), expected, atol=1e-5)
 
 

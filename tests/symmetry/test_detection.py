@@ -3,7 +3,6 @@ import json
 import jax
 import numpy as np
 import pytest
-import skimage.data
 from PIL import Image
 from scipy import ndimage
 
@@ -48,7 +47,8 @@ def test_no_axis(kind):
 
 
 def test_a_face_in_a_photograph():
-    assert_on_axis(detect_axes(skimage.data.astronaut())[0], 224 + 125j, 93, pixels=6, slack=5)
+    astronaut = pytest.importorskip("skimage.data").astronaut()
+    assert_on_axis(detect_axes(astronaut)[0], 224 + 125j, 93, pixels=6, slack=5)
 
 
 def test_a_users_own_features_decide_and_not_the_picture():

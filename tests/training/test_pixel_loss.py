@@ -1,7 +1,7 @@
 import jax
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
-from skimage.metrics import structural_similarity
 
 from rlf_jax.training.pixel_loss import PixelLoss
 
@@ -16,9 +16,10 @@ def test_the_edge_term_is_the_squared_slope_of_the_error():
 
 
 def test_the_ssim_term_is_scikit_images():
+    reference = pytest.importorskip("skimage.metrics")
     options = {"data_range": 1, "channel_axis": -1, "gaussian_weights": True}
     similarities = [
-        structural_similarity(found, true, use_sample_covariance=False, **options)
+        reference.structural_similarity(found, true, use_sample_covariance=False, **options)
         for found, true in zip(IMAGES.astype(float), TARGETS, strict=True)
     ]
     difference = PixelLoss(ssim_weight=0.5)(IMAGES, TARGETS) - PixelLoss()(IMAGES, TARGETS)

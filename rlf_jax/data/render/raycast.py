@@ -1,13 +1,12 @@
-"""Pictures of a solid: Embree finds the surface, and a microfacet model shades it."""
+"""Pictures of a solid: rays find the surface, and a microfacet model shades it."""
 
 import dataclasses
 import functools
 
 import numpy as np
-from embreex.mesh_construction import TriangleMesh
-from embreex.rtcore_scene import EmbreeScene
 from jaxtyping import Bool, Float, UInt8
 
+from rlf_jax.data.render.intersection import Intersector, intersector
 from rlf_jax.data.render.solid import Solid
 from rlf_jax.data.settings import Framing
 
@@ -37,30 +36,29 @@ class Shots:
 
 def render(solid: Solid, shots: Shots, framing: Framing) -> UInt8[np.ndarray, "views size size 3"]:
     """Anti-aliased sRGB pictures of a solid inside the unit sphere."""
-    scene = EmbreeScene()
-    TriangleMesh(scene, np.ascontiguousarray(solid.triangles, np.float32))
+    intersect = intersector(solid.triangles)
     group_size = max(1, _RAYS_AT_ONCE // (framing.size * _SAMPLES_PER_SIDE) ** 2)
     pictures = [
-        _render_group(scene, solid, shots.take(slice(start, start + group_size)), framing)
+        _render_group(intersect, solid, shots.take(slice(start, start + group_size)), framing)
         for start in range(0, len(shots.cameras), group_size)
     ]
     return np.concatenate(pictures)
 
 
 def _render_group(
-    scene: EmbreeScene, solid: Solid, shots: Shots, framing: Framing
+    intersect: Intersector, solid: Solid, shots: Shots, framing: Framing
 ) -> UInt8[np.ndarray, "views size size 3"]:
     cameras = shots.cameras.astype(np.float32)
     size, background = framing.size, framing.background
     pixels, local_rays = _camera_rays(size, framing.crop)
     rays = (local_rays @ cameras).reshape(-1, 3)
     origins = np.repeat(CAMERA_DISTANCE * cameras[:, 2], len(pixels), axis=0)
-    found = scene.run(origins, rays, output=1)
-    hit = np.flatnonzero(found["primID"] >= 0)
-    view, face = hit // len(pixels), found["primID"][hit]
+    found = intersect(origins, rays)
+    hit = np.flatnonzero(found.face >= 0)
+    view, face = hit // len(pixels), found.face[hit]
 
     to_eye = -_gather(rays, hit)
-    u, v = found["u"][hit], found["v"][hit]
+    u, v = found.u[hit], found.v[hit]
     corners = _gather(solid.normals.reshape(-1, 9), face)
     normal = _unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
     # Face winding cannot be trusted, so every surface faces the camera.
@@ -68,8 +66,8 @@ def _render_group(
     to_light = _gather(shots.lights, view)
     lit = np.ones(len(hit), bool)
     if shots.shadows:
-        surface = _gather(origins, hit) - found["tfar"][hit] * to_eye + _SHADOW_OFFSET * normal
-        lit = scene.run(surface.T.copy(), to_light.T.copy()) < 0
+        surface = _gather(origins, hit) - found.distance[hit] * to_eye + _SHADOW_OFFSET * normal
+        lit = intersect(surface.T.copy(), to_light.T.copy()).face < 0
     sky = _gather(shots.skies, view)
     colour = _shade(_gather(solid.materials, face), normal, to_eye, to_light, sky, lit)
 
