@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 import struct
 import tracemalloc
 import zlib
@@ -15,10 +16,12 @@ from PIL import Image
 from rlf_jax import build, config, data, limits
 from rlf_jax.config import fields, sizes
 from rlf_jax.config.files import built_in_names
+from rlf_jax.data.pairs import evaluation_pairs
+from rlf_jax.data.splits import draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.model import PixelScales
 from tests.data import formats
-from tests.support import ROOT, noise
+from tests.support import ROOT, noise, refusal, save
 
 IDX = "train-images-idx3-ubyte"
 NORB = "smallnorb-a-training-dat.mat"
@@ -179,3 +182,18 @@ def test_the_bound_on_weights_is_below_the_true_count_and_near_it(kind):
     shapes = jax.eval_shape(lambda: build.initial_autoencoder(settings, jax.random.key(0), pixels))
     count = sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
     assert count / 30 < sizes.fewest_weights(settings) < count
+
+
+def test_too_many_pairs_from_a_flag():
+    split = draw_split(data.render_views(data.Rendering(objects=1, views=2), 8))
+    refused_cheaply(stated(limits.PAIRS), evaluation_pairs, split, "train", 10**9, 0)
+
+
+def test_too_large_a_gif(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "GIF_PIXELS", 999)
+    run = shutil.copytree(ROOT / "tests/fixtures/format_1", tmp_path / "run")
+    image, out = save(tmp_path / "a.png", noise()), tmp_path / "a.gif"
+    assert stated(999) in refusal(
+        "synthesize", f"--workdir={run}", f"--image={image}", f"--out={out}"
+    )
+    assert not out.exists()
