@@ -11,6 +11,7 @@ from rlf_jax.errors import UserError
 
 _COMPILATION_CACHE_BYTES = 2 * 10**9
 _BY_HAND = ("coordinator", "process_count", "process_id")
+_PLUGINS = {"cuda": "jax[cuda12] or jax[cuda13]", "tpu": "jax[tpu]"}
 
 
 def define_flags(values: flags.FlagValues) -> None:
@@ -42,10 +43,34 @@ def start(values: flags.FlagValues, cache_directory: str) -> None:
             cluster_detection_method="deactivate",
         )
     elif values.distributed:
-        jax.distributed.initialize()
+        try:
+            jax.distributed.initialize()
+        except ValueError as error:
+            raise UserError(
+                f"--distributed found no Slurm job or TPU pod to join ({error}); "
+                "start it with srun, or give --coordinator, --process_count and --process_id"
+            ) from error
+    _require_named_platform()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(Cache(cache_directory).root / "xla"))
         jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     if not devices.is_primary():
         logging.getLogger("rlf_jax").setLevel(logging.ERROR)
+
+
+def _require_named_platform() -> None:
+    """JAX passes over `cuda` in silence where it sees no GPU, even when it is asked for by name."""
+    named = jax.config.values["jax_platforms"]
+    if not named:
+        return
+    wanted = named.split(",")[0]
+    try:
+        jax.devices(wanted)
+    except (RuntimeError, AssertionError) as error:  # It asserts when no platform is left.
+        package = f" and that {_PLUGINS[wanted]} is installed" if wanted in _PLUGINS else ""
+        reason = f" (JAX says: {error})" if str(error) else ""
+        raise UserError(
+            f"JAX_PLATFORMS asks for {wanted}, but JAX finds no such device; "
+            f"check that this machine has one{package}{reason}"
+        ) from error

@@ -1,0 +1,33 @@
+"""The process-wide settings that the command line makes."""
+
+import os
+import subprocess
+import sys
+
+import jax
+
+from tests.support import ROOT, TINY, refusal
+
+
+def test_a_missing_gpu_is_refused_before_any_work(tmp_path):
+    result = subprocess.run(
+        [sys.executable, "-m", "rlf_jax.main", *TINY, f"--workdir={tmp_path / 'w'}"],
+        env=os.environ | {"JAX_PLATFORMS": "cuda,cpu", "CUDA_VISIBLE_DEVICES": ""},
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert "asks for cuda, but JAX finds no such device" in line
+    assert "jax[cuda12]" in line
+    assert not (tmp_path / "w").exists()
+
+
+def test_distributed_outside_a_cluster_gets_one_line(tmp_path, monkeypatch):
+    def find_no_cluster():
+        raise ValueError("coordinator_address should be defined.")
+
+    monkeypatch.setattr(jax.distributed, "initialize", find_no_cluster)
+    assert "no Slurm job or TPU pod" in refusal(*TINY, f"--workdir={tmp_path}", "--distributed")
