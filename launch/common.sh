@@ -30,20 +30,21 @@ run() {
 }
 
 # parse "name=  switch" "$@" sets $name from --name=VALUE, $switch from --switch, and $rlf_flags.
+# Its own variables begin with an underscore, since a local would hide an option of that name.
 parse() {
-  local known=" $1 dry_run " name
+  local _known=" $1 dry_run " _option
   shift
   while (($#)) && [[ $1 != -- ]]; do
-    name=${1%%=*}
-    name=${name#--}
-    name=${name//-/_}
+    _option=${1%%=*}
+    _option=${_option#--}
+    _option=${_option//-/_}
     if [[ $1 == -h || $1 == --help ]]; then
       usage
       exit 0
-    elif [[ $1 == --*=* && $known == *" $name= "* ]]; then
-      printf -v "$name" '%s' "${1#*=}"
-    elif [[ $1 == --* && $1 != *=* && $known == *" $name "* ]]; then
-      printf -v "$name" true
+    elif [[ $1 == --*=* && $_known == *" $_option= "* ]]; then
+      printf -v "$_option" '%s' "${1#*=}"
+    elif [[ $1 == --* && $1 != *=* && $_known == *" $_option "* ]]; then
+      printf -v "$_option" true
     else
       fail "unknown option $1; values go as --name=VALUE, and rlf's flags after --"
     fi

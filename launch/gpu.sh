@@ -10,10 +10,12 @@ gpus='' cuda=12 venv=$checkout/.venv-gpu
 parse "gpus= cuda= venv=" "$@"
 require_count --cuda "$cuda"
 
+# The pinned jax chooses its own CUDA plugin.
 if [[ ! -x $venv/bin/rlf ]]; then
   run python3 -m venv "$venv"
-  run "$venv/bin/pip" install --editable "$checkout" "jax[cuda$cuda]"
+  run "$venv/bin/pip" install --constraint "$checkout/constraints.txt" \
+    --editable "$checkout" "jax[cuda$cuda]"
 fi
-# With the platform named, a missing GPU is an error and not a slow run on the CPU.
+# With the platform named, rlf refuses to fall back on the CPU.
 command=(env "JAX_PLATFORMS=cuda,cpu" ${gpus:+"CUDA_VISIBLE_DEVICES=$gpus"} "$venv/bin/rlf")
 run exec "${command[@]}" "${rlf_flags[@]}"
