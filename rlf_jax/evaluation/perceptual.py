@@ -9,6 +9,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.evaluation.metrics import Images, Values
 
 _SMALLEST_SIDE = 16
+_INSTALL = 'run pip install -c constraints.txt ".[lpips]" in the rlf_jax checkout'
 
 
 def network(wanted: bool, side: int) -> tuple[Any, str]:
@@ -27,14 +28,14 @@ def network(wanted: bool, side: int) -> tuple[Any, str]:
 
 def _pretrained() -> Any:
     if importlib.util.find_spec("lpips_nnx") is None:
-        raise UserError('it needs pip install ".[lpips]" in the rlf_jax checkout')
+        raise UserError(f"it needs lpips-nnx; {_INSTALL}")
     try:
         # Not at the top: with some releases of jax, importing flax.nnx raises.
         nnx, library = map(importlib.import_module, ("flax.nnx", "lpips_nnx"))
     except Exception as error:
         raise UserError(
             f"lpips-nnx does not import with the installed jax and flax ({type(error).__name__}); "
-            'run pip install -c constraints.txt ".[lpips]" in the rlf_jax checkout'
+            f"{_INSTALL}"
         ) from error
     try:
         return library.LPIPS(rngs=nnx.Rngs(0))

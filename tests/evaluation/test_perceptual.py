@@ -59,7 +59,7 @@ def test_an_interrupted_download_names_the_file_to_delete(library, tmp_path, mon
 
 def test_a_missing_library_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "lpips_nnx", None)
-    assert 'pip install ".[lpips]"' in perceptual.network(True, 32)[1]
+    assert '".[lpips]"' in perceptual.network(True, 32)[1]
 
 
 WITH_BROKEN_LIBRARIES = """
