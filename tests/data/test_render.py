@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
 from rlf_jax.data import poses
-from rlf_jax.data.render import layouts, mesh_files, raycast, shapes
+from rlf_jax.data.render import intersection, layouts, mesh_files, raycast, shapes
 from rlf_jax.data.settings import Framing
 
 CUBE = """OFF8 6 0
@@ -108,6 +108,20 @@ def test_a_solid_out_of_sight_leaves_the_background(absent, tmp_path, monkeypatc
         monkeypatch.setitem(sys.modules, library, None)
     shots, _ = layouts.plan(data.Rendering("day_to_night", 2), 0)
     assert_array_equal(raycast.render(ball(tmp_path, 0.1, (0, 9, 0)), shots, Framing(8)), 255)
+
+
+@pytest.mark.parametrize("absent", [[], ["embreex"]])
+@pytest.mark.parametrize("side", [1.0, 1e-3, 1e-5])
+def test_a_ray_finds_the_nearest_triangle_however_small(side, absent, monkeypatch):
+    for library in absent:
+        monkeypatch.setitem(sys.modules, library, None)
+    flat = side * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0]])
+    behind, far, near = (np.add(flat, [0, 0, z]) for z in (3, -1, 0.5))
+    intersect = intersection.intersector(np.array([behind, far, 0 * flat, near]))
+    origins = np.float32([[0.2 * side, 0.3 * side, 2], [side, side, 2]])
+    hits = intersect(origins, np.float32([[0, 0, -1]] * 2))
+    assert hits.face.tolist() == [3, -1]
+    assert_allclose([hits.distance[0], hits.u[0], hits.v[0]], [1.5, 0.2, 0.3], rtol=1e-4)
 
 
 def test_layouts_cover_their_spaces():

@@ -10,6 +10,9 @@ from jaxtyping import Float, Int
 Triangles = Float[np.ndarray, "faces 3 3"]
 Rays = Float[np.ndarray, "rays 3"]
 
+# libigl misses triangles below a fixed area, which would leave holes in a fine mesh.
+_ENLARGEMENT = 2.0**20
+
 
 class Hits(NamedTuple):
     """`face` is negative for a miss. `u` and `v` weigh the face's second and third corners."""
@@ -44,15 +47,17 @@ def _embree(triangles: Triangles) -> Intersector:
 def _libigl(triangles: Triangles) -> Intersector:
     import igl  # noqa: PLC0415 - only on Linux on Arm
 
-    corners = np.ascontiguousarray(triangles.reshape(-1, 3), np.float64)
+    corners = _ENLARGEMENT * np.ascontiguousarray(triangles.reshape(-1, 3), np.float64)
     faces = np.arange(len(corners), dtype=np.int64).reshape(-1, 3)
     tree = igl.AABB()
     tree.init(corners, faces)
 
     def intersect(origins: Rays, directions: Rays) -> Hits:
         face, distance, weights = tree.intersect_ray_first(
-            corners, faces, origins.astype(np.float64), directions.astype(np.float64)
+            corners, faces, _ENLARGEMENT * origins.astype(np.float64), directions.astype(np.float64)
         )
-        return Hits(face, distance.astype(np.float32), *weights.astype(np.float32).T)
+        distance[face < 0] = weights[face < 0] = 0  # libigl leaves these uninitialised.
+        u, v = weights.astype(np.float32).T
+        return Hits(face, (distance / _ENLARGEMENT).astype(np.float32), u, v)
 
     return intersect

@@ -1,0 +1,48 @@
+"""Rendering with libigl, as Linux on Arm does, beside Embree. Needs both, so runs on x86."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from unittest import mock
+
+import igl  # noqa: F401 - loaded here, or the patch below would unload it
+import numpy as np
+import trimesh
+
+from rlf_jax.data.render import layouts, mesh_files, raycast, shapes
+from rlf_jax.data.render.solid import Solid
+from rlf_jax.data.settings import Framing, Rendering
+
+
+def _compare(name: str, solids: Sequence[Solid], layout: str) -> None:
+    shots, _ = layouts.plan(Rendering(layout, 24), 0)
+
+    def timed() -> tuple[np.ndarray, float]:
+        raycast.render(solids[0], shots.take(slice(1)), Framing(32))  # Imports the library.
+        start = time.process_time()
+        pictures = np.concatenate([raycast.render(solid, shots, Framing(32)) for solid in solids])
+        return pictures.astype(int), 1000 * (time.process_time() - start) / len(pictures)
+
+    expected, embree = timed()
+    with mock.patch.dict(sys.modules, embreex=None):
+        found, libigl = timed()
+    differing = 100 * np.mean(found != expected)
+    print(f"| {name} | {embree:.1f} | {libigl:.1f} | {libigl / embree:.1f} | {differing:.4f}% |")
+
+
+def main() -> None:
+    print("| Scene | Embree, CPU ms | libigl, CPU ms | Ratio | Values that differ |")
+    print("|---|---|---|---|---|")
+    solids = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(10)]
+    _compare("The main job's objects", solids, "orbit")
+    _compare("With a ground and shadows", [*map(shapes.on_ground, solids)], "day_to_night")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "torus.stl")
+        trimesh.creation.torus(1, 0.4, major_sections=250, minor_sections=200).export(file)
+        _compare("A mesh of 100,000 triangles", [mesh_files.read_solid(file, "z")], "orbit")
+
+
+if __name__ == "__main__":
+    main()
