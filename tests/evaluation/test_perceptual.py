@@ -10,7 +10,7 @@ from rlf_jax.evaluation import perceptual
 from tests.support import metrics_of, noise, rlf
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")  # So that it skips before a run is trained.
 def library():
     try:
         importlib.import_module("flax.nnx")
