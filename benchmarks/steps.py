@@ -23,61 +23,18 @@ import torch
 from ml_collections import ConfigDict
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import setups
 from benchmarks.pytorch.model import TorchModel, tensor
 from benchmarks.timing import hardware, race
-from rlf_jax import build, config, devices, loading
-from rlf_jax.config import fields
-from rlf_jax.corrector import Scales
-from rlf_jax.data.batches import Batch
-from rlf_jax.model import Model, PixelScales
-from rlf_jax.training import loop, stages
-from rlf_jax.training.step import TrainState
-from rlf_jax.workdir import SCHEDULES, STAGES
+from rlf_jax.model import Model
 
 Contenders = dict[str, Callable[[], Any]]
 
 
-def random_weights(settings: ConfigDict, colours: int) -> dict[str, Any]:
-    size, key, rng = settings.data.image_size, jax.random.key(0), np.random.default_rng(0)
-    pixels = PixelScales(jnp.full((size, size, colours), 0.5), jnp.float32(0.3))
-    weights = {"autoencoder": build.initial_autoencoder(settings, key, pixels)}
-    base = loading.assemble(settings, weights, "base")
-    scales = Scales(jnp.zeros(base.encoder.latent_shape), jnp.float32(1), jnp.float32(0.5))
-    weights["flow"] = build.initial_flow(settings, key, base, scales)
-    # Layers that start at zero would hide a difference between the two implementations.
-    weights = jax.tree.map(lambda x: x + np.float32(rng.normal(0, 0.005, x.shape)), weights)
-    decoder = {"params": weights["autoencoder"]["params"]["decoder"]}
-    return weights | {"decoder_base": decoder, "decoder_flow": decoder}
-
-
-def random_batch(model: Model, size: int) -> Batch:
-    rng = np.random.default_rng(0)
-    images = rng.integers(256, size=(size, 2, *model.image_shape), dtype=np.uint8)
-    keys = rng.integers(2**32, size=(size, 2), dtype=np.uint32)
-    return Batch(images, np.asarray(model.group.sample(jax.random.key(0), (size,))), keys)
-
-
-def training(name: str, settings: ConfigDict, weights: dict[str, Any], size: int) -> Contenders:
-    model = loading.assemble(settings, weights, "flow_finetuned")
-    batch = random_batch(model, size)
-    if name != "autoencoder":
-        latents = np.asarray(jax.jit(Model.encode)(model, batch.images))
-        batch = batch._replace(latents=latents, images=None if name == "flow" else batch.images)
-    stage = stages.set_up(name, settings, weights)
-    params = stage.weights["params"]
-    state, frozen = devices.replicated(
-        (TrainState(params, stage.optimizer.init(params)), stage.model)
-    )
-    mapped, signal, shared = (
-        loop.map_over_devices(stage),
-        np.zeros(1, np.int32),
-        devices.by_device(batch),
-    )
-
-    def ours() -> Any:
-        nonlocal state
-        state, losses, _ = mapped(state, frozen, shared, signal)
-        return losses["loss"]
+def training(name: str, settings: ConfigDict, weights: setups.Weights, size: int) -> Contenders:
+    model = setups.model(settings, weights)
+    batch = setups.random_batch(model, size, name)
+    ours = setups.Trainer(name, settings, weights, batch)
 
     def theirs(step: Callable[..., Any]) -> Any:
         return step(*map(tensor, (batch.images, batch.g, batch.latents))).item()
@@ -88,10 +45,10 @@ def training(name: str, settings: ConfigDict, weights: dict[str, Any], size: int
     }
 
 
-def prediction(settings: ConfigDict, weights: dict[str, Any], size: int) -> Contenders:
-    model = jax.device_put(loading.assemble(settings, weights, "flow_finetuned"))
+def prediction(settings: ConfigDict, weights: setups.Weights, size: int) -> Contenders:
+    model = jax.device_put(setups.model(settings, weights))
     batch, peer, predict = (
-        random_batch(model, size),
+        setups.random_batch(model, size),
         TorchModel(model, settings),
         jax.jit(Model.predict),
     )
@@ -134,9 +91,8 @@ def compare(label: str, contenders: Contenders, peak: float, rounds: int) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("configs", nargs="+")
-    parser.add_argument(
-        "--only", nargs="+", choices=[*STAGES, "predict"], default=[*STAGES, "predict"]
-    )
+    parts = [*setups.STAGES, "predict"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--batch_size", type=int, help="in place of the config's own")
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
@@ -146,12 +102,11 @@ def main() -> None:
     print(f"{hardware()}, torch {torch.__version__}; matmul peak {peak:.0f} GFLOP/s")
     print(f"{'milliseconds':<34}     ours    eager compiled  ratio  peak")
     for name in options.configs:
-        settings = fields.with_steps(fields.resolved(config.named(name)), training_views=1000)
-        settings.augment.update(config.defaults().augment)
-        weights = random_weights(settings, colours=1 if "mnist" in name else 3)
+        settings = setups.configured(name)
+        weights = setups.random_weights(settings)
         for part in options.only:
             torch.compiler.reset()
-            size = options.batch_size or settings[SCHEDULES.get(part, "evaluation")].batch_size
+            size = options.batch_size or setups.batch_size(settings, part)
             make = prediction if part == "predict" else functools.partial(training, part)
             compare(f"{name} {part}", make(settings, weights, size), peak, options.rounds)
 

@@ -1,5 +1,6 @@
 """The model and its three losses."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -9,13 +10,16 @@ import torch
 from ml_collections import ConfigDict
 from torch import Tensor
 
-from benchmarks.pytorch.networks import converted, twin
+from benchmarks.pytorch.networks import Network, converted, twin
 from rlf_jax.groups import SO2, wigner
 from rlf_jax.model import Model
 
-DEVICE = "cuda" if jax.default_backend() == "gpu" else "cpu"
+# JAX's device, unless JAX is kept off the GPU so that PyTorch has it alone.
+DEVICE = os.environ.get("PEER_DEVICE") or ("cuda" if jax.default_backend() == "gpu" else "cpu")
 # The precision that JAX's float32 products have on a GPU.
 torch.set_float32_matmul_precision("high" if DEVICE == "cuda" else "highest")
+# XLA also tries several convolution kernels, and keeps the fastest.
+torch.backends.cudnn.benchmark = True
 
 
 def tensor(array: Any) -> Tensor | None:
@@ -29,8 +33,8 @@ class TorchModel:
         self.is_so2, self.sees_g = isinstance(model.group, SO2), model.flow_sees_g
         self.steps, self.regression = corrector.steps, config.flow.objective == "regression"
         self.loss = config.loss.to_dict()
-        self.encoder, self.decoder = twin(model.encoder), twin(model.decoder)
-        self.field = twin(corrector.network)
+        self.encoder, self.decoder = _network(model.encoder), _network(model.decoder)
+        self.field = _network(corrector.network)
         parts = {"encoder": model.encoder_params, "decoder": model.decoder_params}
         self.weights = converted(parts | {"flow": corrector.params}, DEVICE)
         self.pixels, self.scales = jax.tree.map(tensor, (model.pixels, corrector.scales))
@@ -128,6 +132,17 @@ class TorchModel:
         if weight := self.loss["edge_weight"]:
             loss += weight * sum((shown - target).diff(dim=d).square().mean() for d in (-3, -2))
         return loss
+
+
+def _network(module: Any) -> Network:
+    """As in ours, only the networks compute in bfloat16: not the losses or the group algebra."""
+    network = twin(module)
+
+    def in_bfloat16(*arguments: Any) -> Tensor:
+        with torch.autocast(DEVICE, torch.bfloat16):
+            return network(*arguments).float()
+
+    return network if module.dtype == np.float32 else in_bfloat16
 
 
 def _other(rows: Tensor) -> Tensor:

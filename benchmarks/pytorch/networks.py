@@ -37,6 +37,10 @@ def twin(module: Any) -> Network:
     return functools.partial(_TWINS[type(module).__name__], module)
 
 
+def has_twin(module: Any) -> bool:
+    return type(module).__name__ in _TWINS
+
+
 def dense(p: Weights, x: Tensor) -> Tensor:
     return functional.linear(x, p["kernel"], p["bias"])
 

@@ -1,6 +1,6 @@
 """Blocks that several networks share."""
 
-from typing import Any, Literal
+from typing import Any
 
 import einops
 import flax.linen as nn
@@ -12,6 +12,7 @@ from jaxtyping import Array, Float
 Tokens = Float[Array, "batch tokens width"]
 Maps = Float[Array, "batch height width channels"]
 Vectors = Float[Array, "batch width"]
+Heads = Float[Array, "batch tokens heads head_size"]
 
 
 class Layer(nn.Module):
@@ -44,8 +45,7 @@ class SelfAttention(Layer):
         query, key, value = einops.rearrange(
             projected, "b n (x h d) -> x b n h d", x=3, h=self.heads
         )
-        kernel = attention_kernel(jax.local_devices()[0], query.dtype, self.head_size)
-        mixed = jax.nn.dot_product_attention(query, key, value, implementation=kernel)
+        mixed = _attend(query, key, value)
         return self.dense(x.shape[-1])(einops.rearrange(mixed, "b n h d -> b n (h d)"))
 
 
@@ -100,12 +100,41 @@ class AttentionBlock(Layer):
         return x + attention(tokens).reshape(x.shape)
 
 
-def attention_kernel(device: Any, dtype: Any, head_size: int) -> Literal["cudnn", "xla"]:
-    """cuDNN's fused attention where it applies: 16-bit inputs, on an Ampere GPU or a later one."""
+def _attend(query: Heads, key: Heads, value: Heads) -> Heads:
+    """Attention, by the fastest kernel that this device can also differentiate."""
+    capability = _cuda_capability()
+    if 0 < capability < 8:
+        # JAX asks for a bfloat16 product by name, and XLA has none before Ampere.
+        wide = (x.astype(jnp.float32) for x in (query, key, value))
+        return jax.nn.dot_product_attention(*wide).astype(query.dtype)
+    kernel = _fused if capability and _can_fuse(query) else jax.nn.dot_product_attention
+    return kernel(query, key, value)
+
+
+def _cuda_capability() -> float:
+    """0 for anything but an NVIDIA GPU."""
+    device = jax.local_devices()[0]
     capability = getattr(device, "compute_capability", "") if device.platform == "gpu" else ""
-    is_ampere = capability[:1].isdigit() and float(capability) >= 8  # AMD's read "gfx90a".
-    fits = dtype == jnp.bfloat16 and head_size % 8 == 0 and head_size <= 128
-    return "cudnn" if is_ampere and fits else "xla"
+    return float(capability) if capability[:1].isdigit() else 0  # AMD's read "gfx90a".
+
+
+def _fused(query: Heads, key: Heads, value: Heads) -> Heads:
+    return jax.nn.dot_product_attention(query, key, value, implementation="cudnn")
+
+
+def _can_fuse(query: Heads) -> bool:
+    """Asks JAX, whose conditions on dtype, shape and cuDNN's version change between releases."""
+    _, tokens, _, head_size = query.shape
+    # cuDNN's own limits on the backward pass, which would show only in compiling.
+    if tokens == 1 or head_size > 128:
+        return False
+    shape = jax.ShapeDtypeStruct(query.shape, query.dtype)
+    try:
+        # Some refusals, such as that of an odd number of tokens, come only with a gradient.
+        jax.eval_shape(jax.grad(lambda x: _fused(x, x, x).sum()), shape)
+    except RuntimeError:  # Also NotImplementedError.
+        return False
+    return True
 
 
 def group_norm(x: Maps, dtype: Any) -> Maps:

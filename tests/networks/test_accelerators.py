@@ -1,0 +1,165 @@
+"""What a GPU or a TPU would be given to compile. JAX's own checks run; only the device is faked."""
+
+import contextlib
+import functools
+import types
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax._src.cudnn import fused_attention_stablehlo as cudnn
+
+from benchmarks import setups
+from rlf_jax.config import fields, files
+from rlf_jax.networks import layers
+
+FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
+
+
+@contextlib.contextmanager
+def pretending(capability="9.0", cudnn_version=91002):
+    """Our layers and JAX's cuDNN wrapper see this GPU, or a TPU if there is no capability."""
+    space = types.SimpleNamespace
+    device = space(platform="gpu" if capability else "tpu", compute_capability=capability)
+    bridge = space(
+        get_backend=lambda: space(platform_version="cuda"), local_devices=lambda backend: [device]
+    )
+    versions = cudnn_version and space(cudnn_get_version=lambda: cudnn_version)
+    with (
+        mock.patch.object(layers, "jax", space(**vars(jax) | {"local_devices": lambda: [device]})),
+        mock.patch.multiple(cudnn, xla_bridge=bridge, cuda_versions=versions),
+        jax.default_matmul_precision(None),
+    ):
+        yield
+
+
+def lowered(function, arguments, *platforms):
+    # cuDNN's calls carry no promise to load in later versions, which an export would require.
+    allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in FUSED]
+    export = jax.export.export(jax.jit(function), platforms=platforms, disabled_checks=allowed)
+    # diffrax checks its time grid through a host callback, which needs the real device to lower.
+    with mock.patch("equinox.internal.error_if", lambda value, *_: value):
+        return export(*arguments).mlir_module()
+
+
+def attention_gradient(tokens=16, head_size=64, dtype=jnp.bfloat16, platform="cuda"):
+    layer = layers.SelfAttention(dtype, heads=2, head_size=head_size)
+    x = jax.ShapeDtypeStruct((2, tokens, 8), jnp.float32)
+    params = jax.eval_shape(layer.init, jax.random.key(0), x)
+    return lowered(jax.grad(lambda *given: layer.apply(*given).sum()), (params, x), platform)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "inputs"),
+    [
+        ({}, {"tokens": 17}),
+        ({}, {"tokens": 25}),
+        ({}, {"head_size": 42}),
+        ({}, {"dtype": jnp.float32}),
+        ({"capability": "8.0"}, {"head_size": 256}),
+        ({"capability": "10.3"}, {}),
+        ({"cudnn_version": None}, {}),
+    ],
+    ids=str,
+)
+def test_attention_trains_where_jax_may_refuse_cudnn(gpu, inputs):
+    with pretending(**gpu):
+        assert "stablehlo.dot_general" in attention_gradient(**inputs)
+
+
+@pytest.mark.parametrize(
+    ("capability", "head_size", "fused"),
+    [("8.0", 64, True), ("12.0", 128, True), ("12.0", 256, False), ("gfx90a", 64, False)],
+)
+def test_attention_is_fused_where_it_can_be(capability, head_size, fused):
+    with pretending(capability):
+        assert (FUSED[1] in attention_gradient(head_size=head_size)) == fused
+
+
+def test_a_gpu_before_ampere_is_asked_for_no_bfloat16_algorithm():
+    with pretending("7.5"):
+        program = attention_gradient()
+    assert FUSED[0] not in program
+    assert "lhs_precision_type = bf16" not in program
+    with pretending("gfx90a"):
+        assert "lhs_precision_type = bf16" in attention_gradient()
+
+
+def test_attention_in_bfloat16_lowers_for_a_tpu():
+    with pretending(capability=None):
+        assert "lhs_precision_type = bf16" in attention_gradient(platform="tpu")
+
+
+def test_attention_in_bfloat16_is_near_float32():
+    """On a recent GPU this compares the fused kernel with the plain one."""
+
+    @jax.jit
+    def both(x):
+        layer = layers.SelfAttention(heads=2, head_size=16)
+        exact, params = layer.init_with_output(jax.random.key(1), x)
+        return layer.clone(dtype=jnp.bfloat16).apply(params, x).astype(jnp.float32), exact
+
+    x = np.random.default_rng(0).standard_normal((2, 16, 32), np.float32)
+    np.testing.assert_allclose(*both(x), atol=0.03)
+
+
+# More of the same blocks, or of the same solver steps, would bring no other operation.
+SHALLOW = {
+    "network.vit.encoder.depth": 1,
+    "network.vit.decoder.depth": 1,
+    "network.unet.widths": (64, 256),
+    "network.unet.blocks": 1,
+    "velocity.transformer.depth": 1,
+    "flow.solver_steps": 2,
+}
+
+
+def shallow(name, stage, dtype="float32"):
+    # Each degree repeats the last one's operations, but the flow's tokens depend on their number.
+    degree = {} if stage == "flow" else {"latent.max_degree": 2}
+    return setups.configured(f"{name}:paper", SHALLOW | degree | {"run.dtype": dtype})
+
+
+def distinct_steps(stages):
+    """One preset for each step that differs in more than its batch size and its schedule."""
+    found = {}
+    for name in files.built_in_names():
+        values = fields.flattened(setups.configured(f"{name}:paper"))
+        for stage in stages:
+            shaping = ("latent.", "loss.", "velocity.", "flow.")
+            if stage != "flow":
+                shaping += (f"network.{values['network.architecture']}.", "data.image_size")
+            key = tuple(item for item in values.items() if item[0].startswith(shaping))
+            found.setdefault((stage, key), (name, stage))
+    return list(found.values())
+
+
+@functools.cache
+def shapes_of(name, for_flow):
+    return setups.weight_shapes(shallow(name, "flow" if for_flow else "autoencoder"))
+
+
+def step_of(name, stage, dtype):
+    settings, shapes = shallow(name, stage, dtype), shapes_of(name, stage == "flow")
+    batch = setups.random_batch(setups.model(settings, shapes), 2, stage)
+    return setups.abstract_step(stage, settings, shapes, batch)
+
+
+@pytest.mark.parametrize(("name", "stage"), distinct_steps(setups.STAGES))
+def test_every_paper_step_lowers_for_cuda_and_tpu(name, stage):
+    step = step_of(name, stage, "float32")
+    with pretending():
+        assert "bf16" not in lowered(*step, "cuda", "tpu")
+
+
+# The decoder stages bring no further network.
+@pytest.mark.parametrize(("name", "stage"), distinct_steps(["autoencoder", "flow"]))
+def test_every_paper_network_trains_in_bfloat16_on_cuda(name, stage):
+    step = step_of(name, stage, "bfloat16")
+    with pretending():
+        program = lowered(*step, "cuda")
+    assert "bf16" in program
+    if stage == "autoencoder":
+        assert (FUSED[1] in program) == (name != "so2_rotmnist")  # Which has no attention.
