@@ -107,8 +107,9 @@ def _attend(query: Heads, key: Heads, value: Heads) -> Heads:
         # JAX asks for a bfloat16 product by name, and XLA has none before Ampere.
         wide = (x.astype(jnp.float32) for x in (query, key, value))
         return jax.nn.dot_product_attention(*wide).astype(query.dtype)
-    kernel = _fused if capability and _can_fuse(query) else jax.nn.dot_product_attention
-    return kernel(query, key, value)
+    if capability and _can_fuse(query):
+        return _fused(query, key, value)
+    return jax.nn.dot_product_attention(query, key, value)
 
 
 def _cuda_capability() -> float:

@@ -162,4 +162,5 @@ def test_every_paper_network_trains_in_bfloat16_on_cuda(name, stage):
         program = lowered(*step, "cuda")
     assert "bf16" in program
     if stage == "autoencoder":
-        assert (FUSED[1] in program) == (name != "so2_rotmnist")  # Which has no attention.
+        # One has no attention, and the other's heads have 42 features.
+        assert (FUSED[1] in program) == (name not in ("so2_rotmnist", "so3_modelnet"))
