@@ -22,7 +22,7 @@ import rlf_jax
 from benchmarks import runs
 from benchmarks.timing import hardware, race
 from rlf_jax import config as configs
-from rlf_jax.workdir import STAGES
+from rlf_jax.runs.workdir import STAGES
 
 Variant = dict[str, Any]
 

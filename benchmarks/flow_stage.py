@@ -16,13 +16,13 @@ from ml_collections import ConfigDict
 
 from benchmarks.pytorch.model import TorchModel, tensor
 from benchmarks.timing import hardware
-from rlf_jax import build, loading, logs
+from rlf_jax import build
 from rlf_jax.data.batches import Augmentation
-from rlf_jax.data.splits import Split
+from rlf_jax.runs import loading, logs
+from rlf_jax.runs.workdir import STAGES, Workdir
 from rlf_jax.training import loop, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.progress import Progress
-from rlf_jax.workdir import STAGES, Workdir
 
 
 def ours(config: ConfigDict, feed: Feed, weights: dict) -> float:
@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("workdir", type=Workdir, help="a finished run")
     workdir = parser.parse_args().workdir
     config = ConfigDict(workdir.read_config())
-    split = Split(build.views(config), workdir.read_split())
+    split = workdir.read_split(build.views(config))
     weights = {"autoencoder": loading.stage_weights(workdir, config, "autoencoder")}
 
     def feed() -> Feed:

@@ -10,11 +10,12 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.spatial.transform import Rotation
 
-from rlf_jax import build, logs
+from rlf_jax import build
 from rlf_jax.data.splits import Split
 from rlf_jax.evaluation.evaluate import evaluate
+from rlf_jax.runs import logs
+from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import pipeline
-from rlf_jax.workdir import Workdir
 
 _NOISY_SHARE = 0.1
 
@@ -22,15 +23,16 @@ _NOISY_SHARE = 0.1
 def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) -> None:
     """Trains and evaluates, or resumes. `label_noise` is in degrees, and touches training alone."""
     workdir = Workdir(folder)
+    config.evaluation.report = False
     with pipeline.opened(config, workdir) as run:
         split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
         weights = pipeline.train(run._replace(split=split))
-        evaluate(workdir, run.config, run.split, weights, with_report=False)
+        evaluate(workdir, run.config, run.split, weights)
 
 
 def split_of(folder: pathlib.Path) -> Split:
     workdir = Workdir(folder)
-    return Split(build.views(ConfigDict(workdir.read_config())), workdir.read_split())
+    return workdir.read_split(build.views(ConfigDict(workdir.read_config())))
 
 
 def metrics_of(folder: pathlib.Path) -> dict[str, Any]:

@@ -9,14 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 
-from rlf_jax import build, config, devices, loading
+from rlf_jax import build, config, devices
 from rlf_jax.config import fields
 from rlf_jax.corrector import Scales
 from rlf_jax.data.batches import Batch
 from rlf_jax.model import Model, PixelScales
+from rlf_jax.runs import loading
+from rlf_jax.runs.workdir import SCHEDULES, STAGES
 from rlf_jax.training import loop, stages
 from rlf_jax.training.step import TrainState
-from rlf_jax.workdir import SCHEDULES, STAGES
 
 Weights = dict[str, Any]  # By stage.
 

@@ -1,13 +1,16 @@
 """Residual Latent Flow: equivariant autoencoders with a learned correction, in JAX."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
+
+from rlf_jax import _moved
 
 if TYPE_CHECKING:
     from rlf_jax import data, flow, groups, networks, pose, symmetry
     from rlf_jax.corrector import fit_corrector
-    from rlf_jax.loading import load
     from rlf_jax.model import Model
+    from rlf_jax.runs.loading import load
 
 __all__ = [
     "Model",
@@ -21,7 +24,9 @@ __all__ = [
     "symmetry",
 ]
 
-_HOMES = {"Model": "model", "fit_corrector": "corrector", "load": "loading"}
+_HOMES = {"Model": "model", "fit_corrector": "corrector", "load": "runs.loading"}
+
+sys.meta_path.append(_moved.Finder())
 
 
 def __getattr__(name: str) -> Any:

@@ -92,8 +92,12 @@ def fit_corrector(
         network: A Flax module called as `(z, t, None)`; by default a small gated MLP.
         solver_steps: Euler steps of the correction.
     """
-    if not all(isinstance(z, jax.core.Tracer) or np.isfinite(z).all() for z in (z0, z1)):
-        raise ValueError("z0 and z1 must be finite")
+    for z in (z0, z1):
+        largest = 0 if isinstance(z, jax.core.Tracer) else float(np.abs(z).max(initial=0))
+        if not (largest == 0 or 1e-30 < largest < 1e30):
+            raise ValueError("z0 and z1 must be finite, and of a size from 1e-30 to 1e30")
+    if not isinstance(learning_rate, jax.core.Tracer) and not 0 < learning_rate < np.inf:
+        raise ValueError(f"learning_rate must be above 0, got {learning_rate}")
     z0, z1 = jnp.asarray(z0, jnp.float32), jnp.asarray(z1, jnp.float32)
     if z0.shape != z1.shape or z0.ndim == 0 or len(z0) < 2:
         raise ValueError(
@@ -103,7 +107,10 @@ def fit_corrector(
     if min(steps, batch_size) < 1:
         raise ValueError(f"steps and batch_size must be positive, got {steps} and {batch_size}")
     network = network or MLPVelocity(width=256)
-    return _fit(key, z0, z1, learning_rate, network, steps, batch_size, solver_steps)
+    # Squares of very large or very small latents would leave float32's range.
+    unit = jnp.maximum(jnp.abs(jnp.stack([z0, z1])).max(), 1e-30)
+    found = _fit(key, z0 / unit, z1 / unit, learning_rate, network, steps, batch_size, solver_steps)
+    return found.replace(scales=Scales(*(unit * scale for scale in found.scales)))
 
 
 @functools.partial(jax.jit, static_argnums=(4, 5, 6, 7))

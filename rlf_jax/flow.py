@@ -98,8 +98,12 @@ def correct(
     def field(t: ArrayLike, z: Latents, _: None) -> Latents:
         return _velocity_at(velocity, z, jnp.full(z.shape[:1], t)).astype(z.dtype)
 
-    if steps == 1 and type(solver) is diffrax.Euler:
-        return z0 + field(0.0, z0, None)  # The same result, without a loop to compile and enter.
+    if type(solver) is diffrax.Euler:
+        # The same result as diffrax's, and far quicker to trace.
+        def advance(z: Latents, step: Scalar) -> tuple[Latents, None]:
+            return z + field(step / steps, z, None) / steps, None
+
+        return jax.lax.scan(advance, z0, jnp.arange(steps, dtype=float), unroll=steps == 1)[0]
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(field),
         solver,
@@ -111,6 +115,7 @@ def correct(
         max_steps=steps,
         # A fixed grid cannot run out of steps, and the check would add a host callback.
         throw=False,
+        adjoint=diffrax.DirectAdjoint(),  # The default has no forward mode.
     )
     return solution.ys[0].astype(z0.dtype)
 

@@ -2,9 +2,11 @@
 
 import math
 import os
+import warnings
 from typing import Any, NamedTuple
 
 import flax.struct
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
@@ -18,6 +20,8 @@ from rlf_jax.networks.autoencoder import Coder
 
 Images = Float[Array, "... height width colours"]
 
+_RANGE_SLACK = 0.5  # Noise and resampling may overshoot a little.
+
 
 class PixelScales(NamedTuple):
     """The training images' mean, and their root-mean-square distance from it."""
@@ -29,7 +33,7 @@ class PixelScales(NamedTuple):
 class Model(flax.struct.PyTreeNode):
     """A trained method. It is a pytree, and all that computes is pure.
 
-    Images are floats in [0, 1] (uint8 is scaled to that), latents are
+    Images are floats in [0, 1] (uint8 and uint16 are scaled to that), latents are
     `[..., group.dim, channels]`, and leading axes broadcast.
     """
 
@@ -112,8 +116,21 @@ class Model(flax.struct.PyTreeNode):
 
 
 def as_floats(images: ArrayLike) -> Images:
-    images = jnp.asarray(images)
-    return images.astype(jnp.float32) / (255 if images.dtype == jnp.uint8 else 1)
+    """On [0, 1]. Unsigned integers are scaled by their range, and signed ones have none."""
+    if not isinstance(images, jax.Array):
+        images = np.asarray(images)
+    if images.dtype in (np.uint8, np.uint16):
+        return jnp.asarray(images, jnp.float32) / np.iinfo(images.dtype).max
+    if jnp.issubdtype(images.dtype, np.integer):
+        raise ValueError(
+            f"images of {images.dtype} have no known range; give uint8, uint16 or floats in [0, 1]"
+        )
+    if not isinstance(images, jax.core.Tracer) and images.size:
+        low, high = (float(end(np.asarray(images))) for end in (np.min, np.max))
+        if low < -_RANGE_SLACK or high > 1 + _RANGE_SLACK:
+            message = f"float images should lie in [0, 1], and these run from {low:g} to {high:g}"
+            warnings.warn(message, stacklevel=3)
+    return jnp.asarray(images, jnp.float32)
 
 
 def _as_rows(x: Array, shape: tuple[int, ...], what: str) -> tuple[Array, tuple[int, ...]]:

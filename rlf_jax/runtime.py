@@ -1,6 +1,9 @@
 """JAX's process-wide settings. Only the command line makes them; no import does."""
 
+import contextlib
 import logging
+import os
+import pathlib
 
 import jax
 from absl import flags
@@ -51,12 +54,19 @@ def start(values: flags.FlagValues, cache_directory: str) -> None:
                 "start it with srun, or give --coordinator, --process_count and --process_id"
             ) from error
     _require_named_platform()
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(Cache(cache_directory).root / "xla"))
+    folder = Cache(cache_directory).root / "xla"
+    if jax.config.values["jax_compilation_cache_dir"] is None and _can_write(folder):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _COMPILATION_CACHE_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     if not devices.is_primary():
         logging.getLogger("rlf_jax").setLevel(logging.ERROR)
+
+
+def _can_write(folder: pathlib.Path) -> bool:
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
 
 
 def _require_named_platform() -> None:

@@ -8,7 +8,7 @@ import filelock
 import jax
 import pytest
 
-from tests.support import TINY, rlf
+from tests.support import TINY, WITH_REPORT, rlf
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -62,7 +62,7 @@ def _trained_once(folder, *flags):
 @pytest.fixture(scope="session")
 def so2_run(shared_folder):
     """A finished run of `TINY`. Tests that change it take `so2_copy`."""
-    return _trained_once(shared_folder / "so2_run", *TINY)
+    return _trained_once(shared_folder / "so2_run", *TINY, WITH_REPORT)
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,9 @@ import sys
 import numpy as np
 from PIL import Image
 
-from rlf_jax import checkpoints, main
-from rlf_jax.workdir import STAGES, Workdir
+from rlf_jax import main
+from rlf_jax.runs import checkpoints
+from rlf_jax.runs.workdir import STAGES, Workdir
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 TINY = (
@@ -23,8 +24,10 @@ TINY = (
     "--config.finetune.steps=20",
     "--config.evaluation.pairs=10",
     "--config.evaluation.batch_size=8",
+    "--config.evaluation.report=False",
     "--config.run.log_steps=1",
 )
+WITH_REPORT = "--config.evaluation.report=True"
 
 
 def _call(arguments):
@@ -70,6 +73,12 @@ def finish(process, code=0):
         process.kill()
     assert process.returncode == code, output
     return output
+
+
+def contents(folder):
+    """Every file under a folder, but a run's lock, to show that nothing has changed."""
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 def metrics_of(workdir):

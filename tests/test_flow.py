@@ -56,6 +56,13 @@ def test_correct_works_under_jit_vmap_and_grad():
     assert_allclose(jax.jit(jax.vmap(jax.grad(end)))(rates), (1 + rates / 10) ** 9, rtol=1e-5)
 
 
+@pytest.mark.parametrize("derivative", [jax.jacfwd, jax.jacrev])
+@pytest.mark.parametrize(("solver", "expected"), [("euler", 2.25), ("heun", 1.625**2)])
+def test_correct_differentiates_in_both_modes(derivative, solver, expected):
+    slope = derivative(lambda z: flow.correct(lambda z, t: z, z, 2, solver=solver))(jnp.ones(1))
+    assert_allclose(slope, [[expected]], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

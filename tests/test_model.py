@@ -9,7 +9,7 @@ import rlf_jax
 from rlf_jax import build, config
 from rlf_jax.config import fields
 from rlf_jax.data.pairs import evaluation_pairs
-from rlf_jax.loading import METHODS
+from rlf_jax.runs.loading import METHODS
 from tests.support import metrics_of, noise
 
 predict = jax.jit(rlf_jax.Model.predict)
@@ -71,6 +71,15 @@ def test_loaded_methods_give_the_reported_scores(so3_run):
         errors = np.mean(np.square(found - views.images[pairs.target] / 255), axis=(1, 2, 3))
         reported = metrics_of(so3_run)["splits"]["ood"][method]["psnr"]
         assert np.mean(-10 * np.log10(errors)) == pytest.approx(reported, abs=1e-4)
+
+
+def test_integer_images_are_scaled_or_refused_and_floats_out_of_range_are_warned_of(so2_run):
+    encode, image = rlf_jax.load(so2_run).encode, noise(0, (16, 16, 3))
+    assert_allclose(encode(image * np.uint16(257)), encode(image / 255), atol=1e-5)
+    with pytest.raises(ValueError, match="int64 have no known range"):
+        encode(image.astype(np.int64))
+    with pytest.warns(UserWarning, match="run from 0 to 255"):
+        encode(image.astype(np.float32))
 
 
 def test_misuse_is_named(so2_copy):

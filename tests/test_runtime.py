@@ -6,6 +6,8 @@ import sys
 
 import jax
 
+from rlf_jax import devices
+from rlf_jax.commands import evaluate
 from tests.support import ROOT, TINY, refusal
 
 
@@ -31,3 +33,11 @@ def test_distributed_outside_a_cluster_gets_one_line(tmp_path, monkeypatch):
 
     monkeypatch.setattr(jax.distributed, "initialize", find_no_cluster)
     assert "no Slurm job or TPU pod" in refusal(*TINY, f"--workdir={tmp_path}", "--distributed")
+
+
+def test_the_other_hosts_stay_until_the_report_is_written(monkeypatch):
+    waits = []
+    monkeypatch.setattr(devices, "is_primary", lambda: False)
+    monkeypatch.setattr(devices, "wait_for_all_hosts", waits.append)
+    evaluate.show({}, None)
+    assert waits == ["reported"]

@@ -10,18 +10,17 @@ from typing import Any
 from absl import flags
 from ml_collections import ConfigDict
 
-from rlf_jax import build, devices, loading, runtime
-from rlf_jax.data.splits import Split
+from rlf_jax import build, devices, limits, runtime
 from rlf_jax.evaluation import tables
 from rlf_jax.evaluation.evaluate import evaluate
-from rlf_jax.training import resuming
-from rlf_jax.workdir import STAGES, Workdir
+from rlf_jax.runs import loading, resuming
+from rlf_jax.runs.workdir import STAGES, Workdir
 
 
 def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "The folder of a run.", values, required=True)
     flags.DEFINE_string("data", None, "Where the run's data is now, if it has moved.", values)
-    flags.DEFINE_integer("pairs", None, "Pairs a split, at most.", 1, flag_values=values)
+    flags.DEFINE_integer("pairs", None, "Pairs a split, at most.", 1, limits.PAIRS, values)
     flags.DEFINE_bool("lpips", False, "Also measure LPIPS; it downloads VGG-16.", values)
     runtime.define_flags(values)
 
@@ -36,12 +35,14 @@ def run(values: flags.FlagValues) -> None:
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         weights = {stage: loading.stage_weights(workdir, config, stage) for stage in STAGES}
         views = build.views(config)
-        resuming.check_data(workdir, views)
-        results = evaluate(workdir, config, Split(views, workdir.read_split()), weights)
+        resuming.check_data(workdir, views, "say where that data is now with --data")
+        results = evaluate(workdir, config, workdir.read_split(views), weights)
     show(results, workdir)
 
 
 def show(results: Mapping[str, Any], workdir: Workdir) -> None:
+    # A host that left now would abort after 300 s, whatever `shutdown_timeout_seconds` is.
+    devices.wait_for_all_hosts("reported")
     if not devices.is_primary():
         return
     # val is in the report; the terminal shows it only where there is nothing else.

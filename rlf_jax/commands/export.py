@@ -7,8 +7,8 @@
 
 from absl import flags
 
-from rlf_jax import exports, loading
 from rlf_jax.commands import common
+from rlf_jax.runs import exports, loading
 
 
 def define(values: flags.FlagValues) -> None:

@@ -15,10 +15,11 @@ import numpy as np
 from absl import flags
 from scipy.spatial.transform import Rotation
 
-from rlf_jax import loading, pose
+from rlf_jax import pose
 from rlf_jax.commands import common
 from rlf_jax.errors import UserError
 from rlf_jax.model import Model
+from rlf_jax.runs import loading
 
 _CLOSE_SCORE = 0.05
 

@@ -16,13 +16,14 @@ import jax
 import numpy as np
 from absl import flags
 
-from rlf_jax import limits, loading
+from rlf_jax import limits
 from rlf_jax.commands import common
 from rlf_jax.data import images, poses
 from rlf_jax.errors import UserError
 from rlf_jax.evaluation import sheets
 from rlf_jax.groups import SO2
 from rlf_jax.model import Model
+from rlf_jax.runs import loading
 
 _SO3_FLAGS = ("azimuth", "elevation", "source_elevation")
 _TURN_MILLISECONDS = 2880

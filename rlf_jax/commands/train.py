@@ -10,8 +10,8 @@ from rlf_jax import runtime
 from rlf_jax.commands.evaluate import show
 from rlf_jax.config.files import default_workdir
 from rlf_jax.evaluation.evaluate import evaluate
+from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import pipeline
-from rlf_jax.workdir import Workdir
 
 NEEDS_CONFIG = True
 

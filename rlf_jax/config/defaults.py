@@ -89,7 +89,7 @@ def defaults() -> ConfigDict:
             "solver_steps": placeholder(int),  # 1 for a regression, and 10 for a flow.
         },
         "finetune": _stage(steps=800, batch_size=32, learning_rate=1e-4),
-        "evaluation": {"pairs": 2000, "batch_size": 128, "lpips": False},
+        "evaluation": {"pairs": 2000, "batch_size": 128, "lpips": False, "report": True},
         "cache": {"directory": "", "images_gb": 20.0, "latents_gb": 1.0},
         "run": {
             "dtype": "float32",

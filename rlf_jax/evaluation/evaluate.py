@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from rlf_jax import devices, files, loading
+from rlf_jax import devices, files
 from rlf_jax.data.pairs import evaluation_pairs
 from rlf_jax.data.splits import Split
 from rlf_jax.evaluation import breakdown, perceptual, report, scoring, tables
 from rlf_jax.groups import RotationGroup
-from rlf_jax.workdir import Workdir
+from rlf_jax.runs import loading
+from rlf_jax.runs.workdir import Workdir
 
 METRICS_FORMAT = 1
+# In dB. Predicting the median picture, with no look at the source, gains about this much.
+_LEAST_GAIN_OVER_MEAN = 0.5
 _BASELINES = ("base_finetuned", "copy_source", "mean_image")
 
 
@@ -23,8 +26,6 @@ def evaluate(
     config: ConfigDict,
     split: Split,
     weights: Mapping[str, dict[str, Any]],
-    *,
-    with_report: bool = True,
 ) -> dict[str, Any]:
     """Scores the four methods on `test` and `ood`, and on `val` for choosing settings.
 
@@ -60,11 +61,17 @@ def evaluate(
                 f"on {name} the model loses to copying the source, by {-gain:.2f} dB; "
                 f"it needs more training{' or more objects' * (name == 'ood')}"
             )
+    gains = [gain["over_mean_image"]["psnr"] for gain in results["gains"].values()]
+    if gains and max(gains) < _LEAST_GAIN_OVER_MEAN:
+        results["warnings"].append(
+            f"the model has learnt nothing: it is at best {max(gains):+.2f} dB from the mean "
+            "image; try a lower autoencoder.learning_rate, or more steps"
+        )
     if devices.is_primary():
         for warning in results["warnings"]:
             logging.getLogger(__name__).warning("%s", warning)
         files.write_json(workdir.metrics_file, results)
-        if with_report:
+        if options.report:
             report.write(workdir, config.to_dict(), results, models, split.views, pairs)
     return results
 

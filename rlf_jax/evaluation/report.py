@@ -10,11 +10,12 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from rlf_jax import files, logs
+from rlf_jax import files
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.views import Views
 from rlf_jax.evaluation import examples, figures, scoring, sheets, tables
-from rlf_jax.workdir import STAGES, Workdir
+from rlf_jax.runs import logs
+from rlf_jax.runs.workdir import STAGES, Workdir
 
 # The rows of a view grid, by their names in `scoring.predictions`.
 _ROWS = {

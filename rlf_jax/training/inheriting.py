@@ -4,12 +4,12 @@ import logging
 
 from ml_collections import ConfigDict
 
-from rlf_jax import checkpoints
 from rlf_jax.config.fields import flattened
 from rlf_jax.data.splits import Split
+from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
-from rlf_jax.training import resuming
-from rlf_jax.workdir import Workdir
+from rlf_jax.runs import checkpoints, resuming
+from rlf_jax.runs.workdir import Workdir
 
 # The weights mean nothing under other values of these, and another split would leak into `ood`.
 _MUST_MATCH = ("data.", "latent.", "network.")
@@ -45,8 +45,13 @@ def take_over_fields(config: ConfigDict, workdir: Workdir) -> None:
     )
 
 
-def checkpoint(origin: Workdir, split: Split) -> checkpoints.Checkpoint:
-    resuming.check_data(origin, split.views)
+def split(origin: Workdir, views: Views) -> Split:
+    advice = "init_from needs that same data, so give its path, or leave init_from out"
+    resuming.check_data(origin, views, advice)
+    return origin.read_split(views)
+
+
+def checkpoint(origin: Workdir) -> checkpoints.Checkpoint:
     found = checkpoints.restore_newest(origin, "autoencoder", optimizer=True)
     if found is None or found.step < origin.trained_steps("autoencoder"):
         raise UserError(f"the last autoencoder checkpoint in {origin} is damaged")

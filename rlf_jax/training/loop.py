@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from rlf_jax import devices
-from rlf_jax.checkpoints import Checkpoint
 from rlf_jax.data import prefetch
 from rlf_jax.data.batches import Batch
 from rlf_jax.errors import Interrupted, UserError
+from rlf_jax.runs.checkpoints import Checkpoint
 from rlf_jax.training.interruption import stop_requests
 from rlf_jax.training.progress import Progress
 from rlf_jax.training.stages import Stage, Weights

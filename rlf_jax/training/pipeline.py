@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 
 from ml_collections import ConfigDict
 
-from rlf_jax import build, checkpoints, devices
+from rlf_jax import build, devices
 from rlf_jax.config import fields
 from rlf_jax.data.batches import Augmentation, Batch
 from rlf_jax.data.readers import tfds
 from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
-from rlf_jax.training import inheriting, loop, resuming, stages
+from rlf_jax.runs import checkpoints, resuming
+from rlf_jax.runs.workdir import SCHEDULES, STAGES, Workdir
+from rlf_jax.training import inheriting, loop, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.progress import Progress
 from rlf_jax.training.stages import Weights
-from rlf_jax.workdir import SCHEDULES, STAGES, Workdir
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +40,12 @@ def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
         size = config[section].batch_size
         devices.check_batch_size(f"{section}.batch_size", size, config.run.accumulate)
     resuming.check_fields(workdir, config)
+    if (
+        config.data.path
+        and workdir.is_local
+        and Workdir(config.data.path.removeprefix(tfds.PREFIX)).path == workdir.path
+    ):
+        raise UserError(f"{workdir} is the dataset; give the run a folder of its own as --workdir")
     views = build.views(config)
     if views.group_name != config.latent.group:
         raise UserError(
@@ -49,14 +56,14 @@ def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
         config.data.path = os.path.abspath(os.path.expanduser(config.data.path))
     split, inherited = build.split(config, views), None
     if origin := inheriting.source(config, workdir):
-        split, inherited = Split(views, origin.read_split()), inheriting.checkpoint(origin, split)
+        split, inherited = inheriting.split(origin, views), inheriting.checkpoint(origin)
 
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         # Again, since another run may have written here while the data was being read.
         resuming.check_fields(workdir, config)
         if resuming.has_started(workdir):
             resuming.check_data(workdir, views)
-            split = Split(views, workdir.read_split())
+            split = workdir.read_split(views)
         config = fields.with_steps(config, len(split.members("train")))
         resuming.check_progress(workdir, config)
         devices.wait_for_all_hosts("checked")
@@ -75,6 +82,15 @@ def train(run: Run) -> dict[str, Weights]:
     """The weights of every stage, trained or restored."""
     feed = Feed(run.split, run.config.seed, Augmentation(**run.config.augment))
     weights: dict[str, Weights] = {}
+    stages.rehearse(
+        run.config,
+        feed,
+        [
+            name
+            for name in STAGES
+            if run.workdir.trained_steps(name) < run.config[SCHEDULES[name]].steps
+        ],
+    )
     for name in STAGES:
         resumed = checkpoints.restore_newest(run.workdir, name, optimizer=True)
         devices.wait_for_all_hosts(f"restored {name}")

@@ -9,9 +9,9 @@ from typing import Self, TypeVar
 import jax
 import numpy as np
 from etils import epath
-from tensorboardX import SummaryWriter
 
 from rlf_jax import devices
+from rlf_jax.runs import logs
 from rlf_jax.terminal import progress_bar
 
 Item = TypeVar("Item")
@@ -44,9 +44,7 @@ class Progress(contextlib.ExitStack):
         )
         self._writer = None
         if devices.is_primary():
-            # purge_step hides what an interrupted run logged after its last checkpoint.
-            self._writer = SummaryWriter(str(self._folder), purge_step=self._steps.start + 1)
-            self.enter_context(self._writer)
+            self._writer = self.enter_context(logs.Writer(self._folder, self._steps.start + 1))
         self._tracing = self.enter_context(contextlib.ExitStack())
         return self
 
@@ -77,7 +75,6 @@ class Progress(contextlib.ExitStack):
         scalars["share_waiting_for_data"] = self._waited / (now - self._since)
         self._bar.set_postfix_str(f"loss {scalars['loss']:.4g}", refresh=False)
         if self._writer:
-            for name, value in scalars.items():
-                self._writer.add_scalar(f"{self._stage}/{name}", value, step)
+            self._writer.scalars(step, {f"{self._stage}/{name}": x for name, x in scalars.items()})
         self._recent.clear()
         self._since, self._waited = now, 0.0

@@ -2,21 +2,25 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from rlf_jax import build, devices, loading
+from rlf_jax import build, devices
+from rlf_jax.corrector import Scales
 from rlf_jax.data.batches import Augmentation, Batch
-from rlf_jax.model import Model
+from rlf_jax.errors import UserError
+from rlf_jax.model import Model, PixelScales
+from rlf_jax.runs import loading
+from rlf_jax.runs.workdir import SCHEDULES, STAGES
 from rlf_jax.training import objectives, step
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.objectives import Parts
 from rlf_jax.training.pixel_loss import PixelLoss
 from rlf_jax.training.step import TrainState
-from rlf_jax.workdir import SCHEDULES, STAGES
 
 Weights = dict[str, Any]
 
@@ -74,6 +78,36 @@ def set_up(name: str, config: ConfigDict, weights: Mapping[str, Weights]) -> Sta
         accumulate=config.run.accumulate,
     )
     return Stage(name, plan.steps, weights[name], model, optimizer, train_step)
+
+
+def rehearse(config: ConfigDict, feed: Feed, pending: Sequence[str]) -> None:
+    """Traces each step on shapes alone, so that a later stage's fault shows before any training."""
+    if not pending[1:]:
+        return
+
+    def weights_of(pixels: PixelScales) -> dict[str, Weights]:
+        key = jax.random.key(0)
+        weights = {"autoencoder": build.initial_autoencoder(config, key, pixels)}
+        base = loading.assemble(config, weights, "base")
+        scales = Scales(jnp.zeros(base.encoder.latent_shape), pixels.spread, pixels.spread)
+        weights["flow"] = build.initial_flow(config, key, base, scales)
+        return weights | {name: {"params": base.decoder_params} for name in STAGES[2:]}
+
+    def take_step(name: str, pixels: PixelScales, batch: Batch) -> Any:
+        stage = set_up(name, config, weights_of(pixels))
+        state = TrainState(stage.weights["params"], stage.optimizer.init(stage.weights["params"]))
+        return jax.vmap(stage.step, (None, None, 0), axis_name=devices.AXIS)(
+            state, stage.model, batch
+        )
+
+    for name in pending[1:]:
+        batch = feed.batch(name, 0, size=config[SCHEDULES[name]].batch_size)
+        assert batch.images is not None
+        pixels = PixelScales(jnp.zeros(batch.images.shape[-3:]), jnp.ones(()))
+        try:
+            jax.eval_shape(functools.partial(take_step, name), pixels, batch)
+        except Exception as error:
+            raise UserError(f"the {name} stage cannot run with these settings: {error}") from error
 
 
 def batches(

@@ -9,8 +9,8 @@ import pytest
 from flax.traverse_util import flatten_dict
 from numpy.testing import assert_allclose
 
-from rlf_jax.logs import read_scalars
-from rlf_jax.workdir import STAGES
+from rlf_jax.runs.logs import read_scalars
+from rlf_jax.runs.workdir import STAGES
 from tests.support import TINY, finish, metrics_of, rlf, start_rlf, weights_of
 
 

@@ -4,7 +4,7 @@ import chex
 import pytest
 
 import rlf_jax
-from rlf_jax.workdir import Workdir
+from rlf_jax.runs.workdir import Workdir
 from tests.support import TINY, refusal, rlf, weights_of
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import rlf_jax
-from rlf_jax.loading import METHODS
-from rlf_jax.workdir import STAGES, Workdir
+from rlf_jax.runs.loading import METHODS
+from rlf_jax.runs.workdir import STAGES, Workdir
 from tests.data import formats
-from tests.support import TINY, metrics_of, noise, refusal, rlf, save, weights_of
+from tests.support import TINY, WITH_REPORT, metrics_of, noise, refusal, rlf, save, weights_of
 
 
 def snapshot(workdir):
@@ -87,7 +87,7 @@ def test_data_is_known_by_its_content_and_its_names_stay_text(tmp_path):
     command = (*TINY, f"--workdir={tmp_path / 'w'}")
     assert (
         "no ood split: the data has a single object"
-        in rlf(*command, f"--config.data.path={first}").stderr
+        in rlf(*command, WITH_REPORT, f"--config.data.path={first}").stderr
     )
     assert "ood" not in metrics_of(tmp_path / "w")["splits"]
     page = (tmp_path / "w" / "report.html").read_text()

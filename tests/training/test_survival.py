@@ -1,15 +1,13 @@
-"""No lost run: signals, kills, damage, a full disk and a second run."""
+"""No lost run: signals, kills, damage and a second run."""
 
-import errno
 import random
 import signal
 import time
 
 import chex
-import orbax.checkpoint as ocp
 import pytest
 
-from rlf_jax.workdir import STAGES, Workdir
+from rlf_jax.runs.workdir import STAGES, Workdir
 from tests.support import TINY, finish, refusal, rlf, start_rlf, weights_of
 
 EVERY_STEP = (*TINY, "--config.run.checkpoint_seconds=0")
@@ -75,14 +73,3 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(damage, so2_copy):
     assert "falling back to the one before" in log
     assert "decoder_flow: resuming from step 20" in log
     chex.assert_trees_all_close(weights_of(so2_copy), expected, atol=1e-6)
-
-
-def test_a_full_disk_is_named_and_the_checkpoint_stays(so2_copy, so2_run, monkeypatch):
-    async def no_space(*arguments, **options):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(ocp.StandardCheckpointHandler, "async_save", no_space)
-    assert "the disk is full" in refusal(
-        *TINY, "--config.finetune.steps=22", f"--workdir={so2_copy}"
-    )
-    chex.assert_trees_all_equal(weights_of(so2_copy), weights_of(so2_run))

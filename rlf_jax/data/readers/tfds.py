@@ -51,6 +51,10 @@ def read(name: str) -> Listing:
 
 
 def _prepared_builder(name: str) -> Any:
+    if importlib.util.find_spec("tensorflow_datasets") is None:
+        raise UserError(
+            f"{PREFIX} needs tensorflow-datasets, which installs on Python 3.14 or earlier"
+        )
     import tensorflow_datasets as tfds  # noqa: PLC0415 - slow, and only this source needs it
 
     folder = tfds.core.constants.get_default_data_dir()
@@ -72,6 +76,8 @@ def _prepared_builder(name: str) -> Any:
 
 def _examples(builder: Any, split: str) -> Iterable[dict[str, Any]]:
     if builder.info.file_format and builder.info.file_format.value == "array_record":
+        if importlib.util.find_spec("array_record") is None:
+            raise UserError(f"{PREFIX} needs array-record, which has no build for this system")
         return builder.as_data_source(split=split)
     if not _has_tensorflow():
         raise UserError(f"{builder.data_path} holds TFRecords, and reading those {_INSTALL_ADVICE}")

@@ -1,0 +1,70 @@
+"""A trained method as one `.npz` file: plain arrays and a JSON header, with no pickle in it."""
+
+import copy
+import json
+import math
+import zipfile
+from typing import Any, NamedTuple
+
+import numpy as np
+from etils import epath
+from flax import traverse_util
+
+from rlf_jax import files, limits
+from rlf_jax.errors import UserError
+from rlf_jax.runs.upgrade import upgrade
+
+FORMAT = 1
+SUFFIX = ".npz"
+_HEADER = "header"
+
+
+class Trained(NamedTuple):
+    """All that a method is rebuilt from. `sweep` is the data's range of degrees, if partial."""
+
+    method: str
+    config: dict[str, Any]
+    weights: dict[str, dict[str, Any]]
+    sweep: list[float] | None
+
+
+def write(trained: Trained, path: epath.PathLike) -> None:
+    config = copy.deepcopy(trained.config)
+    # These name folders of the author's machine.
+    config["init_from"] = config["data"]["path"] = config["cache"]["directory"] = ""
+    header = {"format": FORMAT, "method": trained.method, "config": config, "sweep": trained.sweep}
+    arrays = traverse_util.flatten_dict(trained.weights, sep="/")
+    if trained.method.endswith("_finetuned"):
+        replaced = "autoencoder/params/decoder/"
+        arrays = {name: array for name, array in arrays.items() if not name.startswith(replaced)}
+    with files.replacing(path) as output:
+        np.savez(output, allow_pickle=False, **arrays | {_HEADER: json.dumps(header).encode()})
+
+
+def read(path: epath.Path) -> Trained:
+    try:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+            limits.check(size, limits.EXPORT_BYTES, "its unpacked size in bytes")
+            arrays = {
+                name.removesuffix(".npy"): _array(archive, name) for name in archive.namelist()
+            }
+        header = limits.parse_json(arrays.pop(_HEADER).item(), "its header")
+        if (version := header["format"]) == FORMAT:
+            weights = traverse_util.unflatten_dict(arrays, sep="/")
+            return Trained(header["method"], upgrade(header["config"]), weights, header["sweep"])
+    except OSError:
+        raise
+    except Exception as error:  # The zip and NumPy parsers raise whatever their input provokes.
+        raise UserError(f"{path} is damaged, or not a model from rlf export: {error}") from error
+    raise UserError(f"{path} has format {version}, and this rlf_jax opens format {FORMAT}")
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        # NumPy would take whatever memory the header claims.
+        limits.check(math.prod(shape) * dtype.itemsize, limits.EXPORT_BYTES, f"{name} in bytes")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

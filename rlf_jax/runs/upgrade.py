@@ -1,0 +1,30 @@
+"""Bringing the config that any release stored up to today's fields."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flax import traverse_util
+
+from rlf_jax.config import defaults, fields
+from rlf_jax.errors import UserError
+
+# For each field that a stored config may lack, the value that behaves as its absence did.
+# That is often not today's default. A new field needs its line here.
+_BEFORE_IT_EXISTED: dict[str, Any] = {
+    "augment.tint": 0.0,
+    "evaluation.lpips": False,
+    "evaluation.report": True,
+    "flow.objective": "matching",
+    "flow.sees_start": False,
+    "init_from": "",
+    "loss.edge_weight": 0.0,
+    "loss.ssim_weight": 0.0,
+}
+
+
+def upgrade(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored config with every field of today, or a `UserError` that names a missing one."""
+    values = _BEFORE_IT_EXISTED | fields.flattened(stored)
+    if missing := [name for name in fields.flattened(defaults()) if name not in values]:
+        raise UserError(f"it lacks the field {missing[0]}")
+    return traverse_util.unflatten_dict(values, sep=".")

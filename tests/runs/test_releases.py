@@ -1,0 +1,88 @@
+"""Workdirs and exports of released formats open, whole, with the values that their release gave."""
+
+import importlib
+import json
+import shutil
+
+import jax
+import numpy as np
+import pytest
+from flax.traverse_util import flatten_dict
+from numpy.testing import assert_allclose
+from scipy.spatial.transform import Rotation
+
+import rlf_jax
+from rlf_jax.runs import exports, logs
+from rlf_jax.runs.workdir import Workdir
+from tests.support import ROOT, metrics_of, refusal, rlf
+
+FIXTURES = ROOT / "tests" / "fixtures"
+WORKDIRS = {"so2": FIXTURES / "format_1", "so3": FIXTURES / "format_1_so3"}
+# What the release predicted from, for format_1_predictions.npz.
+IMAGE = (np.arange(192).reshape(8, 8, 3) * 37 % 256).astype(np.uint8)
+G = {"so2": np.float32(1), "so3": Rotation.from_rotvec([0.3, -0.8, 0.5]).as_matrix()}
+
+
+def assert_released_prediction(model, group, method):
+    expected = np.load(FIXTURES / "format_1_predictions.npz")[f"{group}_{method}"]
+    assert_allclose(jax.jit(rlf_jax.Model.predict)(model, IMAGE, G[group]), expected, atol=1e-5)
+
+
+def flags_of(workdir, changes):
+    fields = flatten_dict(json.loads((workdir / "config.json").read_text()), sep=".") | changes
+    return [
+        f"--config.{name}={tuple(value) if isinstance(value, list) else value}"
+        for name, value in fields.items()
+        if name != "format"
+    ]
+
+
+@pytest.mark.parametrize("method", ["base", "flow", "base_finetuned", "flow_finetuned"])
+@pytest.mark.parametrize("group", WORKDIRS)
+def test_a_workdir_predicts_as_it_did(group, method):
+    assert_released_prediction(rlf_jax.load(WORKDIRS[group], method), group, method)
+
+
+@pytest.mark.parametrize(("group", "method"), [("so2", "flow_finetuned"), ("so3", "flow")])
+def test_an_export_predicts_as_it_did(group, method):
+    assert_released_prediction(rlf_jax.load(FIXTURES / f"format_1_{group}.npz"), group, method)
+
+
+@pytest.mark.parametrize("group", WORKDIRS)
+def test_a_workdir_scores_as_it_did_and_trains_on(group, tmp_path):
+    workdir = shutil.copytree(WORKDIRS[group], tmp_path / "w")
+    command = ("--config=so2_brdf", "--config.evaluation.report=False", f"--workdir={workdir}")
+    stored = flatten_dict(metrics_of(workdir)["splits"])
+    assert rlf(*command, *flags_of(workdir, {})).stderr.count("already finished") == 4
+    found = flatten_dict(metrics_of(workdir)["splits"])
+    # Ray casting may round a pixel differently on another machine.
+    assert {key: found[key] for key in stored} == pytest.approx(stored, rel=0.01, abs=1e-4)
+
+    log = rlf(*command, *flags_of(workdir, {"finetune.steps": 12})).stderr
+    assert log.count("already finished") == log.count("resuming from step 10") == 2
+
+
+def test_its_logs_are_read():
+    losses = logs.read_scalars(Workdir(WORKDIRS["so3"]).logs("flow"))["loss"]
+    assert list(losses) == [20, 40, 60]
+
+
+def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):
+    workdir = shutil.copytree(WORKDIRS["so2"], tmp_path / "w")
+    stored = json.loads((workdir / "config.json").read_text())
+    del stored["loss"]["edge_weight"], stored["flow"]["sees_start"]
+    (workdir / "config.json").write_text(json.dumps(stored))
+    assert_released_prediction(rlf_jax.load(workdir), "so2", "flow_finetuned")
+    line = refusal("--config=so2_brdf", *flags_of(workdir, {}), f"--workdir={workdir}")
+    assert "loss.edge_weight was 0.0 and is now 0.3" in line
+
+    with np.load(FIXTURES / "format_1_so2.npz") as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].item()) | {"config": stored}
+    np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header).encode()})
+    assert exports.read(tmp_path / "m.npz").config["loss"]["edge_weight"] == 0
+    assert_released_prediction(rlf_jax.load(tmp_path / "m.npz"), "so2", "flow_finetuned")
+
+
+def test_released_names_are_where_they_were():
+    assert importlib.import_module("rlf_jax.loading").load is rlf_jax.load
