@@ -21,6 +21,7 @@ from rlf_jax.data.splits import draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.model import PixelScales
 from tests.data import formats
+from tests.data.test_modelnet_so3 import write_modelnet_so3
 from tests.support import ROOT, noise, refusal, save
 
 IDX = "train-images-idx3-ubyte"
@@ -116,7 +117,7 @@ def test_a_file_that_is_too_large(name, constant, tmp_path, monkeypatch):
 
 
 def test_a_database_shorter_than_its_header_claims(tmp_path):
-    formats.write_modelnet_so3(tmp_path, noise(0, (4, 64, 64, 3)), np.tile(np.eye(3), (4, 1, 1)))
+    write_modelnet_so3(tmp_path, noise(0, (4, 64, 64, 3)), np.tile(np.eye(3), (4, 1, 1)))
     file = next(tmp_path.glob("*/data.mdb"))
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     refused_cheaply("data.mdb is truncated", data.read_views, tmp_path)

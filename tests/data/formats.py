@@ -2,16 +2,12 @@
 
 import csv
 import gzip
-import io
 import json
 import os
 import pathlib
-import pickle
 import struct
 
-import lmdb
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from tests.support import save
@@ -70,21 +66,6 @@ def write_abo(root, images, poses, splits=(("B01", "TRAIN"),), environments=1):
         (root / model / "metadata.json").write_text(json.dumps({"envs": [], "views": views}))
     rows = "".join(f"{model},{split}\n" for model, split in splits)
     (root / "train_test_split.csv").write_text(f"MODEL,SPLIT\n{rows}")
-    return root
-
-
-def write_modelnet_so3(root, images, poses, name="train_20V", model="night_stand_0107"):
-    folder = root / f"{name}.Rawjpg.lmdb"
-    folder.mkdir(parents=True)
-    keys = [f"{model}.v{i + 1:03d}" for i in range(len(images))]
-    with lmdb.open(str(folder)) as database, database.begin(write=True) as transaction:
-        for key, image in zip(keys, images, strict=True):
-            content = io.BytesIO()
-            Image.fromarray(image).save(content, "JPEG", quality=100, subsampling=0)
-            transaction.put(key.encode(), content.getvalue())
-    quaternions = Rotation.from_matrix(poses).as_quat(scalar_first=True)
-    stored = dict(zip(keys, quaternions, strict=True))
-    (folder / "viewID2quat.pkl").write_bytes(pickle.dumps(stored, protocol=2))
     return root
 
 

@@ -1,8 +1,6 @@
 """The formats that store full poses."""
 
 import json
-import os
-import pickle
 
 import numpy as np
 import pytest
@@ -40,7 +38,6 @@ def edit_frames(root, change):
         formats.write_angle_table,
         formats.write_nerf,
         formats.write_abo,
-        formats.write_modelnet_so3,
     ],
 )
 def test_one_scene_reads_the_same_in_every_format(write, scene, tmp_path):
@@ -123,23 +120,3 @@ def test_abo_has_an_orbit_for_each_environment_and_official_test_objects(scene, 
     views = data.read_views(formats.write_abo(tmp_path, *scene, splits, environments=3))
     assert np.bincount(views.orbits).tolist() == [12] * 6
     assert views.declared_splits.tolist() == [NO_SPLIT] * 36 + [OOD] * 36
-
-
-def test_modelnet_so3_takes_its_test_folder_as_ood(scene, tmp_path):
-    formats.write_modelnet_so3(tmp_path, *scene)
-    formats.write_modelnet_so3(tmp_path, *scene, name="test_20V", model="sofa_0001")
-    views = data.read_views(tmp_path)
-    assert views.object_names == ("night_stand_0107", "sofa_0001")
-    assert views.declared_splits.tolist() == [NO_SPLIT] * 12 + [OOD] * 12
-
-
-def test_a_pickle_runs_no_code(scene, tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    formats.write_modelnet_so3(tmp_path, *scene)
-    next(tmp_path.glob("*/*.pkl")).write_bytes(pickle.dumps(MakesAFolder()))
-    with pytest.raises(ValueError, match="not allowed"):
-        data.read_views(tmp_path)
-    assert not (tmp_path / "ran").exists()
