@@ -40,7 +40,7 @@ class Rendering:
         views: Pictures of each object.
         objects: How many procedural objects to make, where no meshes are given.
         seed: Draws the procedural objects and the uniform poses.
-        up: The meshes' vertical axis: `y`, `z`, or `auto` (y for glTF, otherwise z).
+        up: The meshes' vertical axis: `y`, `z`, or `auto` (by the format and the exporter).
     """
 
     layout: str = "orbit"

@@ -26,7 +26,7 @@ def write_modelnet_so3(root, images, poses, name="train_20V", model="night_stand
             content = io.BytesIO()
             Image.fromarray(image).save(content, "JPEG", quality=100, subsampling=0)
             transaction.put(key.encode(), content.getvalue())
-    quaternions = Rotation.from_matrix(poses).as_quat(scalar_first=True)
+    quaternions = Rotation.from_matrix(poses).inv().as_quat(scalar_first=True)
     stored = dict(zip(keys, quaternions, strict=True))
     (folder / "viewID2quat.pkl").write_bytes(pickle.dumps(stored, protocol=2))
     return root

@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Iterator
 from typing import Any
 
-import lmdb
 import numpy as np
 from PIL import Image
 
@@ -63,16 +62,19 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
     return Listing(
         source="ModelNet10-SO(3)",
         pictures=StoredPictures(len(views), inputs, opener),
+        # Each quaternion places the camera in the object's frame; docs/meshes.md has the evidence.
         poses=np.stack(
-            [poses.from_wxyz(q, f"{folder / _POSES}, {key}") for folder, key, q in views]
+            [poses.from_wxyz(q, f"{folder / _POSES}, {key}").T for folder, key, q in views]
         ),
         objects=[key.rpartition(".")[0] for _, key, _ in views],
         splits=[sets[folder] for folder, _, _ in views],
-        notes=[*notes, "each quaternion (w, x, y, z) is taken as the object-to-camera rotation"],
+        notes=[*notes, "each quaternion (w, x, y, z) is taken as the camera-to-object rotation"],
     )
 
 
 def _open_database(folder: pathlib.Path) -> Any:
+    import lmdb  # noqa: PLC0415 - only this format needs it
+
     state = os.stat(folder / "data.mdb")
     identity = state.st_dev, state.st_ino
     database = _open_databases.get(identity)
@@ -89,6 +91,8 @@ def _open_database(folder: pathlib.Path) -> Any:
 
 @contextlib.contextmanager
 def _reading(folder: pathlib.Path) -> Iterator[None]:
+    import lmdb  # noqa: PLC0415
+
     try:
         yield
     except lmdb.Error as error:

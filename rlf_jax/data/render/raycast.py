@@ -2,11 +2,13 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Float, Int, UInt8
 
-from rlf_jax.data.render.intersection import Intersector, intersector
+from rlf_jax.data.render.intersection import Intersector, Rays, intersector
 from rlf_jax.data.render.solid import Solid
 from rlf_jax.data.settings import Framing
 
@@ -16,6 +18,9 @@ HALF_FRAME = 1 / np.sqrt(CAMERA_DISTANCE**2 - 1)
 _SAMPLES_PER_SIDE = 2
 _RAYS_AT_ONCE = 2**16
 _SHADOW_OFFSET = 2e-3
+_MOST_LAYERS = 64
+_FAINTEST_RAY = 1e-3
+_STEP_THROUGH = 5e-5
 
 # Components come first, so that NumPy works on long contiguous rows.
 Vectors = Float[np.ndarray, "3 rays"]
@@ -53,28 +58,62 @@ def _render_group(
     pixels, local_rays = _camera_rays(size, framing.crop)
     rays = (local_rays @ cameras).reshape(-1, 3)
     origins = np.repeat(CAMERA_DISTANCE * cameras[:, 2], len(pixels), axis=0)
-    found = intersect(origins, rays)
-    hit = np.flatnonzero(found.face >= 0)
-    view, face = hit // len(pixels), found.face[hit]
-
-    to_eye = -_gather(rays, hit)
-    u, v = found.u[hit], found.v[hit]
-    corners = _gather(solid.normals.reshape(-1, 9), face)
-    normal = _unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
-    # Face winding cannot be trusted, so every surface faces the camera.
-    normal *= np.where(_dot(normal, to_eye) < 0, np.float32(-1), np.float32(1))
-    to_light = _gather(shots.lights, view)
-    lit = np.ones(len(hit), bool)
-    if shots.shadows:
-        surface = _gather(origins, hit) - found.distance[hit] * to_eye + _SHADOW_OFFSET * normal
-        lit = intersect(surface.T.copy(), to_light.T.copy()).face < 0
-    sky = _gather(shots.skies, view)
-    colour = _shade(_gather(solid.materials, face), normal, to_eye, to_light, sky, lit)
-
-    pixel = view * size**2 + pixels[hit % len(pixels)]
-    sums = [np.bincount(pixel, plane - background, len(cameras) * size**2) for plane in colour]
-    pictures = background + np.stack(sums, axis=-1) / _SAMPLES_PER_SIDE**2
+    spread = 2 * HALF_FRAME * framing.crop / (size * _SAMPLES_PER_SIDE)
+    sums = np.zeros((3, len(cameras) * size**2))
+    for layer in _layers(intersect, solid, origins, rays, spread):
+        view, to_eye = layer.ray // len(pixels), -_gather(rays, layer.ray)
+        to_light = _gather(shots.lights, view)
+        lit = np.ones(len(view), np.float32)
+        if shots.shadows:
+            start = _gather(origins, layer.ray) - layer.distance * to_eye
+            start = (start + _SHADOW_OFFSET * layer.normal).T.copy()
+            for blocker in _layers(intersect, solid, start, to_light.T.copy(), spread):
+                lit[blocker.ray] -= blocker.share
+        sky = _gather(shots.skies, view)
+        colour = _shade(layer.material, layer.normal, to_eye, to_light, sky, lit)
+        pixel = view * size**2 + pixels[layer.ray % len(pixels)]
+        sums += [np.bincount(pixel, layer.share * (c - background), sums.shape[1]) for c in colour]
+    pictures = background + sums.T / _SAMPLES_PER_SIDE**2
     return np.rint(255 * pictures).astype(np.uint8).reshape(-1, size, size, 3)
+
+
+class _Layer(NamedTuple):
+    """A surface that some rays meet, and the share of each ray that it stops."""
+
+    ray: Int[np.ndarray, " rays"]
+    distance: Float[np.ndarray, " rays"]
+    normal: Vectors
+    material: Float[np.ndarray, "5 rays"]
+    share: Float[np.ndarray, " rays"]
+
+
+def _layers(
+    intersect: Intersector, solid: Solid, origins: Rays, rays: Rays, spread: float
+) -> Iterator[_Layer]:
+    """The surfaces along rays that are `spread` radians apart, until each is spent or escapes."""
+    ray = np.arange(len(rays))
+    left, travelled = np.ones(len(rays), np.float32), np.zeros(len(rays), np.float32)
+    found = intersect(origins, rays)
+    for _ in range(_MOST_LAYERS):
+        hit = np.flatnonzero(found.face >= 0)
+        ray, left, distance = ray[hit], left[hit], travelled[hit] + found.distance[hit]
+        face, u, v = found.face[hit], found.u[hit], found.v[hit]
+        corners = _gather(solid.normals.reshape(-1, 9), face)
+        normal = _unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
+        # Face winding cannot be trusted, so every surface faces the ray.
+        normal *= np.where(_dot(normal, _gather(rays, ray)) > 0, np.float32(-1), np.float32(1))
+        material, share = _gather(solid.materials, face), left
+        if solid.coats:
+            weights = np.column_stack([1 - u - v, u, v])
+            colours = solid.colours_at(face, weights, np.square(spread * distance))
+            material[:3], share = colours[:, :3].T, left * colours[:, 3].astype(np.float32)
+        yield _Layer(ray, distance, normal, material, share)
+
+        onward = left - share > _FAINTEST_RAY
+        if not onward.any():
+            return
+        ray, left, travelled = ray[onward], (left - share)[onward], distance[onward] + _STEP_THROUGH
+        found = intersect(origins[ray] + travelled[:, None] * rays[ray], rays[ray])
 
 
 @functools.cache
@@ -95,7 +134,7 @@ def _shade(
     to_eye: Vectors,
     to_light: Vectors,
     sky: Vectors,
-    lit: Bool[np.ndarray, " rays"],
+    lit: Float[np.ndarray, " rays"],
 ) -> Vectors:
     """Lambert and GGX reflection of one distant light, plus a sky that is brightest overhead."""
     albedo, metallic, roughness = material[:3], material[3], material[4]

@@ -1,6 +1,7 @@
 """Procedural objects: simple parts in several colours and finishes."""
 
 import colorsys
+import dataclasses
 import functools
 
 import numpy as np
@@ -41,7 +42,7 @@ def on_ground(solid: Solid) -> Solid:
     rim = np.column_stack([0.95 * np.cos(angles), 0.95 * np.sin(angles), np.full(49, floor)])
     fan = np.stack([np.tile([0, 0, floor], (48, 1)), rim[:-1], rim[1:]], axis=1)
     ground = Solid(fan, np.tile([0, 0, 1.0], (48, 3, 1)), np.tile([0.7, 0.7, 0.7, 0, 0.9], (48, 1)))
-    return Solid.joined([Solid(triangles, solid.normals, solid.materials), ground])
+    return Solid.joined([dataclasses.replace(solid, triangles=triangles), ground])
 
 
 def _part(

@@ -5,24 +5,54 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
+
+from rlf_jax.data.render.paint import Coat
 
 
 @dataclasses.dataclass(frozen=True)
 class Solid:
-    """Loose triangles. A material is (red, green, blue, metallic, roughness), in linear light."""
+    """Loose triangles. A material is (red, green, blue, metallic, roughness), in linear light.
+
+    A coat takes the place of the material's colour on the faces that it covers.
+    """
 
     triangles: Float[np.ndarray, "faces 3 3"]
     normals: Float[np.ndarray, "faces 3 3"]
     materials: Float[np.ndarray, "faces 5"]
+    coats: tuple[Coat, ...] = ()
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        starts = np.cumsum([0, *(len(part.triangles) for part in parts[:-1])]).tolist()
         return cls(
             np.concatenate([part.triangles for part in parts]),
             np.concatenate([part.normals for part in parts]),
             np.concatenate([part.materials for part in parts]),
+            tuple(
+                dataclasses.replace(coat, first_face=start + coat.first_face)
+                for start, part in zip(starts, parts, strict=True)
+                for coat in part.coats
+            ),
         )
+
+    def colours_at(
+        self,
+        face: Int[np.ndarray, " hits"],
+        weights: Float[np.ndarray, "hits 3"],
+        footprint: Float[np.ndarray, " hits"],
+    ) -> Float[np.ndarray, "hits 4"]:
+        """RGBA at barycentric `weights`, for rays that each cover an area of `footprint`."""
+        colours = np.column_stack([self.materials[face, :3], np.ones(len(face))])
+        corners = self.triangles[face]
+        sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+        share = footprint / np.maximum(np.linalg.norm(sides, axis=-1) / 2, 1e-20)
+        order = np.argsort(face)
+        spans = [(coat.first_face, coat.first_face + len(coat.colours)) for coat in self.coats]
+        for coat, (start, end) in zip(self.coats, np.searchsorted(face[order], spans), strict=True):
+            if len(rows := order[start:end]):
+                colours[rows] = coat.sample(face[rows], weights[rows], share[rows])
+        return colours
 
     def turned(self, rotation: Float[np.ndarray, "3 3"]) -> Self:
         return dataclasses.replace(

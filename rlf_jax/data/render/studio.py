@@ -1,19 +1,16 @@
-"""Series of rendered pictures, of procedural objects or of mesh files."""
+"""Series of rendered pictures, and those of procedural objects."""
 
 import abc
 import dataclasses
-import hashlib
-import pathlib
 from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Int, UInt8
 
 from rlf_jax import limits
-from rlf_jax.data import images
 from rlf_jax.data.listing import Listing
-from rlf_jax.data.pictures import Pictures, file_states
-from rlf_jax.data.render import layouts, mesh_files, raycast, shapes
+from rlf_jax.data.pictures import Pictures
+from rlf_jax.data.render import layouts, raycast, shapes
 from rlf_jax.data.render.solid import Solid
 from rlf_jax.data.settings import Framing, Rendering
 
@@ -66,34 +63,6 @@ class ProceduralPictures(RenderedPictures):
 
     def content(self) -> str:
         return f"procedural {self.rendering.seed}"
-
-
-class MeshPictures(RenderedPictures):
-    def __init__(self, files: Sequence[pathlib.Path], rendering: Rendering) -> None:
-        # Materials, textures and buffers lie beside these formats, and change the pictures too.
-        homes = {file.parent for file in files if file.suffix.lower() in (".obj", ".gltf")}
-        beside = sorted(
-            file
-            for home in homes
-            for file in home.rglob("*")
-            if file.suffix.lower() in (".mtl", ".bin", *images.SUFFIXES)
-            and not images.is_contact_sheet(file)
-        )
-        super().__init__(len(files), file_states([*files, *beside]), rendering)
-        self._meshes, self.files = files, [*files, *beside]
-
-    def survey(self) -> tuple[int, list[str]]:
-        colours = (self.solid(index).materials[:, :3] for index in range(len(self._meshes)))
-        return 3 if any(np.ptp(colour, axis=1).any() for colour in colours) else 1, []
-
-    def solid(self, index: int) -> Solid:
-        return mesh_files.read_solid(self._meshes[index], self.rendering.up)
-
-    def content(self) -> str:
-        digest = hashlib.sha256(self.rendering.up.encode())
-        for file in self.files:
-            digest.update(pathlib.Path(file).read_bytes())
-        return digest.hexdigest()
 
 
 def procedural_listing(rendering: Rendering) -> Listing:
