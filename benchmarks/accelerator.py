@@ -170,7 +170,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--minutes", type=float, default=8.5, help="the time that it may take")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--configs", nargs="+", choices=built_in_names(), help="whose :paper")
-    parser.add_argument("--stages", nargs="+", choices=setups.STAGES, default=setups.STAGES)
+    parser.add_argument("--stages", nargs="+", choices=setups.STAGES, default=[*setups.STAGES])
     parser.add_argument("--small", action="store_true", help="tiny networks, and the :smoke job")
     options = parser.parse_args(arguments)
     if not 0 < options.minutes <= 1440:

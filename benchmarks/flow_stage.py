@@ -7,41 +7,47 @@ PyTorch's is the better of eager and `torch.compile`, and is not charged for com
 """
 
 import argparse
+import functools
 import tempfile
 import time
 
+import jax
 import numpy as np
 from etils import epath
-from ml_collections import ConfigDict
 
 from benchmarks.pytorch.model import TorchModel, tensor
+from benchmarks.setups import STAGES
 from benchmarks.timing import hardware
-from rlf_jax import build
-from rlf_jax.data.batches import Augmentation
+from rlf_jax.config import build
+from rlf_jax.config.settings import Settings
 from rlf_jax.runs import loading, logs
-from rlf_jax.runs.workdir import STAGES, Workdir
-from rlf_jax.training import loop, stages
+from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import loop
 from rlf_jax.training.feed import Feed
+from rlf_jax.training.job import Job
 from rlf_jax.training.progress import Progress
 
+_FLOW = STAGES["flow"]
 
-def ours(config: ConfigDict, feed: Feed, weights: dict) -> float:
-    start = time.perf_counter()
-    weights = weights | {"flow": stages.initial_weights("flow", config, feed, weights)}
-    stage = stages.set_up("flow", config, weights)
-    batch = stages.batches("flow", config, feed, weights)
-    with tempfile.TemporaryDirectory() as folder:
-        steps = range(stage.steps)
-        with Progress("flow", steps, epath.Path(folder), log_steps=50, profile=False) as progress:
-            loop.run(stage, batch, None, progress, lambda _: None, np.inf)
+
+def ours(config: Settings, feed: Feed, weights: dict) -> float:
+    start, base = time.perf_counter(), loading.foundation(config, weights, _FLOW)
+    weights = weights | {"flow": _FLOW.start(jax.random.key(0), base, config, feed)}
+    job = Job.of(_FLOW, config, weights)
+    feed.cache_latents(_FLOW, base)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Progress("flow", range(job.steps), epath.Path(folder), config.run) as progress,
+    ):
+        loop.run(job, functools.partial(feed.batch, _FLOW), None, progress, lambda _: None, np.inf)
     return time.perf_counter() - start
 
 
-def theirs(config: ConfigDict, feed: Feed, peer: TorchModel, compiled: bool) -> float:
+def theirs(config: Settings, feed: Feed, peer: TorchModel, compiled: bool) -> float:
     train = peer.trainer("flow", compiled)
 
     def step(number: int) -> None:
-        batch = feed.batch("flow", number, size=config.flow.batch_size)
+        batch = feed.batch(_FLOW, number)
         train(tensor(batch.images[0]), tensor(batch.g[0]).float(), None).item()
 
     step(0)
@@ -55,17 +61,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workdir", type=Workdir, help="a finished run")
     workdir = parser.parse_args().workdir
-    config = ConfigDict(workdir.read_config())
+    config = workdir.read_settings()
     split = workdir.read_split(build.views(config))
-    weights = {"autoencoder": loading.stage_weights(workdir, config, "autoencoder")}
+    weights = {"autoencoder": loading.stage_weights(workdir, config, STAGES["autoencoder"])}
 
-    def feed() -> Feed:
-        return Feed(split, config.seed, Augmentation(**config.augment))
-
-    seconds = {"ours": ours(config, feed(), weights)}
+    seconds = {"ours": ours(config, Feed(split, config), weights)}
+    uncached = Feed(split, config.with_fields({"cache.latents_gb": 0}))
     for way in ("eager", "compiled"):
         peer = TorchModel(loading.load(workdir.path), config)
-        seconds[way] = theirs(config, feed(), peer, way == "compiled")
+        seconds[way] = theirs(config, uncached, peer, way == "compiled")
     print(hardware())
     for way, taken in seconds.items():
         print(f"{way:<10}{taken:7.1f} s  {taken / seconds['ours']:5.2f} x")

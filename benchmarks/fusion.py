@@ -11,7 +11,6 @@ import numpy as np
 
 import rlf_jax
 from benchmarks import runs
-from rlf_jax.data import poses
 from rlf_jax.evaluation import metrics
 
 _COUNTS, _TARGETS, _BATCH = (1, 2, 4), 1024, 128
@@ -32,8 +31,7 @@ def main() -> None:
     targets = rng.choice(split.members(options.split), _TARGETS)
     others = (np.setdiff1d(np.flatnonzero(orbits == orbits[t]), t) for t in targets)
     sources = np.stack([rng.choice(pool, max(_COUNTS), replace=False) for pool in others])
-    g = poses.relative(views.poses[sources.ravel()], views.poses[np.repeat(targets, max(_COUNTS))])
-    g = g.reshape(*sources.shape, *g.shape[1:])
+    g = model.group.relative(views.poses[sources], views.poses[targets][:, None])
     for count in _COUNTS:
         found = [
             psnr(model, views.images[sources[r, :count]], g[r, :count], views.images[targets[r]])

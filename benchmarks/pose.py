@@ -39,11 +39,11 @@ def main() -> None:
     parser.add_argument("--split", choices=("val", "test", "ood"), default="val")
     parser.add_argument("--without", nargs="+", default=[], help="objects to leave out")
     options = parser.parse_args()
-    split = runs.split_of(options.workdir)
-    views, pairs = split.views, evaluation_pairs(split, options.split, _PAIRS, seed=0)
+    model, split = rlf_jax.load(options.workdir, "base"), runs.split_of(options.workdir)
+    views, pairs = split.views, evaluation_pairs(split, model.group, options.split, _PAIRS, seed=0)
     left_out = [views.object_names.index(name) for name in options.without]
     pairs = pairs.take(~np.isin(views.objects[pairs.source], left_out))
-    found = errors(rlf_jax.load(options.workdir, "base"), batches.gather(views, pairs))
+    found = errors(model, batches.gather(views, pairs))
     degrees = {name: np.degrees(angles) for name, angles in found.items()}
     rows = [[name, f"{np.median(x):.2f}°", f"{np.mean(x < 5):.0%}"] for name, x in degrees.items()]
     runs.print_table([[f"{len(pairs.source)} pairs", "median error", "within 5°"], *rows])

@@ -20,6 +20,7 @@ from benchmarks import runs
 from rlf_jax import devices
 from rlf_jax.data.pairs import Pairs, PairSampler, evaluation_pairs
 from rlf_jax.data.views import Views
+from rlf_jax.groups import SO2
 
 _TRAINING_PAIRS, _STEPS, _BATCH = 16_384, 3000, 128
 _HEAD = nn.Sequential([nn.Dense(256), nn.relu, nn.Dense(128), nn.relu, nn.Dense(2)])
@@ -55,7 +56,7 @@ def main() -> None:
     split = runs.split_of(workdir)
     if split.views.group_name != "so2" or split.views.in_plane:
         parser.error("the run's views need absolute SO(2) angles, as a sweep's or turntable's")
-    training = PairSampler(split).draw(np.random.default_rng(0), _TRAINING_PAIRS)
+    training = PairSampler(split, SO2(1)).draw(np.random.default_rng(0), _TRAINING_PAIRS)
     names = [name for name in ("test", "ood") if len(split.members(name))]
     rows = [["method", *names]]
     for method in ("base", "flow"):
@@ -64,7 +65,9 @@ def main() -> None:
         mean, spread = z.mean(axis=0), z.std()
         params, errors = fit((z - mean) / spread, directions), []
         for name in names:
-            z, directions = examples(model, split.views, evaluation_pairs(split, name, 2000, 0))
+            z, directions = examples(
+                model, split.views, evaluation_pairs(split, model.group, name, 2000, 0)
+            )
             found = _HEAD.apply(params, (z - mean) / spread)
             errors.append(f"{optax.cosine_distance(found, directions).mean():.4f}")
         rows.append([method, *errors])

@@ -10,12 +10,13 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.spatial.transform import Rotation
 
-from rlf_jax import build
+from rlf_jax.config import build, fields
 from rlf_jax.data.splits import Split
-from rlf_jax.evaluation.evaluate import evaluate
-from rlf_jax.runs import logs
+from rlf_jax.evaluation import results
+from rlf_jax.report import publishing
+from rlf_jax.runs import loading, logs
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import pipeline
+from rlf_jax.training import opening, pipeline
 
 _NOISY_SHARE = 0.1
 
@@ -24,15 +25,15 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
     """Trains and evaluates, or resumes. `label_noise` is in degrees, and touches training alone."""
     workdir = Workdir(folder)
     config.evaluation.report = False
-    with pipeline.opened(config, workdir) as run:
+    with opening.opened(fields.resolved(config), workdir) as run:
         split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
-        weights = pipeline.train(run._replace(split=split))
-        evaluate(workdir, run.config, run.split, weights)
+        models = loading.models(run.settings, pipeline.train_stages(run._replace(split=split)))
+        publishing.publish(workdir.path, results.of_split(models, run.split, run.settings), workdir)
 
 
 def split_of(folder: pathlib.Path) -> Split:
     workdir = Workdir(folder)
-    return workdir.read_split(build.views(ConfigDict(workdir.read_config())))
+    return workdir.read_split(build.views(workdir.read_settings()))
 
 
 def metrics_of(folder: pathlib.Path) -> dict[str, Any]:

@@ -5,56 +5,46 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from ml_collections import ConfigDict
 
-from rlf_jax import build, config, devices
+from rlf_jax import config, devices, stages
 from rlf_jax.config import fields
-from rlf_jax.corrector import Scales
+from rlf_jax.config.settings import Settings
 from rlf_jax.data.batches import Batch
-from rlf_jax.model import Model, PixelScales
+from rlf_jax.model import Model
 from rlf_jax.runs import loading
-from rlf_jax.runs.workdir import SCHEDULES, STAGES
-from rlf_jax.training import loop, stages
+from rlf_jax.training import rehearsal
+from rlf_jax.training.job import Job
 from rlf_jax.training.step import TrainState
 
 Weights = dict[str, Any]  # By stage.
 
+STAGES = {stage.name: stage for stage in stages.STAGES}
 
-def configured(name: str, changes: Mapping[str, Any] | None = None) -> ConfigDict:
+
+def configured(name: str, changes: Mapping[str, Any] | None = None) -> Settings:
     """A config as training would complete it, without augmentation."""
-    settings = config.named(name)
-    settings.augment.update(config.defaults().augment)
-    settings.update_from_flattened_dict(changes or {})
-    return fields.with_steps(fields.resolved(settings), training_views=1000)
+    chosen = config.named(name)
+    chosen.augment.update(config.defaults().augment)
+    chosen.update_from_flattened_dict(changes or {})
+    return fields.with_steps(fields.resolved(chosen), training_views=1000)
 
 
-def batch_size(settings: ConfigDict, part: str) -> int:
+def batch_size(settings: Settings, part: str) -> int:
     """A stage's batch size, or evaluation's for any other part."""
-    return settings[SCHEDULES.get(part, "evaluation")].batch_size
+    return (STAGES[part].schedule(settings) if part in STAGES else settings.evaluation).batch_size
 
 
-def model(settings: ConfigDict, weights: Weights) -> Model:
-    return loading.assemble(settings, weights, "flow_finetuned")
+def model(settings: Settings, weights: Weights) -> Model:
+    return loading.assemble(settings, weights, stages.STAGES[-1])
 
 
-def initial_weights(settings: ConfigDict) -> Weights:
-    size, key = settings.data.image_size, jax.random.key(0)
-    colours = 1 if size == 28 else 3  # MNIST is grey.
-    pixels = PixelScales(jnp.full((size, size, colours), 0.5), jnp.float32(0.3))
-    weights = {"autoencoder": build.initial_autoencoder(settings, key, pixels)}
-    base = loading.assemble(settings, weights, "base")
-    scales = Scales(jnp.zeros(base.encoder.latent_shape), jnp.float32(1), jnp.float32(0.5))
-    weights["flow"] = build.initial_flow(settings, key, base, scales)
-    return weights | {name: {"params": base.decoder_params} for name in STAGES[2:]}
+def weight_shapes(settings: Settings) -> Weights:
+    colours = 1 if settings.data.image_size == 28 else 3  # MNIST is grey.
+    return rehearsal.weight_shapes(settings, colours)
 
 
-def weight_shapes(settings: ConfigDict) -> Weights:
-    return jax.eval_shape(lambda: initial_weights(settings))
-
-
-def random_weights(settings: ConfigDict) -> Weights:
+def random_weights(settings: Settings) -> Weights:
     """The same in every process, with nothing to compile.
 
     No layer is zero, since that would hide a difference between two implementations.
@@ -83,24 +73,22 @@ def random_batch(model: Model, size: int, stage: str = "autoencoder") -> Batch:
     )
 
 
-def abstract_step(name: str, settings: ConfigDict, shapes: Weights, batch: Batch) -> Any:
+def abstract_step(name: str, settings: Settings, shapes: Weights, batch: Batch) -> Any:
     """The function that the training loop calls, and its arguments, with shapes for weights."""
-    stage = stages.set_up(name, settings, shapes)
-    params = stage.weights["params"]
-    state = TrainState(params, jax.eval_shape(stage.optimizer.init, params))
-    return loop.map_over_devices(stage), (state, stage.model, *_per_device(batch))
+    job = Job.of(STAGES[name], settings, shapes)
+    return job.step, (job.state_shapes(), job.model, *_per_device(batch))
 
 
 class Trainer:
     """Each call takes the training loop's own step on one batch, and returns the loss."""
 
-    def __init__(self, name: str, settings: ConfigDict, weights: Weights, batch: Batch) -> None:
-        stage = stages.set_up(name, settings, weights)
-        params = stage.weights["params"]
+    def __init__(self, name: str, settings: Settings, weights: Weights, batch: Batch) -> None:
+        job = Job.of(STAGES[name], settings, weights)
+        params = job.weights["params"]
         self.state, frozen = devices.replicated(
-            (TrainState(params, jax.jit(stage.optimizer.init)(params)), stage.model)
+            (TrainState(params, jax.jit(job.optimizer.init)(params)), job.model)
         )
-        self._step, self._rest = loop.map_over_devices(stage), (frozen, *_per_device(batch))
+        self._step, self._rest = job.step, (frozen, *_per_device(batch))
 
     def __call__(self) -> jax.Array:
         self.state, losses, _ = self._step(self.state, *self._rest)

@@ -20,18 +20,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import torch
-from ml_collections import ConfigDict
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import setups
 from benchmarks.pytorch.model import TorchModel, tensor
 from benchmarks.timing import hardware, race
+from rlf_jax.config.settings import Settings
 from rlf_jax.model import Model
 
 Contenders = dict[str, Callable[[], Any]]
 
 
-def training(name: str, settings: ConfigDict, weights: setups.Weights, size: int) -> Contenders:
+def training(name: str, settings: Settings, weights: setups.Weights, size: int) -> Contenders:
     model = setups.model(settings, weights)
     batch = setups.random_batch(model, size, name)
     ours = setups.Trainer(name, settings, weights, batch)
@@ -45,7 +45,7 @@ def training(name: str, settings: ConfigDict, weights: setups.Weights, size: int
     }
 
 
-def prediction(settings: ConfigDict, weights: setups.Weights, size: int) -> Contenders:
+def prediction(settings: Settings, weights: setups.Weights, size: int) -> Contenders:
     model = jax.device_put(setups.model(settings, weights))
     batch, peer, predict = (
         setups.random_batch(model, size),

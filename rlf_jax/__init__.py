@@ -7,14 +7,18 @@ from typing import TYPE_CHECKING, Any
 from rlf_jax import _moved
 
 if TYPE_CHECKING:
-    from rlf_jax import data, flow, groups, networks, pose, symmetry
-    from rlf_jax.corrector import fit_corrector
+    from rlf_jax import config, data, flow, groups, networks, pose, symmetry, training
+    from rlf_jax.evaluation.any_data import evaluate
+    from rlf_jax.flow.fitting import fit_corrector
     from rlf_jax.model import Model
     from rlf_jax.runs.loading import load
+    from rlf_jax.training.pipeline import train
 
 __all__ = [
     "Model",
+    "config",
     "data",
+    "evaluate",
     "fit_corrector",
     "flow",
     "groups",
@@ -22,9 +26,17 @@ __all__ = [
     "networks",
     "pose",
     "symmetry",
+    "train",
+    "training",
 ]
 
-_HOMES = {"Model": "model", "fit_corrector": "corrector", "load": "runs.loading"}
+_HOMES = {
+    "Model": "model",
+    "evaluate": "evaluation.any_data",
+    "fit_corrector": "flow.fitting",
+    "load": "runs.loading",
+    "train": "training.pipeline",
+}
 
 sys.meta_path.append(_moved.Finder())
 

@@ -8,9 +8,12 @@ from types import ModuleType
 
 _HOMES = {
     "rlf_jax.checkpoints": "rlf_jax.runs.checkpoints",
+    "rlf_jax.corrector": "rlf_jax.flow.fitting",
     "rlf_jax.exports": "rlf_jax.runs.exports",
     "rlf_jax.loading": "rlf_jax.runs.loading",
     "rlf_jax.logs": "rlf_jax.runs.logs",
+    "rlf_jax.training.objectives": "rlf_jax.stages.objectives",
+    "rlf_jax.training.pixel_loss": "rlf_jax.stages.pixel_loss",
     "rlf_jax.workdir": "rlf_jax.runs.workdir",
 }
 

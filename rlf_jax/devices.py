@@ -1,6 +1,7 @@
 """Sharing rows among hosts and their devices."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -62,11 +63,16 @@ def on_host(tree: Any) -> Any:
     return jax.tree.map(np.array, tree)
 
 
+@functools.lru_cache(maxsize=32)
+def _over_devices(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return jax.pmap(function, AXIS, in_axes=(None, 0))
+
+
 class RowMap:
     """Applies `function(shared, rows)` to many rows, in padded batches over all devices."""
 
     def __init__(self, function: Callable[[Any, Any], Any], shared: Any, batch_size: int) -> None:
-        self._mapped = jax.pmap(function, AXIS, in_axes=(None, 0))
+        self._mapped = _over_devices(function)
         self._shared = replicated(shared)
         self._batch_size = math.ceil(batch_size / jax.device_count()) * jax.device_count()
 

@@ -5,6 +5,10 @@ class UserError(ValueError):
     """Something that the user can mend: a path, a file, a flag or a config field."""
 
 
+class InUse(UserError):
+    """Another run holds the workdir."""
+
+
 class Interrupted(Exception):
     """Training stopped on a signal, with its progress saved."""
 

@@ -15,7 +15,8 @@ from rlf_jax.errors import Interrupted, UserError
 
 COMMANDS = {
     "train": "train the three stages, evaluate and report (the default)",
-    "evaluate": "score a trained run again",
+    "evaluate": "score a run again, or on other data",
+    "compare": "set runs side by side",
     "synthesize": "show the object in a picture from other sides",
     "pose": "find the rotation between two pictures",
     "export": "write a trained model to one file",
@@ -72,7 +73,9 @@ def _parse(argv: list[str]) -> _Invocation:
         raise
     except (flags.Error, ValueError, TypeError, RecursionError) as error:
         raise UserError(f"{error} (see rlf {name} --help)") from error
-    if stray:
+    if hasattr(command, "TAKES_PATHS"):
+        flags.DEFINE_multi_string("paths", stray, "The arguments that are no flags.", values)
+    elif stray:
         raise UserError(f"unexpected argument {stray[0]!r}; the command comes first, then flags")
     return _Invocation(command, values)
 

@@ -11,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
 
-from rlf_jax.corrector import Corrector
 from rlf_jax.data import images as image_files
 from rlf_jax.data.settings import Framing
-from rlf_jax.groups import SO2, RotationGroup
+from rlf_jax.errors import UserError
+from rlf_jax.flow.corrector import Corrector
+from rlf_jax.groups import Group
 from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import Coder
+from rlf_jax.networks.own import Own
 
 Images = Float[Array, "... height width colours"]
 
@@ -41,9 +43,9 @@ class Model(flax.struct.PyTreeNode):
     decoder_params: Any
     pixels: PixelScales
     corrector: Corrector | None
-    group: RotationGroup = flax.struct.field(pytree_node=False)
-    encoder: Coder = flax.struct.field(pytree_node=False)
-    decoder: Coder = flax.struct.field(pytree_node=False)
+    group: Group = flax.struct.field(pytree_node=False)
+    encoder: Coder | Own = flax.struct.field(pytree_node=False)
+    decoder: Coder | Own = flax.struct.field(pytree_node=False)
     framing: Framing = flax.struct.field(pytree_node=False)
     flow_sees_g: bool = flax.struct.field(pytree_node=False)
 
@@ -58,8 +60,10 @@ class Model(flax.struct.PyTreeNode):
     def encode(self, images: ArrayLike) -> Latents:
         """Φ(x)."""
         rows, batch = _as_rows(as_floats(images), self.image_shape, "images")
-        standard = (rows - self.pixels.mean[None]) / self.pixels.spread
-        z: Any = self.encoder.apply({"params": self.encoder_params}, standard)
+        if self.encoder.standardised:
+            rows = (rows - self.pixels.mean[None]) / self.pixels.spread
+        z: Any = self.encoder.apply({"params": self.encoder_params}, rows)
+        _check_output("encoder", z, (len(rows), *self.encoder.latent_shape))
         return z.astype(jnp.float32).reshape(*batch, *z.shape[1:])
 
     def correct(self, z: ArrayLike, g: ArrayLike) -> Latents:
@@ -82,6 +86,7 @@ class Model(flax.struct.PyTreeNode):
         """Ψ(z). Without `clip`, values may leave [0, 1], and keep their gradient there."""
         rows, batch = _as_rows(jnp.asarray(z), self.decoder.latent_shape, "latents")
         output: Any = self.decoder.apply({"params": self.decoder_params}, rows)
+        _check_output("decoder", output, (len(rows), *self.image_shape))
         images = output.astype(jnp.float32)
         if self.decoder.standardised:
             images = self.pixels.mean[None] + self.pixels.spread * images
@@ -106,13 +111,8 @@ class Model(flax.struct.PyTreeNode):
         return self.decode(self.transport(self.encode(images), g).mean(axis=-3))
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
-        """What the velocity field is told about g: the entries of its lowest harmonics."""
-        if not self.flow_sees_g:
-            return None
-        g = jnp.asarray(g, jnp.float32)
-        if isinstance(self.group, SO2):
-            return jnp.stack([wave(m * g) for m in (1, 2, 3) for wave in (jnp.cos, jnp.sin)], -1)
-        return g.reshape(*g.shape[:-2], 9)
+        """What the velocity field is told about g."""
+        return self.group.features(g) if self.flow_sees_g else None
 
 
 def as_floats(images: ArrayLike) -> Images:
@@ -131,6 +131,12 @@ def as_floats(images: ArrayLike) -> Images:
             message = f"float images should lie in [0, 1], and these run from {low:g} to {high:g}"
             warnings.warn(message, stacklevel=3)
     return jnp.asarray(images, jnp.float32)
+
+
+def _check_output(network: str, output: Any, shape: tuple[int, ...]) -> None:
+    if (found := getattr(output, "shape", type(output).__name__)) != shape:
+        axes = "group.dim, latent.channels" if network == "encoder" else "height, width, colours"
+        raise UserError(f"the {network} must return [batch, {axes}] = {shape}, got {found}")
 
 
 def _as_rows(x: Array, shape: tuple[int, ...], what: str) -> tuple[Array, tuple[int, ...]]:

@@ -1,23 +1,20 @@
 """The rotation between two latents, from all of their degrees."""
 
 import functools
-import itertools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Scalar
-from scipy.spatial.transform import Rotation
 
-from rlf_jax.groups import SO2, RotationGroup
+from rlf_jax.groups import RotationGroup
 from rlf_jax.groups.base import EXACT
 
 __all__ = ["Estimates", "estimate"]
 
 Latent = Float[Array, "dim channels"]
 
-_GRID_SO2, _GRID_SO3 = 1024, 8192
 # The steps of the climb, as shares of the least distance between two peaks.
 _STEPS = 0.5 ** np.repeat(np.arange(2, 11), [6, 3, 2, 2, 2, 2, 2, 2, 2])
 
@@ -35,6 +32,7 @@ def estimate(group: RotationGroup, z_from: Latent, z_to: Latent, count: int = 4)
 
     A symmetric object has several peaks of nearly one height, and nothing tells them apart.
 
+    >>> from rlf_jax.groups import SO2
     >>> group, z = SO2(4), jax.random.normal(jax.random.key(0), (9, 8))
     >>> round(float(estimate(group, z, group.act(2.0, z)).g[0]), 2)
     2.0
@@ -55,10 +53,10 @@ def estimate(group: RotationGroup, z_from: Latent, z_to: Latent, count: int = 4)
     def climb(g: Array) -> tuple[Array, Scalar]:
         # The last round starts wide again, and so shows whether the climb reached a top.
         steps = apart * np.append(_STEPS, _STEPS[0] / 2)
-        beyond, heights = jax.lax.scan(best_neighbour, g, jnp.asarray(_nudges(group, steps)))
+        beyond, heights = jax.lax.scan(best_neighbour, g, jnp.asarray(group.nudges(steps)))
         return beyond, jnp.where(heights[-1] > heights[-2] + 1e-4, -jnp.inf, heights[-1])
 
-    grid = _grid(group)
+    grid = jnp.asarray(group.grid())
     starts = _distinct(group, grid, jax.lax.map(score, grid, batch_size=512), apart, 4 * count)
     return _distinct(group, *jax.vmap(climb)(starts.g), apart / 2, count)
 
@@ -70,18 +68,3 @@ def _distinct(group: RotationGroup, g: Array, scores: Array, apart: float, count
         return jnp.where(near, -jnp.inf, left), Estimates(best, left.max())
 
     return jax.lax.scan(take_best, scores, length=count)[1]
-
-
-def _grid(group: RotationGroup) -> Array:
-    if isinstance(group, SO2):
-        return jnp.linspace(-np.pi, np.pi, _GRID_SO2, endpoint=False)
-    return jnp.asarray(Rotation.random(_GRID_SO3, rng=0).as_matrix(), jnp.float32)
-
-
-def _nudges(group: RotationGroup, steps: np.ndarray) -> np.ndarray:
-    """For each step, the identity and the turns of that size each way about each axis."""
-    if isinstance(group, SO2):
-        return np.outer(steps, [0, -1, 1]).astype(np.float32)
-    vectors = np.multiply.outer(steps, list(itertools.product([0, -1, 1], repeat=3)))
-    matrices = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix()
-    return matrices.reshape(len(steps), -1, 3, 3).astype(np.float32)

@@ -62,7 +62,9 @@ def _trained_once(folder, *flags):
 @pytest.fixture(scope="session")
 def so2_run(shared_folder):
     """A finished run of `TINY`. Tests that change it take `so2_copy`."""
-    return _trained_once(shared_folder / "so2_run", *TINY, WITH_REPORT)
+    return _trained_once(
+        shared_folder / "so2_run", *TINY, WITH_REPORT, "--config.run.validation_steps=10"
+    )
 
 
 @pytest.fixture(scope="session")

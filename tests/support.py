@@ -1,6 +1,8 @@
 """What tests in several folders need."""
 
+import ast
 import contextlib
+import importlib
 import io
 import json
 import os
@@ -9,13 +11,15 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
-from rlf_jax import main
+from rlf_jax import config, main, stages
 from rlf_jax.runs import checkpoints
-from rlf_jax.runs.workdir import STAGES, Workdir
+from rlf_jax.runs.workdir import Workdir
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
+STAGES = [stage.name for stage in stages.STAGES]
 TINY = (
     "--config=so2_brdf:smoke",
     "--config.data.image_size=16",
@@ -26,8 +30,18 @@ TINY = (
     "--config.evaluation.batch_size=8",
     "--config.evaluation.report=False",
     "--config.run.log_steps=1",
+    "--config.run.validation_steps=0",
 )
 WITH_REPORT = "--config.evaluation.report=True"
+
+
+def tiny(**changes):
+    """`TINY` as a config. `data__crop=1` sets `data.crop`."""
+    chosen = config.named(TINY[0].partition("=")[2])
+    flags = (flag.removeprefix("--config.").partition("=") for flag in TINY[1:])
+    chosen.update_from_flattened_dict({name: ast.literal_eval(text) for name, _, text in flags})
+    chosen.update_from_flattened_dict({k.replace("__", "."): v for k, v in changes.items()})
+    return chosen
 
 
 def _call(arguments):
@@ -105,3 +119,10 @@ def assert_same_views(found, expected):
     np.testing.assert_array_equal(found.objects, expected.objects)
     np.testing.assert_array_equal(found.declared_splits, expected.declared_splits)
     assert found.fingerprint == expected.fingerprint
+
+
+def require_nnx():
+    try:
+        return importlib.import_module("flax.nnx")
+    except ImportError as error:
+        pytest.skip(f"flax.nnx does not import with this jax: {error}")

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
-from rlf_jax import config
+from rlf_jax import config, stages
 from rlf_jax.config import fields
+from rlf_jax.runs.upgrade import upgrade
 
 
 def resolved(changes):
@@ -23,9 +26,17 @@ def resolved(changes):
 def test_a_recipe_fills_in_only_what_is_unset(changes, expected):
     found = resolved(changes)
     assert (found.flow.objective, found.flow.solver_steps, found.flow.sees_g) == expected
-    assert fields.resolved(found) == found
+    assert upgrade(json.loads(json.dumps(found.stored()))) == found
 
 
 def test_a_regression_in_several_steps_is_refused():
     with pytest.raises(ValueError, match="is one Euler step"):
         resolved({"flow.objective": "regression", "flow.solver_steps": 5})
+
+
+def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
+    free = ("recipe", "data.path", "evaluation.", "cache.", "run.")
+    for name in fields.flattened(config.defaults()):
+        may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
+        shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)
+        assert shapes == (not may_change or name == "run.dtype"), name

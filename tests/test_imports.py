@@ -1,5 +1,9 @@
+import ast
+import re
 import subprocess
 import sys
+
+from tests.support import ROOT
 
 
 def run(program):
@@ -27,3 +31,47 @@ for module in pkgutil.walk_packages(rlf_jax.__path__, "rlf_jax."):
 assert not xla_bridge.backends_are_initialized()
 assert {name: jax.config.values[name] for name in before} == before
 """)
+
+
+def test_a_model_loads_no_reader_renderer_or_plotting_library():
+    run("""
+import sys
+from rlf_jax import Model, load
+heavy = {"rlf_jax.data.readers", "rlf_jax.data.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
+assert not heavy & set(sys.modules), heavy & set(sys.modules)
+""")
+
+
+def layers():
+    """From the top down, as BUILD_NOTES.md draws them."""
+    (drawn,) = re.findall(r"```\n(main.*?)```", (ROOT / "BUILD_NOTES.md").read_text(), re.S)
+    return [re.findall(r"\w+", layer) for layer in drawn.split("→")]
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def sources():
+    files = (ROOT / "rlf_jax").rglob("*.py")
+    parts = ((file, file.relative_to(ROOT / "rlf_jax").parts[0]) for file in files)
+    return [(file, part.removesuffix(".py")) for file, part in parts if part[0] != "_"]
+
+
+def test_imports_point_down_the_layers():
+    depth = {name: index for index, layer in enumerate(layers()) for name in layer}
+    for file, home in sources():
+        for name in imported(file):
+            package, _, rest = name.partition(".")
+            if package == "rlf_jax" and (used := rest.partition(".")[0]) != home:
+                assert depth[used] > depth[home], f"{file} imports {name}"
+
+
+def test_only_the_edge_knows_of_config_dicts():
+    for file, home in sources():
+        if any(name.startswith("ml_collections") for name in imported(file)):
+            assert home in ("main", "config") or file.name == "pipeline.py", file

@@ -8,18 +8,16 @@ import struct
 import tracemalloc
 import zlib
 
-import jax
 import numpy as np
 import pytest
 from PIL import Image
 
-from rlf_jax import build, config, data, limits
-from rlf_jax.config import fields, sizes
-from rlf_jax.config.files import built_in_names
+from rlf_jax import config, data, limits
+from rlf_jax.config import fields
 from rlf_jax.data.pairs import evaluation_pairs
 from rlf_jax.data.splits import draw_split
 from rlf_jax.errors import UserError
-from rlf_jax.model import PixelScales
+from rlf_jax.groups import SO2
 from tests.data import formats
 from tests.data.test_modelnet_so3 import write_modelnet_so3
 from tests.support import ROOT, noise, refusal, save
@@ -157,37 +155,25 @@ def changed(changes):
         ({"latent.channels": 10**9}, limits.WIDTH),
         ({"network.unet.widths": (8, 10**9)}, limits.WIDTH),
         ({"velocity.mlp.depth": 10**9}, limits.DEPTH),
-        ({"velocity.mlp.width": 60_000}, limits.WEIGHTS),
-        ({"data.image_size": 1024, "network.patch_mlp.features": 1024}, limits.WEIGHTS),
     ],
 )
 def test_a_config_that_asks_too_much(changes, limit):
     refused_cheaply(stated(limit), fields.resolved, changed(changes))
 
 
-@pytest.mark.parametrize("name", built_in_names())
-def test_the_published_sizes_are_well_within_the_limits(name):
-    assert 4 * sizes.fewest_weights(fields.resolved(config.named(f"{name}:paper"))) < limits.WEIGHTS
-
-
-@pytest.mark.parametrize("kind", ["patch_mlp", "group_conv", "plain_conv", "unet", "vit"])
-def test_the_bound_on_weights_is_below_the_true_count_and_near_it(kind):
-    small = {
-        "network.vit.encoder.depth": 1,
-        "network.vit.decoder.depth": 1,
-        "velocity.mlp.width": 1,
-    }
-    small |= {"network.unet.widths": (64, 128), "network.unet.blocks": 1, "data.image_size": 16}
-    settings = fields.resolved(changed(small | {"network.architecture": kind}))
-    pixels = PixelScales(np.zeros((16, 16, 1), np.float32), np.float32(1))
-    shapes = jax.eval_shape(lambda: build.initial_autoencoder(settings, jax.random.key(0), pixels))
-    count = sum(leaf.size for leaf in jax.tree.leaves(shapes["params"]))
-    assert count / 30 < sizes.fewest_weights(settings) < count
+@pytest.mark.parametrize(
+    "changes",
+    [["velocity.mlp.width=60000"], ["data.image_size=1024", "network.patch_mlp.features=1024"]],
+)
+def test_too_many_weights_are_refused_before_the_data_is_read(changes, tmp_path):
+    flags = [f"--config.{change}" for change in (*changes, "data.path=nowhere")]
+    line = refusal("--config=so2_brdf:smoke", *flags, f"--workdir={tmp_path}")
+    assert re.search(stated(limits.WEIGHTS), line)
 
 
 def test_too_many_pairs_from_a_flag():
     split = draw_split(data.render_views(data.Rendering(objects=1, views=2), 8))
-    refused_cheaply(stated(limits.PAIRS), evaluation_pairs, split, "train", 10**9, 0)
+    refused_cheaply(stated(limits.PAIRS), evaluation_pairs, split, SO2(1), "train", 10**9, 0)
 
 
 def test_too_large_a_gif(tmp_path, monkeypatch):

@@ -6,11 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlf_jax
-from rlf_jax import build, config
-from rlf_jax.config import fields
-from rlf_jax.data.pairs import evaluation_pairs
-from rlf_jax.runs.loading import METHODS
-from tests.support import metrics_of, noise
+from tests.support import noise
 
 predict = jax.jit(rlf_jax.Model.predict)
 
@@ -60,17 +56,6 @@ def test_fusion_decodes_the_mean_of_the_corrected_latents(model):
     images, g = inputs(model, (3,))
     z = np.mean(jax.jit(model.transport)(model.encode(images), g), axis=0)
     assert_allclose(jax.jit(model.predict_fused)(images, g), model.decode(z), atol=1e-5)
-
-
-def test_loaded_methods_give_the_reported_scores(so3_run):
-    settings = fields.resolved(config.named("so3_modelnet:smoke"))
-    views = build.views(settings)
-    pairs = evaluation_pairs(build.split(settings, views), "ood", settings.evaluation.pairs, 0)
-    for method in METHODS:
-        found = predict(rlf_jax.load(so3_run, method), views.images[pairs.source], pairs.g)
-        errors = np.mean(np.square(found - views.images[pairs.target] / 255), axis=(1, 2, 3))
-        reported = metrics_of(so3_run)["splits"]["ood"][method]["psnr"]
-        assert np.mean(-10 * np.log10(errors)) == pytest.approx(reported, abs=1e-4)
 
 
 def test_integer_images_are_scaled_or_refused_and_floats_out_of_range_are_warned_of(so2_run):

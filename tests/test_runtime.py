@@ -7,7 +7,7 @@ import sys
 import jax
 
 from rlf_jax import devices
-from rlf_jax.commands import evaluate
+from rlf_jax.report import publishing
 from tests.support import ROOT, TINY, refusal
 
 
@@ -39,5 +39,5 @@ def test_the_other_hosts_stay_until_the_report_is_written(monkeypatch):
     waits = []
     monkeypatch.setattr(devices, "is_primary", lambda: False)
     monkeypatch.setattr(devices, "wait_for_all_hosts", waits.append)
-    evaluate.show({}, None)
-    assert waits == ["reported"]
+    publishing.publish(None, None, None)
+    assert waits == ["published"]

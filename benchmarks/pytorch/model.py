@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 import torch
-from ml_collections import ConfigDict
 from torch import Tensor
 
 from benchmarks.pytorch.networks import Network, converted, twin
+from rlf_jax.config.settings import Settings
 from rlf_jax.groups import SO2, wigner
 from rlf_jax.model import Model
 
@@ -27,12 +27,12 @@ def tensor(array: Any) -> Tensor | None:
 
 
 class TorchModel:
-    def __init__(self, model: Model, config: ConfigDict) -> None:
+    def __init__(self, model: Model, config: Settings) -> None:
         corrector = model.corrector
         self.group, self.standardised = model.group, model.decoder.standardised
         self.is_so2, self.sees_g = isinstance(model.group, SO2), model.flow_sees_g
         self.steps, self.regression = corrector.steps, config.flow.objective == "regression"
-        self.loss = config.loss.to_dict()
+        self.loss = vars(config.loss)
         self.encoder, self.decoder = _network(model.encoder), _network(model.decoder)
         self.field = _network(corrector.network)
         parts = {"encoder": model.encoder_params, "decoder": model.decoder_params}

@@ -13,25 +13,6 @@ from rlf_jax import files
 from rlf_jax.errors import UserError
 
 STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
-_RUN_PARTS = (
-    "checkpoints",
-    "figures",
-    "logs",
-    "config.json",
-    "dataset.json",
-    "split.npy",
-    "metrics.json",
-    "report.html",
-)
-
-
-def define_model_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "workdir", None, "The folder of a run, or an exported file.", values, required=True
-    )
-    flags.DEFINE_string(
-        "method", None, "base, base_finetuned, flow or, by default, flow_finetuned.", values
-    )
 
 
 def define_number(values: flags.FlagValues, name: str, default: float | None, text: str) -> None:
@@ -68,12 +49,6 @@ def output_path(
     if existing[0] != real and not existing[0].is_dir():
         raise UserError(f"--out cannot be written: {existing[0]} is not a folder")
     return path
-
-
-def model_inputs(workdir: str) -> list[str]:
-    """An exported file, or the parts of a workdir that are the run's own."""
-    path = os.path.expanduser(workdir)
-    return [os.path.join(path, part) for part in _RUN_PARTS] if os.path.isdir(path) else [path]
 
 
 def _identity(path: str | os.PathLike[str]) -> tuple[int, int]:

@@ -7,17 +7,17 @@
 
 from absl import flags
 
-from rlf_jax.commands import common
+from rlf_jax.commands import common, stored
 from rlf_jax.runs import exports, loading
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_model_flags(values)
+    stored.define_model_flags(values)
     flags.DEFINE_string("out", None, "The file to write, a .npz.", values, required=True)
 
 
 def run(values: flags.FlagValues) -> None:
-    out = common.output_path(values.out, (exports.SUFFIX,), common.model_inputs(values.workdir))
+    out = common.output_path(values.out, (exports.SUFFIX,), stored.model_inputs(values.workdir))
     trained = loading.read(values.workdir, values.method)
     out.parent.mkdir(parents=True, exist_ok=True)
     exports.write(trained, out)

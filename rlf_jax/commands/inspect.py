@@ -13,9 +13,8 @@ import numpy as np
 from absl import flags
 from PIL import PngImagePlugin
 
-from rlf_jax import build
 from rlf_jax.commands import common
-from rlf_jax.config import fields
+from rlf_jax.config import build, fields
 from rlf_jax.data import images, overview, readers
 from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
@@ -30,13 +29,13 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    config = fields.resolved(values.config)
-    config.data.path = values.data or config.data.path
-    if not config.data.path and not config.data.render.objects:
+    settings = fields.resolved(values.config)
+    settings = settings.with_fields({"data.path": values.data or settings.data.path})
+    if not settings.data.path and not settings.data.render.objects:
         raise UserError("name the dataset with --data=PATH")
-    out = _output_path(values.out, os.path.expanduser(config.data.path or ""))
-    views = build.views(config)
-    split = build.split(config, views)
+    out = _output_path(values.out, os.path.expanduser(settings.data.path))
+    views = build.views(settings)
+    split = build.split(settings, views)
 
     per_object = np.bincount(views.objects)
     span = "-".join(map(str, np.unique([per_object.min(), per_object.max()])))

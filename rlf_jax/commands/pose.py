@@ -16,8 +16,9 @@ from absl import flags
 from scipy.spatial.transform import Rotation
 
 from rlf_jax import pose
-from rlf_jax.commands import common
+from rlf_jax.commands import stored
 from rlf_jax.errors import UserError
+from rlf_jax.groups import SO2, SO3
 from rlf_jax.model import Model
 from rlf_jax.runs import loading
 
@@ -25,14 +26,16 @@ _CLOSE_SCORE = 0.05
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_model_flags(values)
+    stored.define_model_flags(values)
     flags.DEFINE_string("image", None, "The source picture.", values, required=True)
     flags.DEFINE_string("target", None, "The same object, turned.", values, required=True)
     flags.DEFINE_integer("runners_up", 3, "Further answers, at most.", 0, 15, values)
 
 
 def run(values: flags.FlagValues) -> None:
-    model = loading.load(values.workdir, values.method)
+    model = loading.load(values.workdir, values.method, **stored.own_parts(values))
+    if not isinstance(model.group, SO2 | SO3):
+        raise UserError(f"rlf pose searches SO(2) and SO(3), and this model has {model.group}")
     pictures = np.stack([model.read_image(path) for path in (values.image, values.target)])
     source, target = jax.jit(Model.encode)(model, pictures)
     found = jax.device_get(pose.estimate(model.group, source, target, values.runners_up + 1))

@@ -17,12 +17,12 @@ import numpy as np
 from absl import flags
 
 from rlf_jax import limits
-from rlf_jax.commands import common
+from rlf_jax.commands import common, stored
 from rlf_jax.data import images, poses
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import sheets
-from rlf_jax.groups import SO2
+from rlf_jax.groups import SO3
 from rlf_jax.model import Model
+from rlf_jax.report import sheets
 from rlf_jax.runs import loading
 
 _SO3_FLAGS = ("azimuth", "elevation", "source_elevation")
@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 
 def define(values: flags.FlagValues) -> None:
-    common.define_model_flags(values)
+    stored.define_model_flags(values)
     flags.DEFINE_multi_string(
         "image", None, "A source picture; it may be repeated.", values, required=True
     )
@@ -60,7 +60,7 @@ def run(values: flags.FlagValues) -> None:
     is_turn = all(value is None for value in posed)
     if is_turn and not wants_gif:
         raise UserError("a turn needs --out=NAME.gif; for one view give --angle")
-    inputs = [*values.image, *common.model_inputs(values.workdir)]
+    inputs = [*values.image, *stored.model_inputs(values.workdir)]
     out = common.output_path(values.out, common.STILL_SUFFIXES, inputs)
     count, azimuths = len(values.image), np.array(values.source_azimuth or [0.0])
     if len(azimuths) != count or len(values.source_elevation) not in (0, 1, count):
@@ -69,7 +69,7 @@ def run(values: flags.FlagValues) -> None:
         )
 
     trained = loading.read(values.workdir, values.method)
-    model = loading.rebuilt(trained)
+    model = loading.rebuilt(trained, values.workdir, stored.own_parts(values))
     sources = np.stack([model.read_image(path) for path in values.image])
     first_azimuth = azimuths[0]
     targets = (
@@ -110,13 +110,17 @@ def _rotations(
     values: flags.FlagValues, model: Model, sources: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
     """g for each target and each source, from their azimuths in degrees."""
-    if isinstance(model.group, SO2):
+    group = model.group
+    if not isinstance(group, SO3):
         if given := [name for name in _SO3_FLAGS if values[name].present]:
-            raise UserError(f"--{given[0]} needs an SO(3) model; this one is SO(2), so use --angle")
-        return np.radians(targets[:, None] - sources)
+            raise UserError(f"--{given[0]} needs an SO(3) model; with this one, use --angle")
+        try:
+            return np.asarray(group.turn(group.identity(), np.radians(targets[:, None] - sources)))
+        except NotImplementedError as error:
+            raise UserError(f"{error}; call Model.predict with its elements") from error
     if not values.source_elevation:
         _log.info("Taking the source at %g° elevation (--source_elevation)", _USUAL_ELEVATION)
     elevations = np.array(values.source_elevation or [_USUAL_ELEVATION])
     elevation = elevations[0] if values.elevation is None else values.elevation
     target_poses = poses.from_camera_degrees(targets, elevation)[:, None]
-    return poses.relative(poses.from_camera_degrees(sources, elevations), target_poses)
+    return np.asarray(group.relative(poses.from_camera_degrees(sources, elevations), target_poses))

@@ -6,12 +6,12 @@ rlf --config=so2_custom --config.data.path=my_turntable/ --workdir=runs/mine
 
 from absl import flags
 
-from rlf_jax import runtime
-from rlf_jax.commands.evaluate import show
+from rlf_jax import devices
+from rlf_jax.commands import runtime
 from rlf_jax.config.files import default_workdir
-from rlf_jax.evaluation.evaluate import evaluate
-from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import pipeline
+from rlf_jax.report import tables
+from rlf_jax.runs.workdir import Workdir, read_json
+from rlf_jax.training.pipeline import train
 
 NEEDS_CONFIG = True
 
@@ -22,8 +22,8 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    runtime.start(values, values.config.cache.directory)
+    runtime.start(values, values.config.get("cache.directory", ""))
     workdir = Workdir(values.workdir or default_workdir(values.config_name))
-    with pipeline.opened(values.config, workdir) as opened:
-        results = evaluate(workdir, opened.config, opened.split, pipeline.train(opened))
-    show(results, workdir)
+    train(values.config, str(workdir))
+    if devices.is_primary():
+        print(tables.for_terminal(read_json(workdir.metrics_file), workdir.path))

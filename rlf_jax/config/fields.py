@@ -1,6 +1,5 @@
 """Checking a config's fields, and filling in those that follow from others."""
 
-import copy
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,25 +8,33 @@ from flax import traverse_util
 from ml_collections import ConfigDict
 
 from rlf_jax import flow, limits
-from rlf_jax.config import sizes
+from rlf_jax.config import build, sizes
 from rlf_jax.config.defaults import RECIPES, defaults
-from rlf_jax.data.render.layouts import LAYOUTS
+from rlf_jax.config.settings import Schedule, Settings
+from rlf_jax.data.settings import LAYOUTS
 from rlf_jax.errors import UserError
+from rlf_jax.groups import Group, names
+from rlf_jax.networks.own import is_module
 
-SCHEDULED = ("autoencoder", "flow", "finetune")
+_STRAIGHT_STEP = {
+    "flow.solver": "euler",
+    "flow.solver_steps": 1,
+    "flow.sigma": 0,
+    "flow.sees_start": False,
+}
 LARGEST_IMAGE_SIZE, LARGEST_DEGREE = limits.IMAGE_SIZE, limits.DEGREE
 
 _CHOICES = {
     "recipe": tuple(RECIPES),
     "data.render.layout": LAYOUTS,
     "data.render.up": ("auto", "y", "z"),
-    "latent.group": ("so2", "so3"),
-    "network.architecture": ("patch_mlp", "group_conv", "plain_conv", "unet", "vit"),
-    "velocity.architecture": ("mlp", "transformer", "unet"),
+    "latent.group": tuple(names.GROUPS),
+    "network.architecture": tuple(build.AUTOENCODERS),
+    "velocity.architecture": tuple(build.VELOCITIES),
     "flow.objective": ("matching", "regression"),
     "flow.solver": tuple(flow.SOLVERS),
     "run.dtype": ("float32", "bfloat16"),
-    **{f"{stage}.schedule": ("decay", "constant") for stage in SCHEDULED},
+    **{f"{stage}.schedule": ("decay", "constant") for stage in ("autoencoder", "flow", "finetune")},
 }
 
 Rule = tuple[Callable[[float], bool], str]
@@ -39,7 +46,10 @@ _SEED: Rule = (lambda x: 0 <= x < 2**31, "from 0 to 2^31 - 1")
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(("seed", "split_seed"), _SEED),
     **dict.fromkeys(("ood_fraction", "val_fraction", "test_fraction", "zoom", "tint"), _SHARE),
-    **dict.fromkeys(("steps", "epochs", "objects", "sigma", "checkpoint_seconds"), _NOT_NEGATIVE),
+    **dict.fromkeys(
+        ("steps", "epochs", "objects", "sigma", "checkpoint_seconds", "validation_steps"),
+        _NOT_NEGATIVE,
+    ),
     **dict.fromkeys(
         ("weight_decay", "equivariance_weight", "reconstruction_weight"), _NOT_NEGATIVE
     ),
@@ -64,41 +74,65 @@ def flattened(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def resolved(config: ConfigDict) -> ConfigDict:
-    """A checked copy, with the recipe's values in the fields that were left unset."""
-    config, values = copy.deepcopy(config), flattened(config)
+def resolved(config: ConfigDict, **own: Any) -> Settings:
+    """The config as checked, frozen values, with the recipe's in the fields that were left unset.
+
+    This is the one place where a `ConfigDict` is read. `own` names parts that replace its own.
+    """
+    values = flattened(config) | {f"own.{k}": part for k, part in own.items() if part is not None}
     usual = flattened(defaults())
     for name, value in values.items():
         if value is None and usual.get(name) not in (None, "") and usual[name] is not False:
             raise UserError(f"{name} must be set, got None")
-        _check_field(name, value)
-        sizes.check_field(name, value)
-    if config.flow.objective is None and _needs_a_path(config.flow):
-        config.flow.objective = "matching"
-    recipe = RECIPES[config.recipe]
-    config.update_from_flattened_dict({k: v for k, v in recipe.items() if config[k] is None})
-    is_regression = config.flow.objective == "regression"
-    if is_regression and _needs_a_path(config.flow):
+    values = {name: value for name, value in values.items() if value is not None}
+    _check_fields(values)
+    has_path = any(values.get(name, x) != x for name, x in _STRAIGHT_STEP.items())
+    implied = {"flow.objective": "matching"} if has_path else {}
+    values = RECIPES[values["recipe"]] | implied | values
+    if values["flow.objective"] == "matching":
+        values.setdefault("flow.solver_steps", 10)
+    elif has_path:
         raise UserError(
             "flow.objective=regression is one Euler step, so it takes no flow.solver, "
             "flow.solver_steps, flow.sigma or flow.sees_start"
         )
-    config.flow.solver_steps = config.flow.solver_steps or (1 if is_regression else 10)
-    for stage in SCHEDULED:
-        if not config[stage].steps and not config[stage].epochs:
-            raise UserError(f"{stage}.steps must be above 0, unless {stage}.epochs is")
-    _check_networks(config)
-    sizes.check_products(config)
-    return config
+    return checked(Settings().with_fields(values))
 
 
-def with_steps(config: ConfigDict, training_views: int) -> ConfigDict:
+def checked(settings: Settings) -> Settings:
+    """The same settings, if every field is in range and they fit together."""
+    _check_fields(settings.fields())
+    for name, plan in schedules(settings).items():
+        if not plan.steps and not plan.epochs:
+            raise UserError(f"{name}.steps must be above 0, unless {name}.epochs is")
+    for name, part in vars(settings.own).items():
+        fits = isinstance(part, Group) if name == "group" else is_module(part)
+        if not (fits or part is None or isinstance(part, str)):
+            kind = "a groups.Group" if name == "group" else "a Linen or NNX module"
+            raise UserError(f"the {name} must be an instance of {kind}, got {part!r:.60}")
+    _check_networks(settings)
+    sizes.check_products(settings)
+    return settings
+
+
+def schedules(settings: Settings) -> dict[str, Schedule]:
+    return {name: plan for name, plan in vars(settings).items() if isinstance(plan, Schedule)}
+
+
+def with_steps(settings: Settings, training_views: int) -> Settings:
     """A copy with epochs turned into steps. An epoch is one pair for each training image."""
-    config = copy.deepcopy(config)
-    for stage in (config[name] for name in SCHEDULED):
-        stage.steps = stage.steps or math.ceil(stage.epochs * training_views / stage.batch_size)
-        limits.check(stage.steps, limits.STEPS, "the number of steps in these epochs")
-    return config
+    steps = {
+        f"{name}.steps": plan.steps or math.ceil(plan.epochs * training_views / plan.batch_size)
+        for name, plan in schedules(settings).items()
+    }
+    limits.check(max(steps.values()), limits.STEPS, "the number of steps in these epochs")
+    return settings.with_fields(steps)
+
+
+def _check_fields(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        _check_field(name, value)
+        sizes.check_field(name, value)
 
 
 def _check_field(name: str, value: Any) -> None:
@@ -113,28 +147,21 @@ def _check_field(name: str, value: Any) -> None:
             raise UserError(f"{name} must be {wording}, got {value}")
 
 
-def _needs_a_path(fields: ConfigDict) -> bool:
-    settings = fields.solver, fields.solver_steps or 1, fields.sigma, fields.sees_start
-    return settings != ("euler", 1, 0, False)
-
-
-def _check_networks(config: ConfigDict) -> None:
-    name = config.network.architecture
-    chosen = config.network[name].decoder if name == "group_conv" else config.network[name]
-    stride = chosen.patch if "patch" in chosen else 2 ** (len(chosen.widths) - (name == "unet"))
-    if config.data.image_size % stride:
+def _check_networks(settings: Settings) -> None:
+    name, own, size = settings.network.architecture, settings.own, settings.data.image_size
+    group = settings.latent.group if own.group is None else "own"
+    chosen = getattr(settings.network, name)
+    chosen = chosen["decoder"] if name == "group_conv" else chosen
+    stride = chosen.get("patch") or 2 ** (len(chosen["widths"]) - (name == "unet"))
+    if size % stride and (own.encoder is None or own.decoder is None):
         raise UserError(
-            f"data.image_size must be a multiple of {stride} for the {name} autoencoder, "
-            f"got {config.data.image_size}"
+            f"data.image_size must be a multiple of {stride} for the {name} autoencoder, got {size}"
         )
-    if name == "group_conv" and config.latent.group != "so2":
+    if name == "group_conv" and group != "so2":
         raise UserError("the group_conv encoder is for turns in the image plane, so it needs so2")
-    if config.velocity.architecture == "unet" and config.latent.group != "so3":
+    if settings.velocity.architecture == "unet" and group != "so3":
         raise UserError("the unet velocity field needs the square latent of so3; use transformer")
-    for part in (
-        config.network.vit.encoder,
-        config.network.vit.decoder,
-        config.velocity.transformer,
-    ):
-        if 2 * part.heads > part.width:  # Heads of size 1 crash XLA in bfloat16.
-            raise UserError(f"a transformer of width {part.width} cannot have {part.heads} heads")
+    vit = settings.network.vit
+    for part in (vit["encoder"], vit["decoder"], settings.velocity.transformer):
+        if 2 * (heads := part["heads"]) > part["width"]:  # Heads of size 1 crash XLA in bfloat16.
+            raise UserError(f"a transformer of width {part['width']} cannot have {heads} heads")

@@ -8,9 +8,9 @@ import traceback
 
 from ml_collections import ConfigDict
 
-from rlf_jax.config.defaults import defaults
 from rlf_jax.errors import UserError
 
+_SECTIONS = ("recipe", "data", "latent", "network", "autoencoder", "flow", "finetune")
 _PACKAGE = pathlib.Path(__file__).resolve().parents[1]
 # The wheel ships the configs inside the package; a checkout has them beside it.
 _BUILT_IN = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
@@ -46,7 +46,8 @@ def named(spec: str) -> ConfigDict:
         raise UserError(
             f"get_config() in {file} must return a ConfigDict, got {type(config).__name__}"
         )
-    if missing := _first_missing(config, defaults()):
+    # A field that it lacks has its default, so a file outlives the release that it was made for.
+    if missing := next((name for name in _SECTIONS if name not in config), None):
         raise UserError(f"the config in {file} has no {missing}; start from config.defaults()")
     return config.lock()
 
@@ -62,15 +63,6 @@ def _described(error: Exception, file: pathlib.Path) -> str:
     where = f"{file}, line {lines[-1]}" if lines and lines[-1] else str(file)
     kind = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
     return f"in the config {where}: {kind}{text}"
-
-
-def _first_missing(config: object, expected: ConfigDict) -> str | None:
-    for name, section in expected.items():
-        if not isinstance(config, ConfigDict) or name not in config:
-            return name
-        if isinstance(section, ConfigDict) and (inner := _first_missing(config[name], section)):
-            return f"{name}.{inner}"
-    return None
 
 
 def default_workdir(spec: str) -> str:

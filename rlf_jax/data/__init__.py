@@ -3,14 +3,12 @@
 import os
 import pathlib
 
-from rlf_jax.data import readers
+from rlf_jax.data.arrays import from_arrays
 from rlf_jax.data.cache import Cache
-from rlf_jax.data.readers import tfds
-from rlf_jax.data.render import studio
 from rlf_jax.data.settings import Framing, Rendering, Settings, Turntable
 from rlf_jax.data.views import Views
 
-__all__ = ["Cache", "Rendering", "Turntable", "Views", "read_views", "render_views"]
+__all__ = ["Cache", "Rendering", "Turntable", "Views", "from_arrays", "read_views", "render_views"]
 
 
 def read_views(
@@ -40,6 +38,10 @@ def read_views(
     Raises:
         ValueError: With one line that names the file or row at fault.
     """
+    # Here, so that a program that only runs a model loads no reader.
+    from rlf_jax.data import readers  # noqa: PLC0415
+    from rlf_jax.data.readers import tfds  # noqa: PLC0415
+
     settings = Settings(Framing(image_size, crop, background), turntable, rendering)
     if os.fspath(path).startswith(tfds.PREFIX):
         listing = tfds.read(os.fspath(path).removeprefix(tfds.PREFIX))
@@ -57,5 +59,7 @@ def render_views(
     cache: Cache = Cache(),
 ) -> Views:
     """Renders `rendering.objects` procedural objects with glossy and metallic parts."""
+    from rlf_jax.data.render import studio  # noqa: PLC0415 - as for the readers
+
     framing = Framing(image_size, crop, background)
     return studio.procedural_listing(rendering).to_views(framing, cache)

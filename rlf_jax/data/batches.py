@@ -1,7 +1,8 @@
 """From pairs of indices to the images that a step sees."""
 
 import dataclasses
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, Scalar, Shaped, UInt32
 
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.views import Views
+from rlf_jax.groups import Group, names
 
 Picture = Float[Array, "height width colours"]
 
@@ -17,14 +19,16 @@ Picture = Float[Array, "height width colours"]
 class Batch(NamedTuple):
     """Pairs of views; axis 1 is source, then target. Every field has one row for each pair.
 
+    A row may have several sources before its target, and then `g` is `[pairs, sources, ...]`.
     `latents` is there where a frozen encoder's output was cached, and then `images` may not be.
     """
 
-    images: Shaped[Array | np.ndarray, "pairs 2 height width colours"] | None
+    images: Shaped[Array | np.ndarray, "pairs views height width colours"] | None
     g: Float[Array | np.ndarray, "pairs ..."]
     keys: UInt32[Array | np.ndarray, "pairs 2"]
     turns: Float[Array | np.ndarray, "pairs 2"] | None = None
-    latents: Float[Array | np.ndarray, "pairs 2 dim channels"] | None = None
+    latents: Float[Array | np.ndarray, "pairs views dim channels"] | None = None
+    poses: Shaped[Array | np.ndarray, "pairs views ..."] | None = None
 
     def row_keys(self, purpose: int) -> PRNGKeyArray:
         """A key for each row, so that no result depends on how rows are shared among devices."""
@@ -52,22 +56,32 @@ class Augmentation:
 
 def gather(views: Views, pairs: Pairs) -> Batch:
     """Reads the uint8 images of the pairs, on the host."""
-    images = np.asarray(views.images[np.stack([pairs.source, pairs.target], axis=1)])
-    return Batch(images, pairs.g, pairs.keys, pairs.turns)
+    poses = views.poses[pairs.indices] if pairs.turns is None else pairs.turns
+    images = np.asarray(views.images[pairs.indices])
+    return Batch(images, pairs.g, pairs.keys, pairs.turns, poses=poses)
 
 
-def prepare(batch: Batch, augmentation: Augmentation = Augmentation()) -> Batch:
-    """Scales the images to [0, 1], turns in-plane ones and augments, on the device."""
+def prepare(
+    batch: Batch, augmentation: Augmentation = Augmentation(), group: Group | None = None
+) -> Batch:
+    """Scales the images to [0, 1], turns in-plane ones and augments, on the device.
+
+    Mirroring needs the `group`, unless it is a built-in one and the rows are plain pairs.
+    """
     if batch.images is None:
         return batch
-    images, g = jnp.asarray(batch.images) / np.float32(255), jnp.asarray(batch.g)
+    images = jnp.asarray(batch.images) / np.float32(255)
     if batch.turns is not None:
         images = jax.vmap(jax.vmap(turned))(images, jnp.asarray(batch.turns))
-    if augmentation:
-        images, g = jax.vmap(_augmented, (0, 0, 0, None))(
-            images, g, batch.row_keys(0), augmentation
-        )
-    return batch._replace(images=images, g=g, turns=None)
+    batch = batch._replace(images=images, g=jnp.asarray(batch.g), turns=None)
+    if not augmentation:
+        return batch
+    keys = jax.vmap(lambda key: jax.random.split(key, 3), out_axes=1)(batch.row_keys(0))
+    if augmentation.mirror:
+        group = group or names.GROUPS[names.for_shape(batch.g.shape[1:])](1)
+        batch = jax.vmap(_maybe_mirrored, (0, 0, None))(batch, keys[0], group)
+    images = jax.vmap(_altered, (0, 0, 0, None))(batch.images, keys[1], keys[2], augmentation)
+    return batch._replace(images=images)
 
 
 def turned(picture: Picture, angle: Scalar) -> Picture:
@@ -83,18 +97,21 @@ def turned(picture: Picture, angle: Scalar) -> Picture:
     return jax.vmap(sample, -1, -1)(picture)
 
 
-def _augmented(
-    images: Float[Array, "2 height width colours"],
-    g: Array,
-    key: PRNGKeyArray,
+def _maybe_mirrored(row: Any, key: PRNGKeyArray, group: Group) -> Batch:
+    flipped = row._replace(
+        images=row.images[:, :, ::-1],
+        g=group.mirrored(row.g),
+        poses=jax.tree.map(group.mirrored, row.poses),
+    )
+    return jax.tree.map(functools.partial(jnp.where, jax.random.bernoulli(key)), flipped, row)
+
+
+def _altered(
+    images: Float[Array, "views height width colours"],
+    zoom_key: PRNGKeyArray,
+    tint_key: PRNGKeyArray,
     augmentation: Augmentation,
-) -> tuple[Array, Array]:
-    mirror_key, zoom_key, tint_key = jax.random.split(key, 3)
-    if augmentation.mirror:
-        flip = jax.random.bernoulli(mirror_key)
-        x_negated = np.array([-1, 1, 1], np.float32)
-        mirrored = -g if g.ndim == 0 else g * np.outer(x_negated, x_negated)
-        images, g = jnp.where(flip, images[:, :, ::-1], images), jnp.where(flip, mirrored, g)
+) -> Array:
     if augmentation.tint:
         backdrop = images[:, :: images.shape[1] - 1, :: images.shape[2] - 1].mean(axis=(0, 1, 2))
         mix = augmentation.tint * jax.random.normal(tint_key, 2 * images.shape[-1:])
@@ -106,4 +123,4 @@ def _augmented(
         origins = jnp.clip(centre + (jnp.arange(side) - centre) / scale, 0, side - 1)
         weights = jnp.maximum(0, 1 - jnp.abs(origins[:, None] - jnp.arange(side)[None]))
         images = jnp.einsum("ih,jw,vhwc->vijc", weights, weights, images)
-    return images, g
+    return images

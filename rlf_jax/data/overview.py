@@ -1,5 +1,6 @@
 """A contact sheet and a plot of the poses, in which a wrong convention is easy to see."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ _MOST_POINTS = 3000
 
 
 def draw(split: Split) -> Image.Image:
+    if split.views.group_name == "so2xso2":
+        turns = dataclasses.replace(split.views, poses=split.views.poses[:, 0])
+        split = Split(turns, split.labels)
     rows = _sheet_rows(split.views)
     heights = [1.35 * len(rows), 3.8]
     figure = Figure(figsize=(12, sum(heights)), layout="constrained")

@@ -1,28 +1,36 @@
 """Choosing pairs of views: random ones to train on, and fixed ones to be judged on."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt32
 
 from rlf_jax import limits
-from rlf_jax.data import poses
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
+from rlf_jax.errors import UserError
+from rlf_jax.groups import Group
 
 
 class Pairs(NamedTuple):
     """Indices of views, with the g that carries each source to its target.
 
     `turns` holds the two angles that an in-plane picture is turned by, and `keys` seeds
-    whatever else is random about a row.
+    whatever else is random about a row. With several sources, `source` and `g` have a second axis
+    for them.
     """
 
-    source: Int[np.ndarray, " pairs"]
+    source: Int[np.ndarray, "pairs ..."]
     target: Int[np.ndarray, " pairs"]
     g: Float[np.ndarray, "pairs ..."]
     turns: Float[np.ndarray, "pairs 2"] | None
     keys: UInt32[np.ndarray, "pairs 2"]
+
+    @property
+    def indices(self) -> Int[np.ndarray, "pairs views"]:
+        """The sources, and then the target."""
+        return np.column_stack([self.source, self.target])
 
     def take(self, rows: slice | np.ndarray) -> "Pairs":
         columns: list[Any] = [None if column is None else column[rows] for column in self]
@@ -35,17 +43,17 @@ class PairSampler:
     The target may be the source, so that the decoder also meets unrotated latents.
     """
 
-    def __init__(self, split: Split) -> None:
-        self._views = split.views
+    def __init__(self, split: Split, group: Group) -> None:
+        self._views, self._group = split.views, group
         self.members, self._orbit_start, self._orbit_size = _by_orbit(split, "train")
 
     def draw(self, rng: np.random.Generator, count: int) -> Pairs:
         source = rng.integers(len(self.members), size=count)
         target = self._orbit_start[source] + rng.integers(self._orbit_size[source])
-        return _pairs(self._views, self.members[source], self.members[target], rng)
+        return _pairs(self._views, self._group, self.members[source], self.members[target], rng)
 
 
-def evaluation_pairs(split: Split, name: str, limit: int, seed: int) -> Pairs:
+def evaluation_pairs(split: Split, group: Group, name: str, limit: int, seed: int) -> Pairs:
     """At most `limit` distinct pairs of different views, shared evenly among the objects."""
     limits.check(limit, limits.PAIRS, "the number of pairs")
     views, rng = split.views, np.random.default_rng([seed, SPLITS.index(name)])
@@ -55,7 +63,7 @@ def evaluation_pairs(split: Split, name: str, limit: int, seed: int) -> Pairs:
     quota = limit // len(chosen)
     if views.in_plane:
         source = np.repeat(members[firsts[chosen]], quota)
-        return _pairs(views, source, source, rng)
+        return _pairs(views, group, source, source, rng)
 
     sources, targets = [], []
     for first, size in zip(firsts[chosen], sizes[chosen], strict=True):
@@ -67,7 +75,31 @@ def evaluation_pairs(split: Split, name: str, limit: int, seed: int) -> Pairs:
         start = orbit_start[source]
         sources.append(source)
         targets.append(start + (source - start + shift) % orbit_size[source])
-    return _pairs(views, members[np.concatenate(sources)], members[np.concatenate(targets)], rng)
+    return _pairs(
+        views, group, members[np.concatenate(sources)], members[np.concatenate(targets)], rng
+    )
+
+
+def fixed_source_pairs(split: Split, group: Group, name: str, sources: Sequence[int]) -> Pairs:
+    """The same sources for each object, against all of its other views.
+
+    `sources` counts an orbit's views in the dataset's order, from 0.
+    """
+    views = split.views
+    members, orbit_start, orbit_size = _by_orbit(split, name)
+    if views.in_plane:
+        raise UserError("pictures that are turned in the plane have no fixed views to be sources")
+    if not len(sources) or min(sources) < 0 or len(set(sources)) < len(sources):
+        raise UserError(f"the sources must be different view numbers from 0 up, got {sources}")
+    if len(short := members[orbit_size <= max(*sources, len(sources))]):
+        raise UserError(
+            f"object {views.object_names[views.objects[short[0]]]!r} has too few views for the "
+            f"sources {list(sources)} and a target; views are counted from 0"
+        )
+    is_target = ~np.isin(np.arange(len(members)) - orbit_start, sources)
+    source = members[orbit_start[is_target, None] + np.asarray(sources)]
+    source = source[:, 0] if len(sources) == 1 else source
+    return _pairs(views, group, source, members[is_target], np.random.default_rng(0))
 
 
 def _by_orbit(split: Split, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -78,10 +110,13 @@ def _by_orbit(split: Split, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return members, np.repeat(starts, sizes), np.repeat(sizes, sizes)
 
 
-def _pairs(views: Views, source: np.ndarray, target: np.ndarray, rng: np.random.Generator) -> Pairs:
+def _pairs(
+    views: Views, group: Group, source: np.ndarray, target: np.ndarray, rng: np.random.Generator
+) -> Pairs:
     keys = rng.integers(2**32, size=(len(source), 2), dtype=np.uint32)
     if views.in_plane:
         turns = rng.uniform(0, 2 * np.pi, (len(source), 2)).astype(np.float32)
         return Pairs(source, target, turns[:, 1] - turns[:, 0], turns, keys)
-    g = poses.relative(views.poses[source], views.poses[target])
+    each = target if source.ndim == 1 else np.broadcast_to(target[:, None], source.shape)
+    g = np.asarray(group.relative(views.poses[source], views.poses[each]))
     return Pairs(source, target, g, None, keys)

@@ -48,11 +48,6 @@ def from_camera_to_world(matrix: object, where: str) -> Float[np.ndarray, "3 3"]
     return (u @ vt).T
 
 
-def relative(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """g for rows of poses: target · source⁻¹. Angles are not wrapped, as a sweep may be partial."""
-    return target - source if source.ndim == 1 else target @ source.swapaxes(-1, -2)
-
-
 def camera_degrees(poses: Rotations) -> tuple[np.ndarray, np.ndarray]:
     """The azimuth and the elevation of the cameras."""
     x, y, z = np.moveaxis(poses[..., 2, :], -1, 0)

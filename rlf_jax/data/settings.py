@@ -2,6 +2,8 @@
 
 import dataclasses
 
+LAYOUTS = ("orbit", "hemisphere", "uniform", "day_to_night", "turn_and_sun")
+
 
 @dataclasses.dataclass(frozen=True)
 class Framing:
@@ -36,7 +38,7 @@ class Rendering:
     """How meshes and procedural objects are pictured.
 
     Attributes:
-        layout: `orbit`, `hemisphere`, `uniform` or `day_to_night`.
+        layout: `orbit`, `hemisphere`, `uniform`, `day_to_night` or `turn_and_sun`.
         views: Pictures of each object.
         objects: How many procedural objects to make, where no meshes are given.
         seed: Draws the procedural objects and the uniform poses.

@@ -80,6 +80,11 @@ def draw_split(
     return Split(views, labels)
 
 
+def undivided(views: Views) -> Split:
+    """Every view that has a partner, as `ood`."""
+    return Split(views, np.where(views.in_plane | (_sizes(views.orbits) >= 2), OOD, NO_SPLIT))
+
+
 def _ood_objects(views: Views, rng: np.random.Generator, share: float) -> np.ndarray:
     declared = views.declared_splits
     unseen = np.unique(views.objects[declared == OOD])

@@ -1,10 +1,15 @@
 """The one type that every dataset becomes."""
 
 import dataclasses
+import hashlib
+import logging
+from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Int, Shaped, UInt8
+
+from rlf_jax.groups import names
 
 SPLITS = ("train", "val", "test", "ood")
 NO_SPLIT = -1
@@ -27,7 +32,7 @@ class Views:
 
     Attributes:
         images: One picture a view.
-        poses: Radians for SO(2); object-to-camera rotations for SO(3).
+        poses: Group elements: radians for SO(2), and object-to-camera rotations for SO(3).
         objects: Indices into `object_names`.
         conditions: Lighting or background. Views pair only within one object and condition.
         declared_splits: Indices into `SPLITS` where the dataset has its own, else `NO_SPLIT`.
@@ -38,7 +43,7 @@ class Views:
     """
 
     images: Images
-    poses: Float[np.ndarray, " views"] | Float[np.ndarray, "views 3 3"]
+    poses: Shaped[np.ndarray, "views ..."]
     objects: Int[np.ndarray, " views"]
     object_names: tuple[str, ...]
     conditions: Int[np.ndarray, " views"]
@@ -53,8 +58,8 @@ class Views:
 
     @property
     def group_name(self) -> str:
-        """`so2` or `so3`."""
-        return "so2" if self.poses.ndim == 1 else "so3"
+        """The built-in group whose elements have the poses' shape, such as `so2`, or `other`."""
+        return names.for_shape(self.poses.shape[1:])
 
     @property
     def sweep_degrees(self) -> tuple[float, float] | None:
@@ -70,3 +75,45 @@ class Views:
     def orbits(self) -> Int[np.ndarray, " views"]:
         """A number shared by exactly the views that may be paired, rising with the object."""
         return self.objects.astype(np.int64) * (self.conditions.max() + 1) + self.conditions
+
+
+def described(
+    images: Images,
+    pixel_fingerprint: str,
+    poses: np.ndarray,
+    objects: Sequence[str],
+    conditions: Sequence[Hashable] | None,
+    splits: Sequence[str] | None,
+    source: str,
+    notes: Sequence[str],
+    in_plane: bool = False,
+) -> Views:
+    """Numbers the labels, takes the fingerprint and logs the notes."""
+    for note in notes:
+        logging.getLogger(__name__).warning("%s", note)
+    blank = [""] * len(images)
+    numbers = _numbered(objects), _numbered(conditions or blank)
+    declared = np.array([SPLITS.index(n) if n else NO_SPLIT for n in splits or blank], np.int8)
+
+    digest = hashlib.sha256(pixel_fingerprint.encode())
+    # Rounded, because the last bits of a sine differ between machines.
+    for column in (np.rint(poses * 1e5), *numbers, declared):
+        digest.update(column.astype("<i8").tobytes())
+    return Views(
+        images=images,
+        poses=poses.astype(np.float32),
+        objects=numbers[0],
+        object_names=tuple(dict.fromkeys(objects)),
+        conditions=numbers[1],
+        declared_splits=declared,
+        in_plane=in_plane,
+        source=source,
+        notes=tuple(notes),
+        fingerprint=digest.hexdigest()[:32],
+    )
+
+
+def _numbered(labels: Sequence[Hashable]) -> np.ndarray:
+    """Each label's rank by first appearance."""
+    ranks = {label: rank for rank, label in enumerate(dict.fromkeys(labels))}
+    return np.array([ranks[label] for label in labels], np.int32)

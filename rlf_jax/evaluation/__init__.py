@@ -1,1 +1,1 @@
-"""Metrics, the evaluation pass and the report."""
+"""Measures, and the pass that takes them over a dataset."""

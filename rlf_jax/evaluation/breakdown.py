@@ -1,14 +1,14 @@
 """A split's scores by the angle turned, by degree, and by each object's own symmetry."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 from jaxtyping import Array
 
-from rlf_jax.evaluation.scoring import Scores, latent_of
+from rlf_jax.evaluation.scoring import Measured
 from rlf_jax.groups import RotationGroup
 from rlf_jax.groups.base import Latents
 from rlf_jax.symmetry import rotational
@@ -17,7 +17,7 @@ _ANGLE_BIN = 15
 _PAIRS_AT_ONCE = 256
 
 
-def by_angle(scores: Scores) -> dict[str, Any]:
+def by_angle(scores: Measured) -> dict[str, Any]:
     """Means over the pairs that turn by about each multiple of 15°."""
     bins, index, counts = np.unique(
         np.rint(scores.degrees_turned / _ANGLE_BIN), return_inverse=True, return_counts=True
@@ -33,7 +33,7 @@ def by_angle(scores: Scores) -> dict[str, Any]:
     return {"degrees": (_ANGLE_BIN * bins).tolist(), "pairs": counts.tolist(), **means}
 
 
-def by_degree(group: RotationGroup, scores: Scores) -> dict[str, list[float]]:
+def by_degree(group: RotationGroup, scores: Measured) -> dict[str, list[float]]:
     """Each degree's share of the target's energy, and each method's error over that energy."""
 
     def energy(z: np.ndarray) -> np.ndarray:
@@ -42,14 +42,17 @@ def by_degree(group: RotationGroup, scores: Scores) -> dict[str, list[float]]:
 
     target = scores.latents["target"]
     whole = energy(target)
-    errors = {name: energy(scores.latents[name] - target) / whole for name in ("base", "flow")}
+    errors = {n: energy(z - target) / whole for n, z in scores.latents.items() if n != "target"}
     return {name: x.tolist() for name, x in {"energy": whole / whole.sum(), **errors}.items()}
 
 
-def add_symmetry(group: RotationGroup, scores: Scores, names: Sequence[str]) -> dict[str, str]:
+def add_symmetry(
+    group: RotationGroup, scores: Measured, names: Sequence[str], latents: Mapping[str, str]
+) -> dict[str, str]:
     """Adds the angle error modulo symmetry to `scores`, and returns the symmetric objects' kinds.
 
-    An object's kind is the one that most of its evaluated views show.
+    An object's kind is the one that most of its evaluated views show. `latents` names each
+    method's latent.
     """
     target = scores.latents["target"]
     typical, count = np.median(np.square(target[:, 1:]).sum(axis=(1, 2))), len(target)
@@ -60,9 +63,8 @@ def add_symmetry(group: RotationGroup, scores: Scores, names: Sequence[str]) -> 
         for rows in chunks
     ]
     orders, degrees = jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
-    for method, measures in scores.per_pair.items():
-        if latent_of(method) in degrees:
-            measures["angle_error_degrees_modulo_symmetry"] = degrees[latent_of(method)]
+    for method, latent in latents.items():
+        scores.per_pair[method]["angle_error_degrees_modulo_symmetry"] = degrees[latent]
     highest = np.where(orders.min(axis=1) == rotational.ROUND, rotational.ROUND, orders.max(axis=1))
     kinds = {}
     for number in np.unique(scores.objects):
@@ -78,6 +80,7 @@ def _read_symmetry(
     found = rotational.rotational_symmetry(group, latents["target"], typical_energy)
     angles = {
         name: rotational.angle_modulo_symmetry(group, latents[name], latents["target"], found)
-        for name in ("base", "flow")
+        for name in latents
+        if name != "target"
     }
     return found.orders, jax.tree.map(jax.numpy.degrees, angles)

@@ -1,14 +1,11 @@
-"""Per-example measures of images and latents. All are pure, and keep the leading axes."""
+"""Per-example measures of images. All are pure, and keep the leading axes."""
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from rlf_jax.groups import SO2, RotationGroup
-from rlf_jax.groups.base import EXACT, Latents
-
-Images = Float[Array, "... height width colours"]
-Values = Float[Array, "..."]
+from rlf_jax.groups.base import EXACT, Values
+from rlf_jax.model import Images
 
 _SSIM_WINDOW, _SSIM_SIGMA = 11, 1.5
 _SSIM_C1, _SSIM_C2 = 0.01**2, 0.03**2
@@ -38,31 +35,6 @@ def ssim(prediction: Images, target: Images) -> Values:
     luminance = (2 * product + _SSIM_C1) / (squares + _SSIM_C1)
     structure = (2 * covariance + _SSIM_C2) / (variances + _SSIM_C2)
     return jnp.mean(luminance * structure, axis=(-3, -2, -1))
-
-
-def angle_errors(group: RotationGroup, predicted: Latents, target: Latents) -> dict[str, Values]:
-    """The rotation that is left between two latents: the paper's measure, and in degrees.
-
-    For SO(2) it is the mean over degrees l of |phase difference| / l, reported as 1 - cos.
-    `angle_error_weighted` weighs each degree by its energy, since the phase of an empty one is
-    arbitrary. For SO(3) it is the Wahba fit on degree 1, reported as 1 - |q_w|.
-    """
-    if not isinstance(group, SO2):
-        angle = group.angle(group.align(predicted, target))
-        return {"angle_error": _one_minus_cos(angle / 2), "angle_error_degrees": jnp.degrees(angle)}
-    phases = jnp.abs(jnp.angle(group.overlap(predicted, target)))
-    angles = phases / jnp.broadcast_to(jnp.arange(1, group.max_degree + 1), phases.shape)
-    energy = jnp.broadcast_to(group.energy(target)[..., 1:], angles.shape) + 1e-30
-    return {
-        "angle_error": _one_minus_cos(angles.mean(axis=-1)),
-        "angle_error_degrees": jnp.degrees(angles.mean(axis=-1)),
-        "angle_error_weighted": _one_minus_cos(jnp.average(angles, axis=-1, weights=energy)),
-    }
-
-
-def _one_minus_cos(angle: Values) -> Values:
-    # The direct form rounds small angles to nothing in float32.
-    return 2 * jnp.square(jnp.sin(angle / 2))
 
 
 def _gaussian_windows(size: int) -> Float[np.ndarray, "positions size"]:

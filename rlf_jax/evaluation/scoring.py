@@ -16,27 +16,29 @@ from rlf_jax.data.views import Views
 from rlf_jax.evaluation import metrics, perceptual
 from rlf_jax.model import Model
 
-REFERENCES = ("copy_source", "mean_image", "target_latent")
+REFERENCES = ("copy_source", "mean_image", "target_latent", "target_latent_finetuned")
 
+# By method. They share one encoder.
 Models = Mapping[str, Model]
 PerPair = Float[np.ndarray, " pairs"]
 
 
 @dataclasses.dataclass(frozen=True)
-class Scores:
-    """One split's measures, as `per_pair[method][measure]`, and the latents that they are of."""
+class Measured:
+    """One split's measures, as `per_pair[method][measure]`, and the latents that they are of.
+
+    The latents are `base`, `target` and, if any method corrects them, `flow`.
+    """
 
     per_pair: dict[str, dict[str, PerPair]]
     latents: dict[str, Float[np.ndarray, "pairs dim channels"]]
     degrees_turned: PerPair
     objects: np.ndarray
 
-    def summary(self, values: PerPair) -> tuple[float, float | None]:
-        """The mean over objects of their own means, and its standard error if there are several."""
+    def object_means(self, values: PerPair) -> Float[np.ndarray, " objects"]:
+        """In the order of the objects' numbers."""
         _, index, counts = np.unique(self.objects, return_inverse=True, return_counts=True)
-        means = np.bincount(index, values) / counts
-        error = float(means.std(ddof=1) / np.sqrt(len(means))) if len(means) > 1 else None
-        return float(means.mean()), error
+        return np.bincount(index, values) / counts
 
     def table(self) -> dict[str, dict[str, float]]:
         """`table[method][measure]`, with `<measure>_stderr` beside each."""
@@ -48,68 +50,91 @@ class Scores:
         return self._summaries({"psnr": difference})
 
     def _summaries(self, measures: Mapping[str, PerPair]) -> dict[str, float]:
-        row = {}
-        for name, values in measures.items():
-            row[name], error = self.summary(values)
-            if error is not None:
-                row[f"{name}_stderr"] = error
-        return row
+        return summarised({name: self.object_means(values) for name, values in measures.items()})
+
+
+def summarised(by_object: Mapping[str, np.ndarray]) -> dict[str, float]:
+    """Each measure's mean over objects and, if there are several, its standard error."""
+    row = {}
+    for name, values in by_object.items():
+        row[name] = float(values.mean())
+        if len(values) > 1:
+            row[f"{name}_stderr"] = float(values.std(ddof=1) / np.sqrt(len(values)))
+    return row
 
 
 class Scorer:
     """Scores pairs on all devices. It compiles once, however many splits it is given."""
 
     def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
-        self._views, self._order = views, (*models, *REFERENCES)
+        self._views, self._order = views, (*sorted(models), *REFERENCES)
         self._map = devices.RowMap(_measure, (dict(models), lpips), batch_size)
-        pixels = models["base"].pixels
+        pixels = devices.on_host(first(models).pixels)
         self._pixel_variance = float(pixels.spread**2 + np.var(pixels.mean))
 
-    def __call__(self, pairs: Pairs) -> Scores:
+    def __call__(self, pairs: Pairs) -> Measured:
         def read(rows: np.ndarray) -> Batch:
             return batches.gather(self._views, pairs.take(rows))
 
-        per_pair, latents, turned = self._map(read, len(pairs.source))
+        per_pair, latents, turned = self._map(read, len(pairs.target))
         variance = max(float(latents["target"].var(axis=0, dtype=np.float64).mean()), 1e-30)
         for measures in per_pair.values():
             measures["psnr_standardised"] = measures["psnr"] + 10 * np.log10(self._pixel_variance)
             if "latent_error" in measures:
                 measures["relative_latent_error"] = measures["latent_error"] / variance
-        ordered = {name: per_pair[name] for name in self._order}
-        return Scores(ordered, latents, np.degrees(turned), self._views.objects[pairs.source])
+        ordered = {name: per_pair[name] for name in self._order if name in per_pair}
+        return Measured(ordered, latents, np.degrees(turned), self._views.objects[pairs.target])
 
 
-def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[str, Array]]:
-    """Images by method and reference, and the `base` and `flow` latents; both with a `target`."""
-    base, images = models["base"], jnp.asarray(batches.prepare(batch).images)
-    z = base.encode(images)
-    rotated = base.group.act(batch.g, z[:, 0])
-    latents = {"base": rotated, "flow": models["flow"].correct(rotated, batch.g)}
-    pictures = {name: model.decode(latents[latent_of(name)]) for name, model in models.items()}
+def first(models: Models) -> Model:
+    """The method with the least training; `base` where it is present."""
+    return models[min(models)]
+
+
+def latent_of(model: Model) -> str:
+    return "base" if model.corrector is None else "flow"
+
+
+def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """Images and latents by name, both with a `target`, and the angle from the nearest source.
+
+    Several sources are fused as `Model.predict_fused` does it.
+    """
+    base, images = first(models), jnp.asarray(batches.prepare(batch).images)
+    group, z = base.group, base.encode(images)
+    g = batch.g[:, None] if images.shape[1] == 2 else batch.g
+    rotated, angles = group.act(g, z[:, :-1]), group.angle(g)
+    latents = {name: model.correct(rotated, g).mean(axis=1) for name, model in models.items()}
+    pictures = {name: model.decode(latents[name]) for name, model in models.items()}
     pictures |= {
-        "copy_source": images[:, 0],
+        "copy_source": images[jnp.arange(len(images)), angles.argmin(axis=1)],
         "mean_image": jnp.broadcast_to(base.pixels.mean, images[:, 0].shape),
-        "target_latent": base.decode(z[:, 1]),
+        "target_latent": base.decode(z[:, -1]),
+        "target": images[:, -1],
     }
-    return pictures | {"target": images[:, 1]}, latents | {"target": z[:, 1]}
-
-
-def latent_of(method: str) -> str:
-    """Fine-tuning changes the decoder alone, so two methods share each latent."""
-    return method.removesuffix("_finetuned")
+    if "flow_finetuned" in models and len(models) > 1:
+        pictures["target_latent_finetuned"] = models["flow_finetuned"].decode(z[:, -1])
+    shared = {latent_of(models[name]): latents[name] for name in sorted(models, reverse=True)}
+    shared |= {"base": rotated.mean(axis=1), "target": z[:, -1]}
+    return pictures, shared | latents, angles.min(axis=1)
 
 
 def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, Array], Array]:
     models, lpips = shared
-    group, (pictures, latents) = models["base"].group, predictions(models, batch)
-    target = pictures.pop("target")
-    measures = {
-        name: {f.__name__: f(picture, target) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
-        | ({} if lpips is None else {"lpips": perceptual.lpips(lpips, picture, target)})
-        for name, picture in pictures.items()
-    }
-    for name in models:
-        z = latents[latent_of(name)]
-        measures[name]["latent_error"] = jnp.square(z - latents["target"]).mean(axis=(-2, -1))
-        measures[name] |= metrics.angle_errors(group, z, latents["target"])
-    return measures, latents, group.angle(batch.g)
+    pictures, latents, angles = predictions(models, batch)
+    target, names = pictures.pop("target"), list(pictures)
+    # Stacked, so that each measure is compiled once and not for every row.
+    stack = jnp.stack(list(pictures.values()))
+    targets = jnp.broadcast_to(target, stack.shape)
+    found = {f.__name__: f(stack, targets) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
+    if lpips is not None:
+        found["lpips"] = jnp.stack([perceptual.lpips(lpips, x, target) for x in stack])
+    measures = {name: {k: v[row] for k, v in found.items()} for row, name in enumerate(names)}
+
+    z = jnp.stack([latents[name] for name in models])
+    true = jnp.broadcast_to(latents["target"], z.shape)
+    found = first(models).group.angle_errors(z, true)
+    found["latent_error"] = jnp.square(z - true).mean(axis=(-2, -1))
+    for row, name in enumerate(models):
+        measures[name] |= {k: v[row] for k, v in found.items()}
+    return measures, {k: latents[k] for k in ("base", "flow", "target") if k in latents}, angles

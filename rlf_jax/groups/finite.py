@@ -59,6 +59,11 @@ class FiniteGroup(Group):
         products = jnp.matmul(b, a.mT, precision=EXACT)
         return products[..., np.arange(self.dim), self.permutations()].sum(-1).argmax(-1)
 
+    def angle(self, g: ArrayLike) -> Float[Array, "..."]:
+        """How far a rotation turns, from 0 to π. A mirror counts as π."""
+        flips, turns = jnp.divmod(_as_indices(g) % self.dim, self.n)
+        return jnp.where(flips, jnp.pi, 2 * jnp.pi * jnp.minimum(turns, self.n - turns) / self.n)
+
     def permutations(self) -> Int[np.ndarray, "dim dim"]:
         """The table of g⁻¹h, by g and then h."""
         elements = np.arange(self.dim)

@@ -5,6 +5,7 @@ import dataclasses
 import numbers
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from rlf_jax.groups.base import Group
@@ -27,6 +28,14 @@ class RotationGroup(Group):
     @abc.abstractmethod
     def angle(self, g: ArrayLike) -> Float[Array, "..."]:
         """How far g turns, in radians from 0 to π."""
+
+    def grid(self) -> Float[np.ndarray, "elements ..."]:
+        """Elements that cover the group closely enough to start a search from."""
+        raise NotImplementedError(f"{self} defines no grid()")
+
+    def nudges(self, steps: np.ndarray) -> Float[np.ndarray, "steps elements ..."]:
+        """For each step, the identity and the turns of that size each way about each axis."""
+        raise NotImplementedError(f"{self} defines no nudges(steps)")
 
     @property
     def dim(self) -> int:

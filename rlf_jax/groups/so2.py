@@ -1,13 +1,14 @@
 """Rotations about one axis."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, PRNGKeyArray
 
-from rlf_jax.groups.base import Latents, same_rank
+from rlf_jax.groups.base import Latents, one_minus_cos, same_rank
 from rlf_jax.groups.rotation_group import RotationGroup
 
 Angles = Float[Array, "..."]
@@ -62,6 +63,44 @@ class SO2(RotationGroup):
         """The angle in [-π, π] that best carries degree 1 of `z_from` onto that of `z_to`."""
         self._require_degree_one()
         return jnp.angle(self.overlap(z_from, z_to)[..., 0])
+
+    def relative(self, source: Any, target: Any) -> Angles:
+        """The difference. It is not wrapped, since a sweep may be partial."""
+        if isinstance(source, np.ndarray) and isinstance(target, np.ndarray):
+            return target - source  # type: ignore[return-value] # Batches are drawn on the host.
+        return super().relative(source, target)
+
+    def features(self, g: ArrayLike) -> Float[Array, "... 6"]:
+        """The cosines and sines of θ, 2θ and 3θ."""
+        g = jnp.asarray(g, jnp.float32)
+        return jnp.stack([wave(m * g) for m in (1, 2, 3) for wave in (jnp.cos, jnp.sin)], -1)
+
+    def mirrored(self, g: ArrayLike) -> Angles:
+        return self.inverse(g)
+
+    def turn(self, pose: ArrayLike, angles: ArrayLike) -> Angles:
+        return jnp.asarray(angles)
+
+    def residual_angle(self, predicted: Latents, target: Latents) -> Angles:
+        """The mean over degrees l of |phase difference| / l."""
+        return self._angles_by_degree(predicted, target).mean(axis=-1)
+
+    def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Angles]:
+        """Also with degrees weighed by their energy, since an empty one's phase is arbitrary."""
+        angles = self._angles_by_degree(predicted, target)
+        energy = jnp.broadcast_to(self.energy(target)[..., 1:], angles.shape) + 1e-30
+        weighted = one_minus_cos(jnp.average(angles, axis=-1, weights=energy))
+        return super().angle_errors(predicted, target) | {"angle_error_weighted": weighted}
+
+    def grid(self) -> Float[np.ndarray, " elements"]:
+        return np.linspace(-np.pi, np.pi, 1024, endpoint=False, dtype=np.float32)
+
+    def nudges(self, steps: np.ndarray) -> Float[np.ndarray, "steps 3"]:
+        return np.outer(steps, [0, -1, 1]).astype(np.float32)
+
+    def _angles_by_degree(self, predicted: Latents, target: Latents) -> Angles:
+        phases = jnp.abs(jnp.angle(self.overlap(predicted, target)))
+        return phases / jnp.broadcast_to(jnp.arange(1, self.max_degree + 1), phases.shape)
 
     def overlap(self, z_from: ArrayLike, z_to: ArrayLike) -> Complex[Array, "... max_degree"]:
         """For each degree m from 1 up, the inner product of the blocks as complex vectors.

@@ -1,13 +1,17 @@
 """Rotations in three dimensions."""
 
 import dataclasses
+import itertools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from scipy.spatial.transform import Rotation
 
 from rlf_jax.groups import rotations
-from rlf_jax.groups.base import EXACT, Latents, same_rank
+from rlf_jax.groups.base import EXACT, Latents, Values, one_minus_cos, same_rank
 from rlf_jax.groups.rotation_group import RotationGroup
 from rlf_jax.groups.rotations import Rotations
 from rlf_jax.groups.wigner import wigner_blocks
@@ -70,6 +74,37 @@ class SO3(RotationGroup):
         self._require_degree_one()
         vectors = (self._as_latents(z)[..., self.rows(1), :] for z in (z_from, z_to))
         return rotations.wahba(*vectors)
+
+    def relative(self, source: Any, target: Any) -> Rotations:
+        if isinstance(source, np.ndarray) and isinstance(target, np.ndarray):
+            return target @ source.mT  # type: ignore[return-value] # Batches are drawn on the host.
+        return super().relative(source, target)
+
+    def features(self, g: ArrayLike) -> Float[Array, "... 9"]:
+        """The entries of the matrix."""
+        g = _as_rotations(g).astype(jnp.float32)
+        return g.reshape(*g.shape[:-2], 9)
+
+    def mirrored(self, g: ArrayLike) -> Rotations:
+        x_negated = np.array([-1, 1, 1], np.float32)
+        return jnp.multiply(*same_rank(_as_rotations(g), jnp.outer(x_negated, x_negated)))
+
+    def turn(self, pose: ArrayLike, angles: ArrayLike) -> Rotations:
+        moved = self.compose(pose, rotations.about_axis("z", -jnp.asarray(angles)))
+        return self.relative(pose, moved)
+
+    def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Values]:
+        """The paper's measure for SO(3) is 1 - |q_w|, which is of half the angle."""
+        angle = self.residual_angle(predicted, target)
+        return {"angle_error": one_minus_cos(angle / 2), "angle_error_degrees": jnp.degrees(angle)}
+
+    def grid(self) -> Float[np.ndarray, "elements 3 3"]:
+        return Rotation.random(8192, rng=0).as_matrix().astype(np.float32)
+
+    def nudges(self, steps: np.ndarray) -> Float[np.ndarray, "steps 27 3 3"]:
+        vectors = np.multiply.outer(steps, list(itertools.product([0, -1, 1], repeat=3)))
+        matrices = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix()
+        return matrices.reshape(len(steps), -1, 3, 3).astype(np.float32)
 
 
 def _as_rotations(g: ArrayLike) -> Rotations:

@@ -5,9 +5,8 @@ from typing import ClassVar
 
 from jaxtyping import Array, Float
 
+from rlf_jax.groups.base import Latents
 from rlf_jax.networks.layers import Layer, Vectors
-
-Latents = Float[Array, "batch dim channels"]
 
 # Small latents keep the equivariance term from erasing them before they mean anything.
 LATENT_SCALE = 0.1

@@ -8,7 +8,8 @@ import einops
 import flax.linen as nn
 import jax.numpy as jnp
 
-from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, Latents, flat
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
 from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
 
 

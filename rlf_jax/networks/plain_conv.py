@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import flax.linen as nn
 
-from rlf_jax.networks.autoencoder import Coder, Latents, flat
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import Coder, flat
 from rlf_jax.networks.layers import Maps
 
 

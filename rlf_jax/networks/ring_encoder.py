@@ -6,7 +6,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from rlf_jax.groups import Cyclic
-from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, Latents
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder
 from rlf_jax.networks.group_conv import GroupConv, LiftingConv, group_pool, spatial_pool
 from rlf_jax.networks.layers import Maps
 

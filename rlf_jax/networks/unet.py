@@ -2,7 +2,8 @@
 
 import flax.linen as nn
 
-from rlf_jax.networks.autoencoder import Coder, Latents, flat
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import Coder, flat
 from rlf_jax.networks.layers import AttentionBlock, Maps, ResidualBlock, enlarged, group_norm
 
 _NECK_SHRINK = 4

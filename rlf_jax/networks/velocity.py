@@ -7,7 +7,8 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rlf_jax.networks.autoencoder import Latents, flat
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import flat
 from rlf_jax.networks.layers import (
     AttentionBlock,
     GatedBlock,

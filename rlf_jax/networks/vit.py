@@ -4,7 +4,8 @@ import einops
 import flax.linen as nn
 import jax.numpy as jnp
 
-from rlf_jax.networks.autoencoder import Coder, Latents, flat
+from rlf_jax.groups.base import Latents
+from rlf_jax.networks.autoencoder import Coder, flat
 from rlf_jax.networks.layers import Maps, Tokens, TransformerBlock, sinusoids
 
 _MLP_RATIO = 4

@@ -1,6 +1,5 @@
 """A trained method as one `.npz` file: plain arrays and a JSON header, with no pickle in it."""
 
-import copy
 import json
 import math
 import zipfile
@@ -11,6 +10,7 @@ from etils import epath
 from flax import traverse_util
 
 from rlf_jax import files, limits
+from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.runs.upgrade import upgrade
 
@@ -23,15 +23,15 @@ class Trained(NamedTuple):
     """All that a method is rebuilt from. `sweep` is the data's range of degrees, if partial."""
 
     method: str
-    config: dict[str, Any]
+    settings: Settings
     weights: dict[str, dict[str, Any]]
     sweep: list[float] | None
 
 
 def write(trained: Trained, path: epath.PathLike) -> None:
-    config = copy.deepcopy(trained.config)
     # These name folders of the author's machine.
-    config["init_from"] = config["data"]["path"] = config["cache"]["directory"] = ""
+    paths = dict.fromkeys(("init_from", "data.path", "cache.directory"), "")
+    config = trained.settings.with_fields(paths).stored()
     header = {"format": FORMAT, "method": trained.method, "config": config, "sweep": trained.sweep}
     arrays = traverse_util.flatten_dict(trained.weights, sep="/")
     if trained.method.endswith("_finetuned"):

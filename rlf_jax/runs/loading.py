@@ -7,81 +7,134 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from ml_collections import ConfigDict
 
-from rlf_jax import build
+from rlf_jax import stages
+from rlf_jax.config import fields
+from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
+from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports
-from rlf_jax.runs.workdir import SCHEDULES, Workdir
+from rlf_jax.runs.workdir import Workdir
+from rlf_jax.stages.base import Stage, Weights
 
-# The stages whose weights each method is made of.
-METHODS = {
-    "base": ("autoencoder",),
-    "base_finetuned": ("autoencoder", "decoder_base"),
-    "flow": ("autoencoder", "flow"),
-    "flow_finetuned": ("autoencoder", "flow", "decoder_flow"),
-}
+_log = logging.getLogger(__name__)
 
 
-def load(workdir: str | os.PathLike[str], method: str | None = None) -> Model:
-    """One trained method, on the default device.
+def load(
+    workdir: str | os.PathLike[str],
+    method: str | None = None,
+    *,
+    encoder: Any = None,
+    decoder: Any = None,
+    velocity: Any = None,
+    group: Group | None = None,
+) -> Model:
+    """One trained method, on the default device. Nothing that a stored file names is imported.
 
     Args:
-        workdir: The folder of a run, or a file from `rlf export`.
-        method: `base`, `base_finetuned`, `flow` or `flow_finetuned`. The default is the last of
-            these, or the one that an exported file holds.
+        workdir: The folder of a run, which may be unfinished, or a file from `rlf export`.
+        method: `base`, `base_finetuned`, `flow` or `flow_finetuned`. The default is the last that
+            has been trained, or the one that an exported file holds.
+        encoder: The module that was given to `train`, if one was. Its weights are the run's.
+        decoder: Likewise.
+        velocity: Likewise.
+        group: Likewise.
     """
-    return rebuilt(read(workdir, method))
+    own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
+    return rebuilt(read(workdir, method), workdir, own)
 
 
 def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
-    if method is not None and method not in METHODS:
-        raise UserError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
-    run = Workdir(path)
-    if run.path.exists() and not run.path.is_dir():
+    last, run = None if method is None else stages.completing(method), Workdir(path)
+    if run.is_export():
         trained = exports.read(run.path)
         if method not in (None, trained.method):
             raise UserError(f"{run} holds {trained.method} alone; export {method} from its workdir")
-        return _checked(trained, run)
-    method, config = method or "flow_finetuned", run.read_config()
-    weights = {stage: stage_weights(run, ConfigDict(config), stage) for stage in METHODS[method]}
-    sweep = run.read_dataset()["sweep_degrees"]
-    return _checked(exports.Trained(method, config, weights, sweep), run)
+        return trained
+    settings = run.read_settings()
+    if last is None:
+        last = started(run)[-1]
+        if last is not stages.STAGES[-1]:
+            _log.warning("%s is unfinished, so its %s method is used", run, last.method)
+    weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
+    return exports.Trained(last.method, settings, weights, run.read_dataset()["sweep_degrees"])
 
 
-def _checked(trained: exports.Trained, source: Workdir) -> exports.Trained:
+def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:
+    """The model on the default device, with the user's `own` parts."""
+    settings, last = with_own(trained.settings, own), stages.completing(trained.method)
+    return jax.tree.map(jnp.asarray, checked(settings, trained.weights, last, source))
+
+
+def checked(
+    settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
+) -> Model:
+    """As `assemble`, for weights that may not fit."""
     try:
-        model = assemble(ConfigDict(trained.config), trained.weights, trained.method)
+        model = assemble(settings, weights, last)
         jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
+    except UserError:
+        raise
     except Exception as error:  # Flax has an error class for each way in which weights misfit.
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error).split("(")[0]
-        raise UserError(f"{source} is damaged: its weights misfit its config ({reason})") from error
-    return trained
+        fault = "was trained with other networks" if settings.own.names() else "is damaged"
+        raise UserError(f"{source} {fault}: its weights misfit ({reason.strip()})") from error
+    return model
 
 
-def rebuilt(trained: exports.Trained) -> Model:
-    model = assemble(ConfigDict(trained.config), trained.weights, trained.method)
-    return jax.tree.map(jnp.asarray, model)
+def check_shapes(workdir: Workdir, stage: Stage, expected: Weights) -> None:
+    found = checkpoints.restore_newest(workdir, stage.name)
+    if found and jax.tree.map(jnp.shape, found.weights) != jax.tree.map(
+        lambda x: x.shape, expected
+    ):
+        raise UserError(
+            f"the {stage.name} weights in {workdir} have other shapes than these networks; "
+            "use another workdir for a new run"
+        )
 
 
-def stage_weights(workdir: Workdir, config: ConfigDict, stage: str) -> dict[str, Any]:
-    found = checkpoints.restore_newest(workdir, stage)
+def with_own(stored: Settings, own: Mapping[str, Any]) -> Settings:
+    given = {name: part for name, part in own.items() if part is not None}
+    if extra := given.keys() - stored.own.names().keys():
+        raise UserError(f"this run has the built-in {min(extra)}, so it takes no other")
+    return fields.checked(stored.with_fields({f"own.{name}": x for name, x in given.items()}))
+
+
+def started(workdir: Workdir) -> list[Stage]:
+    """The stages that have saved a checkpoint, of which there must be one."""
+    if found := [stage for stage in stages.STAGES if workdir.saved_steps(stage.name)]:
+        return found
+    raise UserError(f"{workdir} has no checkpoint yet; wait for one, or run its command again")
+
+
+def stage_weights(workdir: Workdir, settings: Settings, stage: Stage) -> Weights:
+    found = checkpoints.restore_newest(workdir, stage.name)
     if found is None:
-        raise UserError(f"{workdir} has no {stage} checkpoint yet; run its training command again")
-    if found.step < (planned := config[SCHEDULES[stage]].steps):
-        message = "the %s stage is unfinished, at step %d of %d"
-        logging.getLogger(__name__).warning(message, stage, found.step, planned)
+        raise UserError(
+            f"{workdir} has no {stage.name} checkpoint yet; run its training command again"
+        )
+    if found.step < (planned := stage.schedule(settings).steps):
+        _log.warning(
+            "the %s stage is unfinished, at step %d of %d", stage.name, found.step, planned
+        )
     return found.weights
 
 
-def assemble(config: ConfigDict, weights: Mapping[str, dict[str, Any]], method: str) -> Model:
-    """A method's model, from the weights of its stages."""
-    colours = weights["autoencoder"]["pixels"]["mean"].shape[-1]
-    model = build.model(config, colours, weights["autoencoder"])
-    for stage in METHODS[method][1:]:
-        if stage == "flow":
-            model = model.replace(corrector=build.corrector(config, weights[stage]))
-        else:
-            model = model.replace(decoder_params=weights[stage]["params"])
+def assemble(settings: Settings, weights: Mapping[str, Weights], last: Stage) -> Model:
+    """The model that a stage completes, from its weights and those of the stages it needs."""
+    return last.install(foundation(settings, weights, last), weights[last.name], settings)
+
+
+def foundation(settings: Settings, weights: Mapping[str, Weights], stage: Stage) -> Model | None:
+    """The model that a stage starts from."""
+    model = None
+    for earlier in stages.lineage(stage)[:-1]:
+        model = earlier.install(model, weights[earlier.name], settings)
     return model
+
+
+def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Model]:
+    """Every method that these weights make, in the order of training."""
+    present = [stage for stage in stages.STAGES if stage.name in weights]
+    return {stage.method: assemble(settings, weights, stage) for stage in present}

@@ -1,7 +1,9 @@
 """A stage's TensorBoard log: writing it, and reading its numbers back."""
 
 import contextlib
+import io
 import logging
+import math
 import struct
 import time
 from collections.abc import Iterator, Mapping
@@ -9,8 +11,10 @@ from typing import Self
 
 from etils import epath
 from google.protobuf.message import DecodeError
-from tensorboardX import record_writer, summary
+from PIL import Image
+from tensorboardX import record_writer
 from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.summary_pb2 import Summary
 
 from rlf_jax.errors import UserError
 
@@ -42,8 +46,16 @@ class Writer:
             self._records.close()
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
-        for tag, value in values.items():
-            self._write(step=step, summary=summary.scalar(tag, value))
+        entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
+        self._write(step=step, summary=Summary(value=entries))
+
+    def picture(self, step: int, tag: str, image: Image.Image) -> None:
+        image.save(png := io.BytesIO(), "PNG")
+        encoded = Summary.Image(
+            height=image.height, width=image.width, encoded_image_string=png.getvalue()
+        )
+        self._write(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=encoded)]))
+        self._flushed_at = -math.inf
 
     def _write(self, **content: object) -> None:
         with self._reporting_failures():

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from flax import traverse_util
-
-from rlf_jax.config import defaults, fields
+from rlf_jax.config import fields
+from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 
 # For each field that a stored config may lack, the value that behaves as its absence did.
@@ -19,12 +18,13 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "init_from": "",
     "loss.edge_weight": 0.0,
     "loss.ssim_weight": 0.0,
+    "run.validation_steps": 0,
 }
 
 
-def upgrade(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The stored config with every field of today, or a `UserError` that names a missing one."""
+def upgrade(stored: Mapping[str, Any]) -> Settings:
+    """The settings of a workdir or an export, or a `UserError` that names the field at fault."""
     values = _BEFORE_IT_EXISTED | fields.flattened(stored)
-    if missing := [name for name in fields.flattened(defaults()) if name not in values]:
+    if missing := [name for name in Settings().fields() if name not in values]:
         raise UserError(f"it lacks the field {missing[0]}")
-    return traverse_util.unflatten_dict(values, sep=".")
+    return fields.checked(Settings().with_fields(values))

@@ -14,26 +14,20 @@ import numpy as np
 from etils import epath
 
 from rlf_jax import files, limits
+from rlf_jax.config.settings import Settings
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
-from rlf_jax.errors import UserError
+from rlf_jax.errors import InUse, UserError
 from rlf_jax.runs import logs
 from rlf_jax.runs.upgrade import upgrade
 
 FORMAT = 1
-# The stages in order, each with the config section that schedules it.
-SCHEDULES = {
-    "autoencoder": "autoencoder",
-    "flow": "flow",
-    "decoder_base": "finetune",
-    "decoder_flow": "finetune",
-}
-STAGES = tuple(SCHEDULES)
+METRICS, OBJECTS, REPORT, FIGURES = "metrics.json", "objects.csv", "report.html", "figures"
 _COMMIT_MARK = "commit_success.txt"
 # Everything that a run writes at the top of its workdir.
-_ENTRIES = (
-    *("config.json", "dataset.json", "split.npy", "metrics.json", "report.html"),
-    *("checkpoints", "logs", "figures"),
+ENTRIES = (
+    *("config.json", "dataset.json", "split.npy", "checkpoints", "logs", "evaluations"),
+    *(METRICS, OBJECTS, REPORT, FIGURES),
 )
 _CHECKPOINT_NAME = re.compile(r"\d+(\.orbax-checkpoint-tmp.*)?|(outdated|damaged)-\d+-[0-9a-f]{6}")
 _DATASET_FIELDS = {"fingerprint": str, "views": int, "splits": dict, "sweep_degrees": list | None}
@@ -52,9 +46,8 @@ class Workdir:
         self.config_file = self.path / "config.json"
         self.dataset_file = self.path / "dataset.json"
         self.split_file = self.path / "split.npy"
-        self.metrics_file = self.path / "metrics.json"
-        self.report_file = self.path / "report.html"
-        self.figures = self.path / "figures"
+        self.metrics_file = self.path / METRICS
+        self.evaluations = self.path / "evaluations"
 
     def __str__(self) -> str:
         return str(self.path)
@@ -74,18 +67,21 @@ class Workdir:
     def trained_steps(self, stage: str) -> int:
         return max(self.saved_steps(stage), default=0)
 
+    def is_export(self) -> bool:
+        return self.path.exists() and not self.path.is_dir()
+
     def check_unclaimed(self) -> None:
         """Refuses a folder that is no workdir, if a run would write over anything in it."""
-        if self.path.exists() and not self.path.is_dir():
+        if self.is_export():
             raise UserError(f"{self} is a file; --workdir takes a folder")
-        in_the_way = [name for name in _ENTRIES if (self.path / name).exists()]
+        in_the_way = [name for name in ENTRIES if (self.path / name).exists()]
         if in_the_way and not self.config_file.exists():
             raise UserError(
                 f"{self} has {in_the_way[0]} but no config.json, so it is not ours to write in; "
                 "use a new or empty folder as --workdir"
             )
 
-    def read_config(self) -> dict[str, Any]:
+    def read_settings(self) -> Settings:
         """The config as it was stored, upgraded, and untouched by today's defaults."""
         if not self.config_file.exists():
             raise UserError(f"{self} is not a workdir: it has no config.json")
@@ -127,13 +123,17 @@ class Workdir:
             raise UserError(f"{self.split_file} is damaged: it is not the split in dataset.json")
         return split
 
-    def write_run(self, config: dict[str, Any], dataset: dict[str, Any], split: np.ndarray) -> None:
+    def write_run(self, settings: Settings, dataset: dict[str, Any], split: np.ndarray) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         # First, because it is what marks the other files as ours.
-        files.write_json(self.config_file, {"format": FORMAT, **config})
+        files.write_json(self.config_file, {"format": FORMAT, **settings.stored()})
         with files.replacing(self.split_file) as output:
             np.save(output, split)
         files.write_json(self.dataset_file, dataset)
+
+    def discard_scores(self) -> None:
+        for name in (METRICS, OBJECTS, REPORT):
+            (self.path / name).unlink(missing_ok=True)
 
     def discard(self, stage: str) -> None:
         """Removes a stage's checkpoints and logs, and nothing that its user has put beside them."""
@@ -164,9 +164,7 @@ class Workdir:
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            raise UserError(
-                f"another run is using {self}; stop it, or use another --workdir"
-            ) from None
+            raise InUse(f"another run is using {self}; stop it, or use another --workdir") from None
         try:
             yield
         finally:

@@ -14,14 +14,15 @@ from rlf_jax.data import prefetch
 from rlf_jax.data.batches import Batch
 from rlf_jax.errors import Interrupted, UserError
 from rlf_jax.runs.checkpoints import Checkpoint
+from rlf_jax.stages.base import Weights
 from rlf_jax.training.interruption import stop_requests
+from rlf_jax.training.job import Job
 from rlf_jax.training.progress import Progress
-from rlf_jax.training.stages import Stage, Weights
 from rlf_jax.training.step import TrainState
 
 
 def run(
-    stage: Stage,
+    job: Job,
     batch_at: Callable[[int], Batch],
     resumed: Checkpoint | None,
     progress: Progress,
@@ -29,15 +30,14 @@ def run(
     checkpoint_seconds: float,
 ) -> Weights:
     """Trains the stage to its last step, saving on the way, and returns its weights."""
-    steps = range(resumed.step if resumed else 0, stage.steps)
-    state, model = devices.replicated((_starting_state(stage, resumed), stage.model))
-    mapped_step = map_over_devices(stage)
+    steps = range(resumed.step if resumed else 0, job.steps)
+    state, model = devices.replicated((_starting_state(job, resumed), job.model))
 
     def review(step: int, outcome: Any) -> int:
         """Waits for a step, records its losses, and returns the signal that any host has had."""
         losses, signal_number = jax.tree.map(np.ndarray.item, devices.on_host(outcome))
         if not math.isfinite(losses["loss"]):
-            raise _diverged(stage, step)
+            raise _diverged(job, step)
         progress.record(step, losses)
         return signal_number
 
@@ -49,52 +49,42 @@ def run(
         for step, batch in enumerate(progress.timed(batches), start=steps.start + 1):
             asked = np.full(jax.local_device_count(), request.signal_number, np.int32)
             before = outcome
-            state, *outcome = mapped_step(state, model, batch, asked)
+            state, *outcome = job.step(state, model, batch, asked)
             # One step behind, so that the device is never idle while the host looks at a loss.
             signal_number = review(step - 1, before) if before else 0
-            if is_last := signal_number or step == stage.steps:
+            if is_last := signal_number or step == job.steps:
                 signal_number = review(step, outcome)
             due = devices.is_primary() and time.monotonic() - saved_at >= checkpoint_seconds
             if due or is_last:
-                checkpoint = _checkpoint(stage, step, state)
+                checkpoint = _checkpoint(job, step, state)
                 save(checkpoint)
                 saved_at = time.monotonic()
+            progress.validate(step, job.weights | {"params": state.params})
             if signal_number:
-                raise Interrupted(stage.name, step, signal_number)
+                raise Interrupted(job.name, step, signal_number)
     if request.signal_number:
-        raise Interrupted(stage.name, stage.steps, request.signal_number)
+        raise Interrupted(job.name, job.steps, request.signal_number)
     return checkpoint.weights
 
 
-def map_over_devices(stage: Stage) -> Callable[..., Any]:
-    """The stage's step under `jax.pmap`. It also spreads any host's stop request to all."""
-
-    def step(state: TrainState, model: Any, batch: Any, signal_number: Any) -> Any:
-        return *stage.step(state, model, batch), jax.lax.pmax(signal_number, devices.AXIS)
-
-    return jax.pmap(step, devices.AXIS, in_axes=(None, None, 0, 0), out_axes=None, donate_argnums=0)
-
-
-def _starting_state(stage: Stage, resumed: Checkpoint | None) -> TrainState:
-    params = stage.weights["params"]
+def _starting_state(job: Job, resumed: Checkpoint | None) -> TrainState:
+    params = job.weights["params"]
     if resumed is None:
-        return TrainState(params, jax.jit(stage.optimizer.init)(params))
-    structure = jax.tree.structure(jax.eval_shape(stage.optimizer.init, params))
+        return TrainState(params, jax.jit(job.optimizer.init)(params))
+    structure = jax.tree.structure(job.state_shapes().optimizer)
     return TrainState(params, jax.tree.unflatten(structure, resumed.optimizer))
 
 
-def _checkpoint(stage: Stage, step: int, state: TrainState) -> Checkpoint:
-    weights, optimizer = devices.on_host(
-        (stage.weights | {"params": state.params}, state.optimizer)
-    )
+def _checkpoint(job: Job, step: int, state: TrainState) -> Checkpoint:
+    weights, optimizer = devices.on_host((job.weights | {"params": state.params}, state.optimizer))
     # The loss was taken before the update, so it cannot vouch for these.
     if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((weights, optimizer))):
-        raise _diverged(stage, step)
+        raise _diverged(job, step)
     return Checkpoint(step, weights, jax.tree.leaves(optimizer))
 
 
-def _diverged(stage: Stage, step: int) -> UserError:
+def _diverged(job: Job, step: int) -> UserError:
     return UserError(
-        f"the {stage.name} loss turned NaN or infinite at step {step}; any earlier checkpoint is "
+        f"the {job.name} loss turned NaN or infinite at step {step}; any earlier checkpoint is "
         "kept, and a lower learning rate usually helps"
     )

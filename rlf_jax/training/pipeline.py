@@ -1,121 +1,105 @@
-"""A whole run: check, read the data, and train whatever is left of each stage."""
+"""A whole run: train whatever is left of each stage, then score and report."""
 
-import contextlib
+import functools
 import logging
 import os
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from rlf_jax import build, devices
-from rlf_jax.config import fields
-from rlf_jax.data.batches import Augmentation, Batch
-from rlf_jax.data.readers import tfds
-from rlf_jax.data.splits import Split
-from rlf_jax.errors import UserError
-from rlf_jax.runs import checkpoints, resuming
-from rlf_jax.runs.workdir import SCHEDULES, STAGES, Workdir
-from rlf_jax.training import inheriting, loop, stages
+from rlf_jax import devices, stages
+from rlf_jax.config import fields, named
+from rlf_jax.data.views import Views
+from rlf_jax.evaluation import results
+from rlf_jax.groups import Group
+from rlf_jax.model import Model
+from rlf_jax.report import publishing
+from rlf_jax.runs import checkpoints, loading
+from rlf_jax.runs.workdir import Workdir
+from rlf_jax.stages.base import Stage, Weights
+from rlf_jax.training import loop, opening
 from rlf_jax.training.feed import Feed
+from rlf_jax.training.job import Job
+from rlf_jax.training.opening import Run
 from rlf_jax.training.progress import Progress
-from rlf_jax.training.stages import Weights
+from rlf_jax.training.validation import Validation
 
 _log = logging.getLogger(__name__)
 
 
-class Run(NamedTuple):
-    workdir: Workdir
-    config: ConfigDict
-    split: Split
+def train(
+    config: ConfigDict | str,
+    workdir: str | os.PathLike[str],
+    views: Views | None = None,
+    *,
+    encoder: Any = None,
+    decoder: Any = None,
+    velocity: Any = None,
+    group: Group | None = None,
+) -> Model:
+    """Trains every stage, writes the scores and the report, and returns the last method's model.
 
+    It is what the `rlf` command runs. Calling it again resumes the workdir, and it uses every
+    device that JAX sees. A module whose call has a `train` argument gets True while it is being
+    trained, and False otherwise.
 
-@contextlib.contextmanager
-def opened(config: ConfigDict, workdir: Workdir) -> Iterator[Run]:
-    """Makes every check that can be made before training, then claims and fills the workdir."""
-    config = fields.resolved(config)
-    if config.init_from:
-        inheriting.take_over_fields(config, workdir)
-    for section in fields.SCHEDULED:
-        size = config[section].batch_size
-        devices.check_batch_size(f"{section}.batch_size", size, config.run.accumulate)
-    resuming.check_fields(workdir, config)
-    if (
-        config.data.path
-        and workdir.is_local
-        and Workdir(config.data.path.removeprefix(tfds.PREFIX)).path == workdir.path
-    ):
-        raise UserError(f"{workdir} is the dataset; give the run a folder of its own as --workdir")
-    views = build.views(config)
-    if views.group_name != config.latent.group:
-        raise UserError(
-            f"the data ({views.source}) has {views.group_name} poses, but latent.group is "
-            f"{config.latent.group}; try --config={views.group_name}_custom"
+    Args:
+        config: From `config.named`, or the name itself. It is left unchanged.
+        workdir: The folder for the checkpoints, logs, scores and report.
+        views: The data, in place of the config's. Their size replaces `data.image_size`.
+        encoder: A Linen or NNX module from images `[batch, height, width, colours]` on [0, 1] to
+            latents `[batch, group.dim, latent.channels]`.
+        decoder: A module for the way back.
+        velocity: A module called as `(z, t, context)`, which returns an array like z.
+        group: In place of `latent.group` and `latent.max_degree`. The poses are its elements.
+
+    Raises:
+        ValueError: With one line, before any training, if something does not fit.
+    """
+    config = named(config) if isinstance(config, str) else config
+    own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
+    with opening.opened(fields.resolved(config, **own), Workdir(workdir), views) as run:
+        models = loading.models(run.settings, train_stages(run))
+        publishing.publish(
+            run.workdir.path, results.of_split(models, run.split, run.settings), run.workdir
         )
-    if config.data.path and not config.data.path.startswith(tfds.PREFIX):
-        config.data.path = os.path.abspath(os.path.expanduser(config.data.path))
-    split, inherited = build.split(config, views), None
-    if origin := inheriting.source(config, workdir):
-        split, inherited = inheriting.split(origin, views), inheriting.checkpoint(origin)
-
-    with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
-        # Again, since another run may have written here while the data was being read.
-        resuming.check_fields(workdir, config)
-        if resuming.has_started(workdir):
-            resuming.check_data(workdir, views)
-            split = workdir.read_split(views)
-        config = fields.with_steps(config, len(split.members("train")))
-        resuming.check_progress(workdir, config)
-        devices.wait_for_all_hosts("checked")
-        _announce(split)
-        if devices.is_primary():
-            workdir.write_run(config.to_dict(), _description(split), split.labels)
-            if inherited:
-                _log.info("autoencoder: taken from %s", origin)
-                with checkpoints.Writer(workdir, "autoencoder") as writer:
-                    writer.save(inherited)
-        devices.wait_for_all_hosts("written")
-        yield Run(workdir, config, split)
+    return jax.tree.map(jnp.asarray, models[stages.STAGES[-1].method])
 
 
-def train(run: Run) -> dict[str, Weights]:
+def train_stages(run: Run) -> dict[str, Weights]:
     """The weights of every stage, trained or restored."""
-    feed = Feed(run.split, run.config.seed, Augmentation(**run.config.augment))
+    settings, feed = run.settings, Feed(run.split, run.settings)
     weights: dict[str, Weights] = {}
-    stages.rehearse(
-        run.config,
-        feed,
-        [
-            name
-            for name in STAGES
-            if run.workdir.trained_steps(name) < run.config[SCHEDULES[name]].steps
-        ],
-    )
-    for name in STAGES:
-        resumed = checkpoints.restore_newest(run.workdir, name, optimizer=True)
-        devices.wait_for_all_hosts(f"restored {name}")
-        if resumed and resumed.step == run.config[SCHEDULES[name]].steps:
-            _log.info("%s: already finished, at step %d", name, resumed.step)
-            weights[name] = resumed.weights
+    for stage in stages.STAGES:
+        resumed = checkpoints.restore_newest(run.workdir, stage.name, optimizer=True)
+        devices.wait_for_all_hosts(f"restored {stage.name}")
+        if resumed and resumed.step == stage.schedule(settings).steps:
+            _log.info("%s: already finished, at step %d", stage.name, resumed.step)
+            weights[stage.name] = resumed.weights
             continue
-        start = (
-            resumed.weights if resumed else stages.initial_weights(name, run.config, feed, weights)
-        )
-        stage = stages.set_up(name, run.config, weights | {name: start})
-        batches = stages.batches(name, run.config, feed, weights)
-        weights[name] = _train_stage(run, stage, batches, resumed)
-        devices.wait_for_all_hosts(f"trained {name}")
+        frozen = loading.foundation(settings, weights, stage)
+        key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
+        start = resumed.weights if resumed else stage.start(key, frozen, settings, feed)
+        job = Job.of(stage, settings, weights | {stage.name: start})
+        feed.cache_latents(stage, job.model)
+        validation = Validation(run, functools.partial(stage.install, frozen, settings=settings))
+        weights[stage.name] = _train_stage(run, stage, job, feed, resumed, validation)
+        devices.wait_for_all_hosts(f"trained {stage.name}")
     return weights
 
 
 def _train_stage(
     run: Run,
-    stage: stages.Stage,
-    batches: Callable[[int], Batch],
+    stage: Stage,
+    job: Job,
+    feed: Feed,
     resumed: checkpoints.Checkpoint | None,
+    validation: Validation,
 ) -> Weights:
-    workdir, options = run.workdir, run.config.run
-    steps = range(resumed.step if resumed else 0, stage.steps)
+    workdir, options = run.workdir, run.settings.run
+    steps = range(resumed.step if resumed else 0, job.steps)
     if resumed:
         _log.info("%s: resuming from step %d", stage.name, resumed.step)
     if devices.is_primary():
@@ -127,38 +111,14 @@ def _train_stage(
         if not devices.is_primary():
             return
         # What was built on the old weights goes first, so it can never meet the new ones.
-        for outdated in (workdir.metrics_file, workdir.report_file):
-            outdated.unlink(missing_ok=True)
-        for dependent in reversed(stages.DEPENDENTS[stage.name]):
-            workdir.discard(dependent)
+        workdir.discard_scores()
+        for dependent in reversed(stages.dependents(stage)):
+            workdir.discard(dependent.name)
         writer.save(checkpoint)
 
-    logs = workdir.logs(stage.name)
     with (
         checkpoints.Writer(workdir, stage.name) as writer,
-        Progress(
-            stage.name, steps, logs, log_steps=options.log_steps, profile=options.profile
-        ) as bar,
+        Progress(stage.name, steps, workdir.logs(stage.name), options, validation) as progress,
     ):
-        return loop.run(stage, batches, resumed, bar, save, options.checkpoint_seconds)
-
-
-def _announce(split: Split) -> None:
-    _log.info("Data: %s", split.views.source)
-    for name, counts in split.counts().items():
-        _log.info("  %-5s %d views of %d objects", name, counts["views"], counts["objects"])
-    for note in split.notes():
-        _log.warning("%s", note)
-    _log.info("Devices: %s", devices.describe())
-
-
-def _description(split: Split) -> dict[str, Any]:
-    views = split.views
-    return {
-        "source": views.source,
-        "fingerprint": views.fingerprint,
-        "views": len(views),
-        "splits": split.counts(),
-        "notes": [*views.notes, *split.notes()],
-        "sweep_degrees": views.sweep_degrees,
-    }
+        batch_at = functools.partial(feed.batch, stage)
+        return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

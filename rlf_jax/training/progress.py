@@ -11,8 +11,11 @@ import numpy as np
 from etils import epath
 
 from rlf_jax import devices
+from rlf_jax.config.settings import Running
 from rlf_jax.runs import logs
+from rlf_jax.stages.base import Weights
 from rlf_jax.terminal import progress_bar
+from rlf_jax.training.validation import Validation
 
 Item = TypeVar("Item")
 
@@ -24,11 +27,17 @@ class Progress(contextlib.ExitStack):
     """Only the primary host shows and writes anything."""
 
     def __init__(
-        self, stage: str, steps: range, folder: epath.Path, *, log_steps: int, profile: bool
+        self,
+        stage: str,
+        steps: range,
+        folder: epath.Path,
+        options: Running,
+        validation: Validation | None = None,
     ) -> None:
         super().__init__()
         self._stage, self._steps, self._folder = stage, steps, folder
-        self._log_steps, self._profile = log_steps, profile and devices.is_primary()
+        self._log_steps, self._profile = options.log_steps, options.profile and devices.is_primary()
+        self._validation, self._validation_steps = validation, options.validation_steps
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
         self._since, self._waited = time.perf_counter(), 0.0
 
@@ -67,6 +76,15 @@ class Progress(contextlib.ExitStack):
             self._recent[name].append(value)
         if step % self._log_steps == 0 or step == self._steps.stop:
             self._write(step)
+
+    def validate(self, step: int, weights: Weights) -> None:
+        """Logs the PSNR on `val` and a few of its views, if they are due after this step."""
+        if not (self._writer and self._validation and self._validation_steps):
+            return
+        if step % self._validation_steps == 0 or step == self._steps.stop:
+            psnr, sheet = self._validation(weights)
+            self._writer.picture(step, f"{self._stage}/val_views", sheet)
+            self._writer.scalars(step, {f"{self._stage}/val_psnr": psnr})
 
     def _write(self, step: int) -> None:
         now = time.perf_counter()

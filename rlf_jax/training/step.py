@@ -11,7 +11,8 @@ from jaxtyping import Scalar
 
 from rlf_jax.data.batches import Augmentation, Batch, prepare
 from rlf_jax.model import Model
-from rlf_jax.training.objectives import Objective, Parts
+from rlf_jax.networks import own
+from rlf_jax.stages.objectives import Objective, Parts
 
 
 class TrainState(NamedTuple):
@@ -38,16 +39,18 @@ def train_step(
     def averaged(tree: Any) -> Any:
         return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
 
-    def loss(params: Any, piece: Batch) -> tuple[Scalar, Parts]:
+    def loss(params: Any, piece: Batch) -> tuple[Scalar, tuple[Parts, Any]]:
+        params = own.in_training(params, lambda: piece.row_keys(3)[0])
+        total, parts = objective(params, model, prepare(piece, augmentation, model.group))
         # shard_map sums the gradient of replicated weights by itself, and pmap does not.
         # Averaging both the loss and its gradient is right under either.
-        return averaged(objective(params, model, prepare(piece, augmentation)))
+        return averaged((total, (parts, own.states(params))))
 
     differentiate = functools.partial(jax.value_and_grad(loss, has_aux=True), state.params)
-    (total, parts), gradients = _mean_over_pieces(differentiate, batch, accumulate)
+    (total, (parts, states)), gradients = _mean_over_pieces(differentiate, batch, accumulate)
     gradients = averaged(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
-    params = optax.apply_updates(state.params, _after(gradients, updates))
+    params = own.with_states(optax.apply_updates(state.params, _after(gradients, updates)), states)
     return TrainState(params, optimizer_state), {"loss": total, **parts}
 
 

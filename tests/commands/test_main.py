@@ -64,7 +64,7 @@ START = "from rlf_jax import config\ndef get_config():\n    c = config.defaults(
         ("a.py", "\0\1", "in the config"),
         ("a.py", "", "defines no get_config()"),
         ("a.py", START, "must return a ConfigDict, got NoneType"),
-        ("a.py", START + "    del c.unlock().flow.sigma\n    return c", "has no flow.sigma"),
+        ("a.py", START + "    del c.unlock().flow\n    return c", "has no flow"),
         ("a.py", START + "    c.seed = None\n    return c", "seed must be set"),
     ],
 )

@@ -10,6 +10,7 @@ from rlf_jax import data
 from rlf_jax.data import poses
 from rlf_jax.data.render import intersection, layouts, mesh_files, raycast, shapes
 from rlf_jax.data.settings import Framing
+from rlf_jax.groups import SO3
 
 CUBE = """OFF8 6 0
 # a comment
@@ -49,7 +50,7 @@ def test_a_roll_turns_the_picture_the_way_g_says():
     upright, rolled = picture(shapes.procedural_solid(np.random.default_rng(0)), cameras)
     quarter_turn_counter_clockwise = [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
     assert_allclose(
-        poses.relative(cameras[:1], cameras[1:])[0], quarter_turn_counter_clockwise, atol=1e-9
+        SO3(1).relative(cameras[:1], cameras[1:])[0], quarter_turn_counter_clockwise, atol=1e-9
     )
     assert np.abs(rolled - np.rot90(upright)).mean() < 0.1
     assert np.abs(rolled - np.rot90(upright, -1)).mean() > 10

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rlf_jax.data import Views
 from rlf_jax.data.pairs import PairSampler, evaluation_pairs
 from rlf_jax.data.splits import draw_split
+from rlf_jax.groups import SO2
 
 
 def views_of(counts, conditions=1):
@@ -27,15 +28,15 @@ def test_splits_of_uneven_data(seed):
     assert not objects["ood"] & objects["train"]
 
     for name in ("val", "test", "ood"):
-        pairs = evaluation_pairs(split, name, 200, 0)
+        pairs = evaluation_pairs(split, SO2(1), name, 200, 0)
         assert set(pairs.source) | set(pairs.target) <= set(split.members(name))
         assert set(views.objects[pairs.source]) == objects[name]
         assert np.all(pairs.source != pairs.target)
         assert len(set(zip(pairs.source, pairs.target, strict=True))) == len(pairs.source) <= 200
         assert_array_equal(views.orbits[pairs.source], views.orbits[pairs.target])
-        assert_array_equal(pairs.target, evaluation_pairs(split, name, 200, 0).target)
+        assert_array_equal(pairs.target, evaluation_pairs(split, SO2(1), name, 200, 0).target)
 
-    pairs = PairSampler(split).draw(rng, 500)
+    pairs = PairSampler(split, SO2(1)).draw(rng, 500)
     assert set(pairs.source) | set(pairs.target) <= set(split.members("train"))
     assert_array_equal(views.orbits[pairs.source], views.orbits[pairs.target])
 
@@ -48,7 +49,7 @@ def test_default_shares_and_the_seed():
 
 
 def test_a_partial_sweep_never_wraps():
-    pairs = PairSampler(draw_split(views_of([18]), val=0, test=0)).draw(
+    pairs = PairSampler(draw_split(views_of([18]), val=0, test=0), SO2(1)).draw(
         np.random.default_rng(0), 5000
     )
     assert_allclose(np.degrees(pairs.g), 10 * (pairs.target - pairs.source), atol=1e-9)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 from rlf_jax.evaluation import metrics
-from rlf_jax.evaluation.scoring import Scores
+from rlf_jax.evaluation.scoring import Measured
 from rlf_jax.groups import SO2, SO3
 
 RNG = np.random.default_rng(0)
@@ -36,19 +36,20 @@ def test_angle_errors_measure_a_known_turn(angle):
         (SO3(2), turn, 1 - np.cos(angle / 2)),
     ):
         z = jax.random.normal(jax.random.key(0), (group.dim, 6))
-        found = metrics.angle_errors(group, z, group.act(g, z))
+        found = group.angle_errors(z, group.act(g, z))
         assert_allclose(found["angle_error"], expected, rtol=5e-3)
         assert_allclose(found["angle_error_degrees"], np.degrees(angle), rtol=5e-3)
 
 
 def test_an_empty_degree_does_not_count_in_the_weighted_error():
     z = np.array([[0.0], [1], [0], [1e-4], [0]])
-    found = metrics.angle_errors(SO2(2), z, z * np.array([[1], [1], [1], [-1], [1]]))
+    found = SO2(2).angle_errors(z, z * np.array([[1], [1], [1], [-1], [1]]))
     assert_allclose(found["angle_error_degrees"], 45, rtol=1e-5)
     assert found["angle_error_weighted"] < 1e-10
 
 
 def test_objects_weigh_equally_and_errors_are_over_objects():
-    scores = Scores({}, {}, None, objects=np.array([7, 7, 7, 2]))
-    assert scores.summary(np.array([1.0, 2, 3, 6])) == pytest.approx((4, 2))
-    assert Scores({}, {}, None, np.array([1, 1])).summary(np.array([1.0, 2])) == (1.5, None)
+    found = Measured({"a": {"x": np.array([1.0, 2, 3, 6])}}, {}, None, np.array([7, 7, 7, 2]))
+    assert found.table()["a"] == pytest.approx({"x": 4, "x_stderr": 2})
+    alone = Measured({"a": {"x": np.array([1.0, 2])}}, {}, None, np.array([1, 1]))
+    assert alone.table() == {"a": {"x": 1.5}}

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rlf_jax.evaluation import breakdown
-from rlf_jax.evaluation.scoring import Scores
+from rlf_jax.evaluation.scoring import Measured
 from rlf_jax.groups import SO2
 
 
@@ -16,6 +16,8 @@ def test_the_page_needs_no_other_file_and_its_figures_are_saved(run, request):
     assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)"', page))
     assert page.count("image/svg+xml") == 4
     assert "LPIPS is not measured" in page
+    assert "<th>corrected</th>" not in page
+    assert page.count("<tr><th>flow_finetuned</th>") == 7  # Three tables and four grids.
     for name in ("degrees", "error_against_angle", "training_curves", "trajectories"):
         assert (workdir / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
 
@@ -26,7 +28,7 @@ def test_the_breakdowns_of_known_latents():
     half_turned = np.asarray(group.act(np.pi, target))
     latents = {"target": target, "flow": target, "base": half_turned}
     measures = {"base": {"psnr": np.array([10.0, 20, 30, 50])}}
-    scores = Scores(measures, latents, np.array([14, 16, 89, 91]), np.array([0, 0, 1, 1]))
+    scores = Measured(measures, latents, np.array([14, 16, 89, 91]), np.array([0, 0, 1, 1]))
     assert breakdown.by_angle(scores) == {
         "degrees": [15, 90],
         "pairs": [2, 2],
@@ -34,6 +36,8 @@ def test_the_breakdowns_of_known_latents():
     }
     assert_allclose(breakdown.by_degree(group, scores)["energy"], [0, 1 / 9, 8 / 9], atol=1e-6)
     assert_allclose(breakdown.by_degree(group, scores)["base"][1:], [4, 0], atol=1e-6)
-    assert breakdown.add_symmetry(group, scores, ["mug", "brick"]) == {"brick": "2-fold"}
+    assert breakdown.add_symmetry(group, scores, ["mug", "brick"], {"base": "base"}) == {
+        "brick": "2-fold"
+    }
     found = measures["base"]["angle_error_degrees_modulo_symmetry"]
     assert_allclose(found, [90, 90, 0, 0], atol=1e-3)

@@ -10,6 +10,10 @@ from rlf_jax import groups
 
 GROUPS = [groups.SO2(1), groups.SO2(16), groups.SO3(1), groups.SO3(4)]
 GROUPS += [groups.Cyclic(1), groups.Cyclic(5), groups.Dihedral(1), groups.Dihedral(8)]
+GROUPS += [
+    groups.Product(groups.SO2(2), groups.SO2(1)),
+    groups.Product(groups.Cyclic(3), groups.SO3(1)),
+]
 pytestmark = [
     pytest.mark.usefixtures("strict_ranks"),
     pytest.mark.parametrize("group", GROUPS, ids=str),
@@ -51,6 +55,24 @@ def test_align_recovers_the_element(group):
     g, z = draw(group, 2), latents(group)
     found = jax.jit(lambda g, z: group.align(z, group.act(g, z)))(g, z)
     assert_allclose(found, g, atol=1e-5)
+
+
+def test_relative_carries_the_source_to_the_target_on_the_host_and_under_jit(group):
+    source, target = np.asarray(draw(group, 0)), np.asarray(draw(group, 1))
+    g = group.relative(source, target)
+    assert_allclose(jax.jit(group.relative)(source, target), g, atol=1e-5)
+    assert_allclose(jax.jit(group.compose)(g, source), target, atol=1e-5)
+
+
+def test_the_residual_angle_is_that_of_the_element_between_two_latents(group):
+    @jax.jit
+    def angles(g, z):
+        return group.residual_angle(z, group.act(g, z)), group.angle(g)
+
+    g = draw(group, 4)
+    # The phases of SO(2)'s high degrees wrap round, as they do in the paper's measure.
+    found, expected = angles(g / 20 if isinstance(group, groups.SO2) else g, latents(group))
+    assert_allclose(found, expected, atol=1e-3)
 
 
 def test_samples_are_uniform(group):

@@ -12,7 +12,7 @@ import pytest
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 from benchmarks import setups
-from rlf_jax.config import fields, files
+from rlf_jax.config import files
 from rlf_jax.networks import layers
 
 FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
@@ -39,9 +39,7 @@ def lowered(function, arguments, *platforms):
     # cuDNN's calls carry no promise to load in later versions, which an export would require.
     allowed = [jax.export.DisabledSafetyCheck.custom_call(name) for name in FUSED]
     export = jax.export.export(jax.jit(function), platforms=platforms, disabled_checks=allowed)
-    # diffrax checks its time grid through a host callback, which needs the real device to lower.
-    with mock.patch("equinox.internal.error_if", lambda value, *_: value):
-        return export(*arguments).mlir_module()
+    return export(*arguments).mlir_module()
 
 
 def attention_gradient(tokens=16, head_size=64, dtype=jnp.bfloat16, platform="cuda"):
@@ -125,8 +123,8 @@ def shallow(name, stage, dtype="float32"):
 def distinct_steps(stages):
     """One preset for each step that differs in more than its batch size and its schedule."""
     found = {}
-    for name in files.built_in_names():
-        values = fields.flattened(setups.configured(f"{name}:paper"))
+    for name in sorted(set(files.built_in_names()) - {"so2xso2_turn_and_sun"}):  # Not the paper's.
+        values = setups.configured(f"{name}:paper").fields()
         for stage in stages:
             shaping = ("latent.", "loss.", "velocity.", "flow.")
             if stage != "flow":

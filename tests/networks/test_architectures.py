@@ -68,7 +68,7 @@ SMALL = {
 )
 def test_real_steps_lower_the_loss(stage, changes):
     settings = setups.configured("so2_brdf:smoke", SMALL | changes)
-    weights = setups.initial_weights(settings)
+    weights = setups.random_weights(settings)
     batch = setups.random_batch(setups.model(settings, weights), 4, stage)
     trainer = setups.Trainer(stage, settings, weights, batch)
     losses = [trainer() for _ in range(30)]

@@ -14,7 +14,7 @@ from tensorboardX import record_writer
 
 from rlf_jax.runs import logs
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import objectives
+from rlf_jax.stages import objectives
 from tests.data import formats
 from tests.support import ROOT, TINY, contents, noise, refusal, rlf, save, weights_of
 

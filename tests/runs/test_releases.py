@@ -33,7 +33,7 @@ def flags_of(workdir, changes):
     return [
         f"--config.{name}={tuple(value) if isinstance(value, list) else value}"
         for name, value in fields.items()
-        if name != "format"
+        if name != "format" and not name.startswith("evaluation.report")
     ]
 
 
@@ -80,9 +80,16 @@ def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):
         arrays = dict(archive)
     header = json.loads(arrays["header"].item()) | {"config": stored}
     np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header).encode()})
-    assert exports.read(tmp_path / "m.npz").config["loss"]["edge_weight"] == 0
+    assert exports.read(tmp_path / "m.npz").settings.loss.edge_weight == 0
     assert_released_prediction(rlf_jax.load(tmp_path / "m.npz"), "so2", "flow_finetuned")
 
 
 def test_released_names_are_where_they_were():
-    assert importlib.import_module("rlf_jax.loading").load is rlf_jax.load
+    for module, name, found in [
+        ("corrector", "fit_corrector", rlf_jax.fit_corrector),
+        ("corrector", "Corrector", type(rlf_jax.load(FIXTURES / "format_1_so2.npz").corrector)),
+        ("loading", "load", rlf_jax.load),
+        ("training.objectives", "decoder", rlf_jax.training.objectives.decoder),
+        ("training.pixel_loss", "PixelLoss", rlf_jax.training.objectives.PixelLoss),
+    ]:
+        assert getattr(importlib.import_module(f"rlf_jax.{module}"), name) is found

@@ -10,8 +10,7 @@ from flax.traverse_util import flatten_dict
 from numpy.testing import assert_allclose
 
 from rlf_jax.runs.logs import read_scalars
-from rlf_jax.runs.workdir import STAGES
-from tests.support import TINY, finish, metrics_of, rlf, start_rlf, weights_of
+from tests.support import STAGES, TINY, finish, metrics_of, rlf, start_rlf, weights_of
 
 
 def logged_losses(workdir, stage):
@@ -62,7 +61,7 @@ jax.config.update("jax_num_cpu_devices", 4)
 import rlf_jax
 from jax.sharding import PartitionSpec as P
 from rlf_jax.data.batches import Batch
-from rlf_jax.training import objectives
+from rlf_jax.stages import objectives
 from rlf_jax.training.step import TrainState, train_step
 
 model = jax.device_get(rlf_jax.load(sys.argv[1]))

@@ -3,6 +3,7 @@
 import functools
 
 import chex
+import flax.linen as nn
 import jax
 import numpy as np
 import optax
@@ -10,11 +11,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlf_jax
+from rlf_jax import stages
+from rlf_jax.config import build, fields
 from rlf_jax.data.batches import Batch, prepare
-from rlf_jax.training import objectives
-from rlf_jax.training.pixel_loss import PixelLoss
+from rlf_jax.stages import objectives
+from rlf_jax.stages.pixel_loss import PixelLoss
+from rlf_jax.training.feed import Feed
 from rlf_jax.training.step import TrainState, adamw, train_step
-from tests.support import noise
+from tests.support import noise, tiny
 
 RAW = Batch(noise(0, (4, 2, 16, 16, 3)), np.float32([0.3, -1, 2, 3]), np.uint32(noise(0, (4, 2))))
 
@@ -45,14 +49,29 @@ def test_equation_2(model):
     assert_allclose(found, np.mean(terms), rtol=1e-5)
 
 
-def test_equation_14_for_a_field_that_does_nothing(model):
-    still = jax.tree.map(np.zeros_like, model.corrector.params)
-    residuals = [
-        mean_square(model.group.act(g, model.encode(x)), model.encode(y))
-        for x, g, y in directions()
-    ]
-    found, _ = objectives.flow_matching(still, model, prepare(RAW))
-    assert_allclose(found * model.corrector.scales.residual**2, np.mean(residuals), rtol=1e-5)
+class Field(nn.Module):
+    """It depends on everything that a velocity field is told."""
+
+    def __call__(self, z, t, context):
+        return z * (1 + t + context[:, 1])[:, None, None]
+
+
+@pytest.mark.parametrize(("regression", "sigma"), [(True, 0), (False, 0), (False, 0.02)])
+def test_equation_14(regression, sigma, model):
+    scales, terms = model.corrector.scales, []
+    times = jax.vmap(lambda key: jax.random.uniform(key, (2,)))(RAW.row_keys(1)) * (not regression)
+    draws = jax.vmap(lambda key: jax.random.normal(key, (2, 5, 8)))(RAW.row_keys(2))
+    for (x, g, y), time, draw in zip(directions(), times.T, draws.swapaxes(0, 1), strict=True):
+        z0, z1, t = model.group.matrix(g) @ model.encode(x), model.encode(y), time[:, None, None]
+        z, wanted = (1 - t) * z0 + t * z1, z1 - z0
+        if sigma:
+            z += sigma * np.sqrt(t * (1 - t)) * draw
+            wanted += sigma * (1 - 2 * t) / (2 * np.sqrt(t * (1 - t))) * draw
+        output = (z - scales.mean) / scales.spread * (1 + t + np.sin(g)[:, None, None])
+        terms.append(mean_square(output, wanted / scales.residual))
+    known = model.replace(corrector=model.corrector.replace(network=Field()))
+    found, _ = objectives.flow_matching({}, known, prepare(RAW), sigma=sigma, regression=regression)
+    assert_allclose(found, np.mean(terms), rtol=1e-4)
 
 
 def test_equation_15_with_its_reconstruction_term(model):
@@ -62,6 +81,33 @@ def test_equation_15_with_its_reconstruction_term(model):
     settings = {"reconstruction_weight": 0.3, "pixel_loss": PixelLoss(clipped=True)}
     found, _ = objectives.decoder(model.decoder_params, model, prepare(RAW), **settings)
     assert_allclose(found, prediction + 0.3 * reconstruction, rtol=1e-5)
+
+
+def test_each_stage_minimises_its_objective_with_the_configs_weights():
+    changes = {
+        "equivariance_weight": 2,
+        "reconstruction_weight": 3,
+        "edge_weight": 4,
+        "ssim_weight": 5,
+    }
+    settings = fields.resolved(tiny(flow__sigma=6, **{f"loss__{k}": v for k, v in changes.items()}))
+    pixels = {"pixel_loss": PixelLoss(True, 4, 5)}
+    found = [stage.objective(settings) for stage in stages.STAGES]
+    assert [(objective.func, objective.keywords) for objective in found] == [
+        (objectives.autoencoder, {"equivariance_weight": 2} | pixels),
+        (objectives.flow_matching, {"sigma": 6, "regression": False}),
+        *2 * [(objectives.decoder, {"reconstruction_weight": 3} | pixels)],
+    ]
+    assert stages.STAGES[1].objective(fields.resolved(tiny())).keywords["regression"]
+
+
+def test_both_decoders_get_the_same_batches_and_the_other_stages_their_own():
+    settings = fields.resolved(tiny(cache__latents_gb=0))
+    feed = Feed(build.split(settings, build.views(settings)), settings)
+    autoencoder, flow, base, corrected = (feed.batch(stage, 7) for stage in stages.STAGES)
+    chex.assert_trees_all_equal(base, corrected)
+    others = autoencoder, flow, feed.batch(stages.STAGES[2], 8)
+    assert not any(np.array_equal(base.images, other.images) for other in others)
 
 
 def test_accumulation_and_rematerialisation_take_the_same_step(model):

@@ -7,10 +7,19 @@ import numpy as np
 import pytest
 
 import rlf_jax
-from rlf_jax.runs.loading import METHODS
-from rlf_jax.runs.workdir import STAGES, Workdir
+from rlf_jax.runs.workdir import Workdir
 from tests.data import formats
-from tests.support import TINY, WITH_REPORT, metrics_of, noise, refusal, rlf, save, weights_of
+from tests.support import (
+    STAGES,
+    TINY,
+    WITH_REPORT,
+    metrics_of,
+    noise,
+    refusal,
+    rlf,
+    save,
+    weights_of,
+)
 
 
 def snapshot(workdir):
@@ -26,7 +35,10 @@ def test_a_run_leaves_everything_that_is_promised(run, request):
         assert list(workdir.glob(f"logs/{stage}/events.out.tfevents.*"))
     for split in ("test", "ood"):
         rows = metrics_of(workdir)["splits"][split]
-        assert list(rows) == [*METHODS, "copy_source", "mean_image", "target_latent"]
+        assert list(rows) == [
+            *("base", "base_finetuned", "flow", "flow_finetuned", "copy_source", "mean_image"),
+            *("target_latent", "target_latent_finetuned"),
+        ]
         for measure in ("psnr", "mse", "ssim", "relative_latent_error", "angle_error"):
             assert rows["flow"][f"{measure}_stderr"] > 0
     assert "rendered by rlf_jax" in (workdir / "report.html").read_text()

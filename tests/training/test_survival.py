@@ -7,8 +7,8 @@ import time
 import chex
 import pytest
 
-from rlf_jax.runs.workdir import STAGES, Workdir
-from tests.support import TINY, finish, refusal, rlf, start_rlf, weights_of
+from rlf_jax.runs.workdir import Workdir
+from tests.support import STAGES, TINY, finish, refusal, rlf, start_rlf, weights_of
 
 EVERY_STEP = (*TINY, "--config.run.checkpoint_seconds=0")
 

@@ -5,10 +5,9 @@ from scipy.spatial.transform import Rotation
 
 from rlf_jax.data import poses
 from rlf_jax.data.render.raycast import Shots
-from rlf_jax.data.settings import Rendering
+from rlf_jax.data.settings import LAYOUTS, Rendering
 from rlf_jax.errors import UserError
 
-LAYOUTS = ("orbit", "hemisphere", "uniform", "day_to_night")
 _ORBIT_ELEVATION = 30.0
 _SUN_ARC = (5.0, 175.0)
 _UP = np.array([0.0, 0.0, 1.0])
@@ -22,6 +21,8 @@ def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
     count = rendering.views
     if rendering.layout == "day_to_night":
         return _day_to_night(count)
+    if rendering.layout == "turn_and_sun":
+        return _turn_and_sun(count, np.random.default_rng([rendering.seed, object_index, 1]))
     if rendering.layout == "orbit":
         azimuth = 360 * np.arange(count) / count
         cameras = poses.from_camera_degrees(azimuth, _ORBIT_ELEVATION)
@@ -45,9 +46,20 @@ def _studio(cameras: np.ndarray, skies: np.ndarray) -> Shots:
 
 
 def _day_to_night(count: int) -> tuple[Shots, np.ndarray]:
-    """The sun crosses from right to left on a great circle that leans toward a fixed camera."""
     angles = np.radians(np.linspace(*_SUN_ARC, count))
+    return _in_the_sun(np.zeros(count), angles), angles - angles[0]
+
+
+def _turn_and_sun(count: int, rng: np.random.Generator) -> tuple[Shots, np.ndarray]:
+    """Each picture has a turn of the object and a time of day of its own."""
+    azimuths, angles = np.radians([rng.uniform(0, 360, count), rng.uniform(*_SUN_ARC, count)])
+    return _in_the_sun(azimuths, angles), np.column_stack([azimuths, angles])
+
+
+def _in_the_sun(azimuths: np.ndarray, angles: np.ndarray) -> Shots:
+    """The sun crosses from right to left on a great circle that leans toward the camera."""
     noon = np.array([np.sin(np.radians(25)), 0.0, np.cos(np.radians(25))])
     suns = np.outer(np.cos(angles), [0.0, 1.0, 0.0]) + np.outer(np.sin(angles), noon)
-    cameras = poses.from_camera_degrees(np.zeros(count), _ORBIT_ELEVATION)
-    return Shots(cameras, suns, np.tile(_UP, (count, 1)), shadows=True), angles - angles[0]
+    suns = Rotation.from_rotvec(np.outer(azimuths, _UP)).apply(suns)
+    cameras = poses.from_camera_degrees(np.degrees(azimuths), _ORBIT_ELEVATION)
+    return Shots(cameras, suns, np.tile(_UP, (len(angles), 1)), shadows=True)

@@ -1,4 +1,4 @@
-"""Paired flow matching: the path, its loss and the solve. Knows nothing of images or groups."""
+"""The path between paired latents, its loss, and the solve."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 
-__all__ = ["SOLVERS", "Velocity", "correct", "loss", "path"]
-
-Latents = Float[Array, "batch ..."]
+Rows = Float[Array, "batch ..."]
 Times = Float[Array, " batch"]
-Velocity = Callable[[Latents, Times], Latents]
+Velocity = Callable[[Rows, Times], Rows]
 
 SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
     "euler": diffrax.Euler,
@@ -26,9 +24,7 @@ SOLVERS: dict[str, Callable[[], diffrax.AbstractSolver]] = {
 _BRIDGE_MARGIN = 1e-3
 
 
-def path(
-    z0: Latents, z1: Latents, t: Times, noise: Latents | None = None
-) -> tuple[Latents, Latents]:
+def path(z0: Rows, z1: Rows, t: Times, noise: Rows | None = None) -> tuple[Rows, Rows]:
     """The point z_t on the way from z0 to z1, and the velocity there.
 
     The path is the straight line. With `noise` = σε it is the Brownian bridge around that
@@ -45,17 +41,19 @@ def path(
 def loss(
     velocity: Velocity,
     key: PRNGKeyArray,
-    z0: Latents,
-    z1: Latents,
+    z0: Rows,
+    z1: Rows,
     t: ArrayLike | None = None,
     *,
     sigma: float = 0.0,
+    noise: Rows | None = None,
 ) -> Scalar:
     """The mean square of `velocity(z_t, t) - (z1 - z0)`: equation 14 of the paper.
 
     The rows are pairs, and must stay so: shuffled or re-matched rows define a flow that changes
     which object a latent describes. `t` has one entry a row, and is drawn uniformly from `key`
-    unless given. A positive `sigma` takes the stochastic path of `path`.
+    unless given. A positive `sigma` takes the stochastic path of `path`, with the standard normal
+    `noise` if that is given.
 
     >>> z0, z1 = jnp.zeros((4, 3)), jnp.full((4, 3), 2.0)
     >>> float(loss(lambda z, t: jnp.ones_like(z), jax.random.key(0), z0, z1))
@@ -67,18 +65,19 @@ def loss(
     time_key, noise_key = jax.random.split(key)
     t = jax.random.uniform(time_key, z0.shape[:1]) if t is None else jnp.asarray(t, float)
     t = jnp.broadcast_to(t, z0.shape[:1])
-    noise = sigma * jax.random.normal(noise_key, z0.shape) if sigma else None
-    z_t, wanted = path(z0, z1, t, noise)
+    if sigma and noise is None:
+        noise = jax.random.normal(noise_key, z0.shape)
+    z_t, wanted = path(z0, z1, t, sigma * noise if sigma and noise is not None else None)
     return jnp.mean(jnp.square(_velocity_at(velocity, z_t, t) - wanted))
 
 
 def correct(
     velocity: Velocity,
-    z0: Latents,
+    z0: Rows,
     steps: int = 10,
     *,
     solver: str | diffrax.AbstractSolver = "euler",
-) -> Latents:
+) -> Rows:
     """Follows dz/dt = velocity(z, t) from t = 0 to 1 in equal steps, and returns the end point.
 
     `solver` is a name in `SOLVERS`, or any diffrax solver.
@@ -95,12 +94,12 @@ def correct(
     z0 = jnp.asarray(z0)
     z0 = z0.astype(jnp.result_type(z0, float))
 
-    def field(t: ArrayLike, z: Latents, _: None) -> Latents:
+    def field(t: ArrayLike, z: Rows, _: None) -> Rows:
         return _velocity_at(velocity, z, jnp.full(z.shape[:1], t)).astype(z.dtype)
 
     if type(solver) is diffrax.Euler:
         # The same result as diffrax's, and far quicker to trace.
-        def advance(z: Latents, step: Scalar) -> tuple[Latents, None]:
+        def advance(z: Rows, step: Scalar) -> tuple[Rows, None]:
             return z + field(step / steps, z, None) / steps, None
 
         return jax.lax.scan(advance, z0, jnp.arange(steps, dtype=float), unroll=steps == 1)[0]
@@ -120,7 +119,7 @@ def correct(
     return solution.ys[0].astype(z0.dtype)
 
 
-def _velocity_at(velocity: Velocity, z: Latents, t: Times) -> Latents:
+def _velocity_at(velocity: Velocity, z: Rows, t: Times) -> Rows:
     value = jnp.asarray(velocity(z, t))
     if value.shape != z.shape:
         raise ValueError(f"velocity(z, t) must have the shape of z, {z.shape}, got {value.shape}")

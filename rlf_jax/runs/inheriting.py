@@ -2,47 +2,48 @@
 
 import logging
 
-from ml_collections import ConfigDict
-
-from rlf_jax.config.fields import flattened
+from rlf_jax.config.settings import Settings
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.runs import checkpoints, resuming
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.stages.autoencoder import Autoencoder
 
+STAGE = Autoencoder()
 # The weights mean nothing under other values of these, and another split would leak into `ood`.
-_MUST_MATCH = ("data.", "latent.", "network.")
+_MUST_MATCH = ("data.", "latent.", "network.", "own.encoder", "own.decoder", "own.group")
 # These only say how the autoencoder was trained, so they are recorded as they were.
 _TAKEN_OVER = ("autoencoder.", "loss.equivariance_weight")
 
 
-def source(config: ConfigDict, workdir: Workdir) -> Workdir | None:
+def source(settings: Settings, workdir: Workdir) -> Workdir | None:
     """The run that the autoencoder is still to be copied from."""
-    needed = config.init_from and not workdir.saved_steps("autoencoder")
-    return Workdir(config.init_from) if needed else None
+    needed = settings.init_from and not workdir.saved_steps(STAGE.name)
+    return Workdir(settings.init_from) if needed else None
 
 
-def take_over_fields(config: ConfigDict, workdir: Workdir) -> None:
-    """Makes `config` describe the inherited autoencoder, or refuses one that does not fit."""
-    config.init_from = str(Workdir(config.init_from))
-    origin = source(config, workdir) or workdir
-    theirs, ours = flattened(origin.read_config()), flattened(config)
-    differing = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
+def with_inherited_fields(settings: Settings, workdir: Workdir) -> Settings:
+    """Settings that describe the inherited autoencoder, or a refusal of one that does not fit."""
+    origin = source(settings, workdir) or workdir
+    theirs = origin.read_settings()
+    differing = theirs.differences(settings)
 
     def listed(prefixes: tuple[str, ...]) -> str:
-        names = [name for name in differing if name.startswith(prefixes) and name != "data.path"]
-        return "; ".join(f"{name} is {theirs[name]!r} there, not {ours[name]!r}" for name in names)
+        return "; ".join(
+            f"{name} is {there!r} there, not {here!r}"
+            for name, (there, here) in differing.items()
+            if name.startswith(prefixes) and name != "data.path"
+        )
 
     if misfits := listed(_MUST_MATCH):
         raise UserError(f"the autoencoder in {origin} does not fit this config: {misfits}")
-    if origin.trained_steps("autoencoder") < theirs["autoencoder.steps"]:
+    if origin.trained_steps(STAGE.name) < theirs.autoencoder.steps:
         raise UserError(f"the autoencoder in {origin} is unfinished; finish that run first")
     if ignored := listed(_TAKEN_OVER):
         logging.getLogger(__name__).warning("init_from keeps its autoencoder as it is: %s", ignored)
-    config.update_from_flattened_dict(
-        {name: theirs[name] for name in differing if name.startswith(_TAKEN_OVER)}
-    )
+    taken = {name: there for name, (there, _) in differing.items() if name.startswith(_TAKEN_OVER)}
+    return settings.with_fields(taken | {"init_from": str(Workdir(settings.init_from))})
 
 
 def split(origin: Workdir, views: Views) -> Split:
@@ -52,7 +53,7 @@ def split(origin: Workdir, views: Views) -> Split:
 
 
 def checkpoint(origin: Workdir) -> checkpoints.Checkpoint:
-    found = checkpoints.restore_newest(origin, "autoencoder", optimizer=True)
-    if found is None or found.step < origin.trained_steps("autoencoder"):
+    found = checkpoints.restore_newest(origin, STAGE.name, optimizer=True)
+    if found is None or found.step < origin.trained_steps(STAGE.name):
         raise UserError(f"the last autoencoder checkpoint in {origin} is damaged")
     return found

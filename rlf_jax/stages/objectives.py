@@ -4,6 +4,7 @@
 Every pair is used in both directions.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from rlf_jax import flow
 from rlf_jax.data.batches import Batch
 from rlf_jax.groups.base import Latents
 from rlf_jax.model import Images, Model
-from rlf_jax.training.pixel_loss import PixelLoss
+from rlf_jax.stages.pixel_loss import PixelLoss
 
 Parts = dict[str, Scalar]
 Objective = Callable[[Any, Model, Batch], tuple[Scalar, Parts]]
@@ -51,13 +52,12 @@ def flow_matching(
     g = _both_ways(model, batch)
     z0, z1 = latent_pairs(model, batch)
     t = jax.vmap(lambda key: jax.random.uniform(key, (2,)))(batch.row_keys(1))
-    t, noise = jnp.zeros_like(t) if regression else t, None
-    if sigma:
-        draws = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
-        noise = sigma * _rows(draws)
-    z_t, wanted = flow.path(_rows(z0), _rows(z1), _rows(t), noise)
-    velocity = corrector.velocity(z_t, _rows(t), model.flow_context(_rows(g)), _rows(z0))
-    return _mean_square((velocity - wanted) / corrector.scales.residual), {}
+    noise = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
+    z0, z1, t, noise = map(_rows, (z0, z1, 0 * t if regression else t, noise))
+    field = functools.partial(corrector.velocity, context=model.flow_context(_rows(g)), start=z0)
+    # Each row brings its own time and noise, so this key draws nothing.
+    loss = flow.loss(field, jax.random.key(0), z0, z1, t, sigma=sigma, noise=noise)
+    return loss / corrector.scales.residual**2, {}
 
 
 def decoder(
@@ -94,6 +94,8 @@ def _images(batch: Batch) -> Images:
 
 
 def _both_ways(model: Model, batch: Batch) -> Array:
+    if jnp.ndim(batch.g) != 1 + model.group.identity().ndim:
+        raise ValueError(f"the objectives take one g for each pair, got {jnp.shape(batch.g)}")
     return jnp.stack([batch.g, model.group.inverse(batch.g)], axis=1)
 
 

@@ -1,0 +1,136 @@
+"""The objects that settings describe: the views, the group and the networks."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rlf_jax import data
+from rlf_jax.config.settings import Network, Settings, Velocity
+from rlf_jax.data.settings import Framing
+from rlf_jax.data.splits import Split, draw_split
+from rlf_jax.errors import UserError
+from rlf_jax.flow.corrector import Corrector, Scales
+from rlf_jax.groups import Group, names
+from rlf_jax.model import Model, PixelScales
+from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
+from rlf_jax.networks.own import Own
+
+AUTOENCODERS: dict[str, dict[str, Any]] = {
+    "patch_mlp": {"encoder": patch_mlp.PatchEncoder, "decoder": patch_mlp.PatchDecoder},
+    "group_conv": {"encoder": ring_encoder.RingEncoder, "decoder": patch_mlp.PatchDecoder},
+    "plain_conv": {"encoder": plain_conv.PlainConvEncoder, "decoder": plain_conv.PlainConvDecoder},
+    "unet": {"encoder": unet.UNetEncoder, "decoder": unet.UNetDecoder},
+    "vit": {"encoder": vit.ViTEncoder, "decoder": vit.ViTDecoder},
+}
+VELOCITIES = {
+    "mlp": velocity.MLPVelocity,
+    "transformer": velocity.TransformerVelocity,
+    "unet": velocity.UNetVelocity,
+}
+
+
+def views(settings: Settings) -> data.Views:
+    fields = settings.data
+    options: dict[str, Any] = {
+        "image_size": fields.image_size,
+        "crop": fields.crop,
+        "background": fields.background,
+        "rendering": fields.render,
+        "cache": data.Cache(settings.cache.directory, settings.cache.images_gb),
+    }
+    if fields.path:
+        return data.read_views(fields.path, turntable=fields.turntable, **options)
+    if fields.render.objects:
+        return data.render_views(**options)
+    raise UserError("this config has no data of its own; name yours with --config.data.path=PATH")
+
+
+def split(settings: Settings, views: data.Views) -> Split:
+    fields = settings.data
+    shares = {"ood": fields.ood_fraction, "val": fields.val_fraction, "test": fields.test_fraction}
+    return draw_split(views, fields.split_seed, **shares)
+
+
+def group(settings: Settings) -> Group:
+    built_in = names.GROUPS[settings.latent.group]
+    return _own(settings, "group") or built_in(settings.latent.max_degree)
+
+
+def posed_in(group: Group, views: data.Views) -> data.Views:
+    """The views with their poses as elements of the group, or a refusal if they are none."""
+    element = jax.eval_shape(group.identity)
+    if views.poses.shape[1:] != element.shape:
+        advice = f"; try --config={views.group_name}_custom" * (views.group_name in ("so2", "so3"))
+        raise UserError(
+            f"the data ({views.source}) has {views.group_name} poses of shape "
+            f"{views.poses.shape[1:]}, but the elements of {group} have {element.shape}{advice}"
+        )
+    if jnp.issubdtype(element.dtype, jnp.floating):
+        return views
+    if np.any(views.poses % 1):
+        raise UserError(f"the elements of {group} are integers, and the poses are not")
+    return dataclasses.replace(views, poses=views.poses.astype(element.dtype))
+
+
+def model(settings: Settings, pixels: PixelScales) -> Model:
+    """The uncorrected model, still without weights."""
+    acting, fields = group(settings), settings.data
+    ends: dict[str, Any] = {
+        "image_shape": (fields.image_size, fields.image_size, pixels.mean.shape[-1]),
+        "latent_shape": (acting.dim, settings.latent.channels),
+    }
+
+    def half(side: str) -> Any:
+        if (module := _own(settings, side)) is not None:
+            return Own(module, **ends)
+        sizes = _sizes(settings.network)
+        by_side = {name: sizes.pop(name, {}) for name in ("encoder", "decoder")}
+        kind = AUTOENCODERS[settings.network.architecture][side]
+        return kind(**_computing(settings), **ends, **sizes, **by_side[side])
+
+    return Model(
+        encoder_params=None,
+        decoder_params=None,
+        pixels=pixels,
+        corrector=None,
+        group=acting,
+        encoder=half("encoder"),
+        decoder=half("decoder"),
+        framing=Framing(fields.image_size, fields.crop, fields.background),
+        flow_sees_g=settings.flow.sees_g,
+    )
+
+
+def corrector(settings: Settings, scales: Scales) -> Corrector:
+    """The correction, still without weights."""
+    kind, module = VELOCITIES[settings.velocity.architecture], _own(settings, "velocity")
+    built_in = kind(**_computing(settings), **_sizes(settings.velocity))
+    return Corrector(
+        params=None,
+        scales=scales,
+        network=built_in if module is None else Own(module),
+        steps=settings.flow.solver_steps,
+        solver=settings.flow.solver,
+        sees_start=settings.flow.sees_start,
+    )
+
+
+def _own(settings: Settings, part: str) -> Any:
+    value = getattr(settings.own, part)
+    if isinstance(value, str):
+        raise UserError(
+            f"this run has its own {part} ({value}), and stored files are never imported; give "
+            f"it again, as rlf_jax.load(..., {part}=...) or with --config=FILE"
+        )
+    return value
+
+
+def _sizes(section: Network | Velocity) -> dict[str, Any]:
+    return getattr(section, section.architecture).unfreeze()
+
+
+def _computing(settings: Settings) -> dict[str, Any]:
+    return {"dtype": jnp.dtype(settings.run.dtype), "rematerialise": settings.run.rematerialise}

@@ -1,0 +1,225 @@
+"""Every field of a config, as frozen values. docs/configuration.md describes each of them.
+
+The defaults here are the config's. A new field also needs its line in `runs/upgrade.py`.
+"""
+
+import dataclasses
+import numbers
+import re
+import typing
+from collections.abc import Mapping
+from typing import Any, Self
+
+from flax import traverse_util
+from flax.core import FrozenDict
+
+from rlf_jax.data.batches import Augmentation
+from rlf_jax.data.settings import Rendering, Turntable
+from rlf_jax.errors import UserError
+from rlf_jax.groups import Group
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    path: str = ""
+    image_size: int = 32
+    crop: float = 1.0
+    background: float = 1.0
+    split_seed: int = 0
+    ood_fraction: float = 0.05
+    val_fraction: float = 0.1
+    test_fraction: float = 0.1
+    turntable: Turntable = Turntable()
+    render: Rendering = Rendering()
+
+
+@dataclasses.dataclass(frozen=True)
+class Latent:
+    group: str = "so2"
+    max_degree: int = 8
+    channels: int = 32
+
+
+def _sizes(**sizes: Any) -> Any:
+    return dataclasses.field(default_factory=lambda: FrozenDict(sizes))
+
+
+@dataclasses.dataclass(frozen=True)
+class Network:
+    """Each architecture's sizes are the arguments of its modules."""
+
+    architecture: str = "patch_mlp"
+    patch_mlp: FrozenDict = _sizes(
+        patch=4,
+        features=32,
+        shortcut=False,
+        encoder={"width": 256, "depth": 3},
+        decoder={"width": 256, "depth": 3},
+    )
+    group_conv: FrozenDict = _sizes(
+        encoder={"rotations": 8, "features": 4},
+        decoder={"patch": 4, "features": 16, "width": 256, "depth": 1, "shortcut": True},
+    )
+    plain_conv: FrozenDict = _sizes(widths=(32, 64))
+    unet: FrozenDict = _sizes(widths=(64, 128, 256, 256), blocks=2, heads=8)
+    vit: FrozenDict = _sizes(
+        patch=16,
+        encoder={"depth": 12, "width": 768, "heads": 12},
+        decoder={"depth": 6, "width": 256, "heads": 8},
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Velocity:
+    architecture: str = "mlp"
+    mlp: FrozenDict = _sizes(width=256, depth=2)
+    transformer: FrozenDict = _sizes(width=128, depth=4, heads=8, hidden=512)
+    unet: FrozenDict = _sizes(width=256, heads=8, head_size=64)
+
+
+@dataclasses.dataclass(frozen=True)
+class OwnParts:
+    """What the user brings in place of a built-in part. A stored run has only each one's name."""
+
+    encoder: Any = None
+    decoder: Any = None
+    velocity: Any = None
+    group: Any = None
+
+    def names(self) -> dict[str, str]:
+        given = {key: part for key, part in vars(self).items() if part is not None}
+        return {key: x if isinstance(x, str) else _name(x) for key, x in given.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Loss:
+    equivariance_weight: float = 0.1
+    reconstruction_weight: float = 0.1
+    clipped: bool = True
+    edge_weight: float = 0.3
+    ssim_weight: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch_size: int
+    learning_rate: float
+    epochs: float = 0.0  # Counts only where steps is 0.
+    weight_decay: float = 0.05
+    schedule: str = "decay"
+
+
+@dataclasses.dataclass(frozen=True)
+class Flow(Schedule):
+    objective: str = "regression"
+    sees_g: bool = True
+    sees_start: bool = False
+    sigma: float = 0.0
+    solver: str = "euler"
+    solver_steps: int = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    pairs: int = 2000
+    batch_size: int = 128
+    lpips: bool = False
+    report: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Caching:
+    directory: str = ""
+    images_gb: float = 20.0
+    latents_gb: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Running:
+    dtype: str = "float32"
+    accumulate: int = 1
+    rematerialise: bool = False
+    checkpoint_seconds: float = 60.0
+    log_steps: int = 50
+    validation_steps: int = 1000
+    profile: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    recipe: str = "default"
+    init_from: str = ""
+    data: Data = Data()
+    augment: Augmentation = Augmentation()
+    latent: Latent = Latent()
+    network: Network = Network()
+    velocity: Velocity = Velocity()
+    own: OwnParts = OwnParts()
+    loss: Loss = Loss()
+    autoencoder: Schedule = Schedule(steps=8000, batch_size=32, learning_rate=1e-3)
+    flow: Flow = Flow(steps=2000, batch_size=64, learning_rate=1e-3)
+    finetune: Schedule = Schedule(steps=800, batch_size=32, learning_rate=1e-4)
+    evaluation: Evaluation = Evaluation()
+    cache: Caching = Caching()
+    run: Running = Running()
+
+    def fields(self) -> dict[str, Any]:
+        """The values by dotted name, as they are stored."""
+        return traverse_util.flatten_dict(self.stored(), sep=".")
+
+    def stored(self) -> dict[str, Any]:
+        """Plain values for JSON. A part of the user's own is there by name alone."""
+        return _plain(self) | {"own": self.own.names()}
+
+    def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
+        """The fields that differ, with the value here and the value there."""
+        here, there = self.fields(), other.fields()
+        both = {name: (here.get(name), there.get(name)) for name in sorted(here | there)}
+        return {name: values for name, values in both.items() if values[0] != values[1]}
+
+    def with_fields(self, values: Mapping[str, Any]) -> Self:
+        """A copy with other values, given by dotted name. Unknown names are passed over."""
+        return _replaced(self, traverse_util.unflatten_dict(dict(values), sep="."), "")
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, OwnParts):
+        return {name: _plain(item) for name, item in vars(value).items()}
+    return value.unfreeze() if isinstance(value, FrozenDict) else value
+
+
+def _name(part: Any) -> str:
+    # A group has no weights that could show a change, so its fields are part of its name.
+    is_described = isinstance(part, Group) and dataclasses.is_dataclass(part)
+    return (
+        re.sub(r"\w+\.<locals>\.| at 0x\w+", "", repr(part))
+        if is_described
+        else type(part).__name__
+    )
+
+
+def _replaced(old: Any, new: Any, name: str) -> Any:
+    if not (dataclasses.is_dataclass(old) or isinstance(old, FrozenDict)):
+        return _as_type_of(old, new, name)
+    if not isinstance(new, dict):
+        raise UserError(f"{name} must be a section of fields, got {new!r}")
+    if isinstance(old, OwnParts):
+        return dataclasses.replace(old, **{key: new[key] for key in vars(old) if key in new})
+    items = typing.cast(Mapping[str, Any], old if isinstance(old, FrozenDict) else vars(old))
+    changed = {
+        key: _replaced(value, new[key], f"{name}.{key}".lstrip(".")) if key in new else value
+        for key, value in items.items()
+    }
+    return FrozenDict(changed) if isinstance(old, FrozenDict) else type(old)(**changed)
+
+
+def _as_type_of(old: Any, new: Any, name: str) -> Any:
+    # JSON has no tuples, and a flag that is set to None empties its field.
+    alike: Any = {float: numbers.Real, int: numbers.Integral, tuple: list | tuple}
+    if new is None and isinstance(old, str | bool):
+        return type(old)()
+    if not isinstance(new, alike.get(type(old), type(old))):
+        raise UserError(f"{name} must be of type {type(old).__name__}, got {new!r}")
+    return type(old)(new)

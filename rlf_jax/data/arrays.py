@@ -1,0 +1,136 @@
+"""Views from arrays that are already in memory."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+import numpy as np
+from jaxtyping import UInt8
+from numpy.typing import ArrayLike
+
+from rlf_jax.data import images as image_files
+from rlf_jax.data.settings import Framing
+from rlf_jax.data.views import SPLITS, Images, Views, described
+from rlf_jax.errors import UserError
+
+_RANGE_SLACK = 0.05
+_ORTHOGONALITY_TOLERANCE = 5e-3
+_MOST_RADIANS = 4 * np.pi + 1e-3
+
+
+def from_arrays(
+    images: ArrayLike,
+    poses: ArrayLike,
+    objects: ArrayLike,
+    *,
+    conditions: ArrayLike | None = None,
+    splits: ArrayLike | None = None,
+    image_size: int | None = None,
+) -> Views:
+    """Views to train on or to score, with one row of each argument for each picture.
+
+    Args:
+        images: `[N, height, width, channels]`, with 1, 3 or 4 channels, or `[N, height, width]`.
+            They are uint8, uint16 or floats in [0, 1], and are kept as uint8. A fourth channel is
+            opacity, over white.
+        poses: `[N]` radians for SO(2), `[N, 3, 3]` object-to-camera rotations for SO(3), or the
+            elements of another group.
+        objects: A label for each row. Views are paired only within one object.
+        conditions: Labels, such as the lighting. Views are paired only within one condition.
+        splits: `train`, `val`, `test`, `ood`, or an empty string to leave a row to the seed.
+        image_size: The side that the central square is scaled to; by default it is not scaled.
+
+    Raises:
+        ValueError: With one line that names the argument at fault.
+
+    >>> views = from_arrays(np.zeros((4, 8, 8, 3)), np.radians([0, 90, 0, 90]), list("aabb"))
+    >>> len(views), views.group_name, views.object_names
+    (4, 'so2', ('a', 'b'))
+    """
+    pixels, notes = _as_uint8(np.asarray(images)), []
+    count, height, width, channels = pixels.shape
+    labels = {"objects": objects, "conditions": conditions, "splits": splits}
+    names: Any = {k: None if v is None else _labels(k, v, count) for k, v in labels.items()}
+    if unknown := set(names["splits"] or ()) - {"", *SPLITS}:
+        raise UserError(f"splits holds {min(unknown)!r}; choose from {', '.join(SPLITS)}")
+    poses = _checked_poses(np.asarray(poses), count)
+    if poses.ndim == 1 and np.abs(poses).max() > _MOST_RADIANS:
+        notes.append(f"the poses reach {np.abs(poses).max():g}; if they are angles, give radians")
+    if height != width:
+        notes.append("the images are not square; each is cropped to its central square")
+    size = image_size or min(height, width)
+    if (height, width) != (size, size) or channels == 4:
+        pixels = _Reframed(pixels, Framing(size), min(channels, 3))[:]
+    digest = hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
+    return described(pixels, digest, poses, **names, source="arrays", notes=notes)
+
+
+def fitted(views: Views, image_shape: tuple[int, int, int]) -> Views:
+    """The same views, scaled and coloured as a model takes them."""
+    if views.images.shape[1:] == image_shape:
+        return views
+    images = _Reframed(views.images, Framing(image_shape[0]), image_shape[2])
+    return dataclasses.replace(views, images=images)
+
+
+class _Reframed:
+    def __init__(self, images: Images, framing: Framing, channels: int) -> None:
+        self._images, self._framing = images, framing
+        self.shape = (len(images), framing.size, framing.size, channels)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: int | slice | np.ndarray, /) -> UInt8[np.ndarray, "..."]:
+        chosen = np.asarray(self._images[index])
+        framed = [
+            image_files.framed(image_files.to_pillow(picture), self._framing, self.shape[3])
+            for picture in chosen.reshape(-1, *chosen.shape[-3:])
+        ]
+        return np.reshape(framed, (*chosen.shape[:-3], *self.shape[1:]))
+
+
+def _as_uint8(images: np.ndarray) -> UInt8[np.ndarray, "n height width channels"]:
+    images = images[..., None] if images.ndim == 3 else images
+    if images.ndim != 4 or images.shape[3] not in (1, 3, 4) or not images.size:
+        raise UserError(
+            f"images must be [N, height, width, channels] with 1, 3 or 4 channels last, "
+            f"got {images.shape}"
+        )
+    if images.dtype == np.uint8:
+        return images
+    if images.dtype.kind in "iuOSU" and images.dtype != np.uint16:
+        raise UserError(
+            f"images of {images.dtype} have no known range; give uint8, uint16 or floats in [0, 1]"
+        )
+    levels = images.astype(np.float32) / (65535 if images.dtype == np.uint16 else 1)
+    low, high = levels.min(), levels.max()
+    if not -_RANGE_SLACK <= low <= high <= 1 + _RANGE_SLACK:
+        raise UserError(f"float images must lie in [0, 1], and these run from {low:g} to {high:g}")
+    return np.rint(255 * levels.clip(0, 1)).astype(np.uint8)
+
+
+def _labels(name: str, labels: ArrayLike, count: int) -> list[str]:
+    labels = np.asarray(labels)
+    if labels.shape != (count,):
+        raise UserError(
+            f"{name} must have one label for each of {count} images, got {labels.shape}"
+        )
+    return [str(label) for label in labels.tolist()]
+
+
+def _checked_poses(poses: np.ndarray, count: int) -> np.ndarray:
+    if poses.shape[:1] != (count,) or poses.dtype.kind not in "iuf":
+        raise UserError(
+            f"poses must be numbers, a row for each of {count} images, got {poses.shape}"
+        )
+    poses = poses.astype(np.float64)
+    if not np.isfinite(poses).all():
+        raise UserError(f"poses[{np.argwhere(~np.isfinite(poses))[0, 0]}] holds NaN or infinity")
+    if poses.shape[1:] == (3, 3):
+        skew = np.abs(poses @ poses.mT - np.eye(3)).max(axis=(1, 2))
+        if len(
+            bad := np.flatnonzero((skew > _ORTHOGONALITY_TOLERANCE) | (np.linalg.det(poses) < 0))
+        ):
+            raise UserError(f"poses[{bad[0]}] is no rotation: it is scaled, sheared or a mirror")
+    return poses

@@ -1,0 +1,119 @@
+"""Scoring every method of a run, into what `metrics.json` holds."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rlf_jax import devices
+from rlf_jax.config.settings import Settings
+from rlf_jax.data.pairs import Pairs, evaluation_pairs
+from rlf_jax.data.splits import Split
+from rlf_jax.data.views import SPLITS, Views
+from rlf_jax.evaluation import breakdown, perceptual, scoring
+from rlf_jax.evaluation.scoring import Measured, Models
+from rlf_jax.groups import RotationGroup
+
+METRICS_FORMAT = 1
+# In dB. Predicting the median picture, with no look at the source, gains about this much.
+_LEAST_GAIN_OVER_MEAN = 0.5
+_BY_SPLIT = ("splits", "gains", "counts", "pairs", "by_angle", "by_degree", "symmetric_objects")
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """The `summary` that is stored, with all that it was made from, by split."""
+
+    summary: dict[str, Any]
+    measured: dict[str, Measured]
+    pairs: Mapping[str, Pairs]
+    models: Models
+    views: Views
+    settings: Settings
+
+
+def of_split(models: Models, split: Split, settings: Settings) -> Results:
+    """On `test` and `ood`, and on `val` for choosing settings."""
+    group, limit, seed = (
+        scoring.first(models).group,
+        settings.evaluation.pairs,
+        settings.data.split_seed,
+    )
+    names = [name for name in SPLITS[1:] if len(split.members(name))]
+    pairs = {name: evaluation_pairs(split, group, name, limit, seed) for name in names}
+    return of_pairs(models, split.views, pairs, settings, split.notes())
+
+
+def of_pairs(
+    models: Models,
+    views: Views,
+    pairs: Mapping[str, Pairs],
+    settings: Settings,
+    notes: Sequence[str] = (),
+) -> Results:
+    """`models` are in the order of training. The last is compared with the last uncorrected one."""
+    options = settings.evaluation
+    lpips, no_lpips = perceptual.network(options.lpips, settings.data.image_size)
+    uncorrected = [name for name, model in models.items() if model.corrector is None]
+    summary: dict[str, Any] = {
+        "format": METRICS_FORMAT,
+        "data": views.source,
+        "devices": devices.describe(),
+        "compared": list(dict.fromkeys([*uncorrected[-1:], list(models)[-1]])),
+        "notes": [*views.notes, *notes],
+        "warnings": [],
+        **{key: {} for key in _BY_SPLIT},
+    }
+    if no_lpips:
+        summary["warnings" if options.lpips else "notes"].append(no_lpips)
+    scorer = scoring.Scorer(models, views, options.batch_size, lpips)
+    measured = {name: scorer(chosen) for name, chosen in pairs.items()}
+    for name, found in measured.items():
+        for key, value in _summarised(found, models, views, summary["compared"]).items():
+            summary[key][name] = value
+        summary["pairs"][name] = digest(views, pairs[name])
+    summary["warnings"] += _warnings(summary["gains"])
+    return Results(summary, measured, pairs, models, views, settings)
+
+
+def digest(views: Views, pairs: Pairs) -> str:
+    """The same for two evaluations exactly when they predict the same pictures from the same."""
+    content = pairs.indices.astype("<i8").tobytes() + pairs.keys.astype("<u4").tobytes()
+    return hashlib.sha256(views.fingerprint.encode() + content).hexdigest()[:16]
+
+
+def _summarised(
+    found: Measured, models: Models, views: Views, compared: list[str]
+) -> dict[str, Any]:
+    group, by_degree, (*baseline, best) = scoring.first(models).group, {}, compared
+    if isinstance(group, RotationGroup):
+        latents = {name: scoring.latent_of(model) for name, model in models.items()}
+        by_degree = {
+            "symmetric_objects": breakdown.add_symmetry(group, found, views.object_names, latents),
+            "by_degree": breakdown.by_degree(group, found),
+        }
+    others = (*baseline, "copy_source", "mean_image")
+    return by_degree | {
+        "splits": found.table(),
+        "gains": {f"over_{other}": found.gain(best, other) for other in others},
+        "counts": {"pairs": len(found.objects), "objects": len(np.unique(found.objects))},
+        "by_angle": breakdown.by_angle(found),
+    }
+
+
+def _warnings(gains: Mapping[str, Any]) -> list[str]:
+    warnings = [
+        f"on {name} the model loses to copying the source, by {-gain:.2f} dB; "
+        f"it needs more training{' or more objects' * (name == 'ood')}"
+        for name in gains
+        if (gain := gains[name]["over_copy_source"]["psnr"]) < 0
+    ]
+    best = max((gain["over_mean_image"]["psnr"] for gain in gains.values()), default=np.inf)
+    if best < _LEAST_GAIN_OVER_MEAN and gains.keys() & {"val", "test"}:
+        warnings.append(
+            f"the model has learnt nothing: it is at best {best:+.2f} dB from the mean image; "
+            "try a lower autoencoder.learning_rate, or more steps"
+        )
+    return warnings

@@ -1,0 +1,1 @@
+"""Scores as people read them: tables, figures, the page, and the comparison of runs."""

@@ -1,0 +1,103 @@
+"""Several runs side by side: what differs in their settings, and in their scores."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlf_jax.errors import UserError
+from rlf_jax.evaluation.scoring import summarised
+from rlf_jax.report import spreadsheets, tables
+from rlf_jax.runs.workdir import OBJECTS, Workdir, read_json
+
+_MEASURES = ("psnr", "ssim", "angle_error_degrees")
+
+
+class _Scored(NamedTuple):
+    name: str
+    workdir: Workdir
+    summary: dict[str, Any]
+
+
+def compare(paths: Sequence[str], method: str | None, split: str | None) -> str:
+    """Each run against the first. Differences are paired over objects where the pairs are equal."""
+    runs = [_scored(path) for path in paths]
+    shared = [
+        name for name in runs[0].summary["splits"] if all(name in r.summary["splits"] for r in runs)
+    ]
+    splits = [split] if split else [name for name in shared if name != "val"] or shared
+    if not splits or not set(splits) <= set(shared):
+        raise UserError(f"these runs have scores in common on {', '.join(shared) or 'no split'}")
+    methods = [
+        m
+        for m in runs[0].summary["splits"][splits[0]]
+        if all(m in r.summary["splits"][splits[0]] for r in runs)
+    ]
+    trained = [run.summary.get("compared", ["flow_finetuned"])[-1] for run in runs]
+    method = method or next((name for name in trained if name in methods), "base")
+    if method not in methods:
+        raise UserError(f"not every run has {method!r}; choose from {', '.join(methods)}")
+    return "\n\n".join([_settings(runs), *("\n".join(_scores(runs, s, method)) for s in splits)])
+
+
+def _scored(path: str) -> _Scored:
+    workdir = Workdir(path)
+    workdir.read_settings()
+    if not workdir.metrics_file.exists():
+        raise UserError(f"{path} has no scores yet; run rlf evaluate --workdir={path}")
+    summary = read_json(workdir.metrics_file)
+    if not isinstance(summary.get("splits"), dict):
+        raise UserError(f"{workdir.metrics_file} is damaged; rlf evaluate writes it again")
+    return _Scored(path, workdir, summary)
+
+
+def _settings(runs: Sequence[_Scored]) -> str:
+    first, *others = settings = [run.workdir.read_settings() for run in runs]
+    names = sorted({name for other in others for name in first.differences(other)})
+    if not names:
+        return "The configs are the same."
+    rows = [[name, *(str(each.fields().get(name)) for each in settings)] for name in names]
+    return tables.aligned([["field", *(run.name for run in runs)], *rows])
+
+
+def _scores(runs: Sequence[_Scored], split: str, method: str) -> Iterator[str]:
+    first, notes = runs[0], []
+    measures = [name for name in _MEASURES if name in first.summary["splits"][split][method]]
+    rows = [["run", *(text for m in measures for text in (tables.COLUMNS[m][0], "difference"))]]
+    for run in runs:
+        own = run.summary["splits"][split][method]
+        differences = {} if run is first else _paired(first, run, split, method)
+        if differences is None:
+            differences = {m: own[m] - first.summary["splits"][split][method][m] for m in measures}
+            notes.append(_why_unpaired(first, run, split))
+        cells = ((tables.cell(own, m), tables.cell(differences, m, "+")) for m in measures)
+        rows.append([run.name, *(text for both in cells for text in both)])
+    yield f"{method} on {split}, against {first.name}; ± is the standard error over objects"
+    yield tables.aligned(rows)
+    yield from dict.fromkeys(notes)
+
+
+def _paired(first: _Scored, other: _Scored, split: str, method: str) -> dict[str, float] | None:
+    if not all(map(_has_objects, (first, other))):
+        return None
+    if first.summary["pairs"][split] != other.summary["pairs"][split]:
+        return None
+    a, b = (
+        spreadsheets.read_objects(r.workdir.path / OBJECTS, split, method) for r in (first, other)
+    )
+    if not a or any(a[name].keys() != b.get(name, {}).keys() for name in a.keys() & _MEASURES):
+        raise UserError(f"the {OBJECTS} of {first.name} or {other.name} is edited; evaluate again")
+    return summarised(
+        {m: np.array([b[m][x] - a[m][x] for x in a[m]]) for m in a.keys() & _MEASURES}
+    )
+
+
+def _has_objects(run: _Scored) -> bool:
+    return "pairs" in run.summary and (run.workdir.path / OBJECTS).exists()
+
+
+def _why_unpaired(first: _Scored, other: _Scored, split: str) -> str:
+    for run in (first, other):
+        if not _has_objects(run):
+            return f"Not paired: {run.name} has no {OBJECTS}; rlf evaluate writes it."
+    return f"Not paired: {other.name} was scored on other {split} pictures or pairs."

@@ -1,0 +1,56 @@
+"""Stage 1: an encoder and a decoder, between which the group acts."""
+
+import jax
+from jaxtyping import PRNGKeyArray
+
+from rlf_jax.config import build
+from rlf_jax.config.settings import Settings
+from rlf_jax.model import Model, PixelScales
+from rlf_jax.stages import base, objectives
+from rlf_jax.stages.base import Stage, Statistics, Weights
+
+
+class Autoencoder(Stage):
+    name = "autoencoder"
+    method = "base"
+    section = "autoencoder"
+    shaped_by = (
+        *("seed", "init_from", "data.", "augment.", "latent.", "network.", "run.dtype"),
+        *("own.encoder", "own.decoder", "own.group"),
+        *("loss.equivariance_weight", *base.PIXEL_LOSS_FIELDS),
+    )
+    stream = 0
+
+    def start(
+        self, key: PRNGKeyArray, model: None, settings: Settings, statistics: Statistics
+    ) -> Weights:
+        pixels = statistics.pixel_scales()
+        params = _initial_params(key, build.model(settings, pixels))
+        return {"params": params, "pixels": pixels._asdict()}
+
+    def install(self, model: None, weights: Weights, settings: Settings) -> Model:
+        params = weights["params"]
+        return build.model(settings, PixelScales(**weights["pixels"])).replace(
+            encoder_params=params["encoder"],
+            decoder_params=params.get("decoder"),  # An export has only its method's own.
+        )
+
+    def objective(self, settings: Settings) -> objectives.Objective:
+        return base.configured(
+            objectives.autoencoder,
+            equivariance_weight=settings.loss.equivariance_weight,
+            pixel_loss=base.pixel_loss(settings),
+        )
+
+    def is_shaped_by(self, field: str) -> bool:
+        # The data is known by its fingerprint, and may move.
+        return field != "data.path" and super().is_shaped_by(field)
+
+
+@jax.jit
+def _initial_params(key: PRNGKeyArray, model: Model) -> Weights:
+    shapes = {"encoder": model.image_shape, "decoder": model.decoder.latent_shape}
+    return {
+        side: getattr(model, side).init(own_key, jax.numpy.zeros((1, *shape)))["params"]
+        for (side, shape), own_key in zip(shapes.items(), jax.random.split(key), strict=True)
+    }
