@@ -20,7 +20,6 @@ def shared_folder(tmp_path_factory):
         patch.setenv("RLF_CACHE_DIR", str(folder / "cache"))
         patch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
         jax.config.update("jax_compilation_cache_dir", str(folder / "cache" / "xla"))
-        jax.config.update("jax_compilation_cache_max_size", 2 * 10**9)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
         # The tolerances are float32's, and accelerators default to fewer bits.
         jax.config.update("jax_default_matmul_precision", "highest")

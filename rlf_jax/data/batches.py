@@ -80,7 +80,9 @@ def prepare(
     if augmentation.mirror:
         group = group or names.GROUPS[names.for_shape(batch.g.shape[1:])](1)
         batch = jax.vmap(_maybe_mirrored, (0, 0, None))(batch, keys[0], group)
-    images = jax.vmap(_altered, (0, 0, 0, None))(batch.images, keys[1], keys[2], augmentation)
+    images = jax.vmap(_altered, (0, 0, 0, None))(
+        jnp.asarray(batch.images), keys[1], keys[2], augmentation
+    )
     return batch._replace(images=images)
 
 

@@ -77,7 +77,7 @@ class Corrector(flax.struct.PyTreeNode):
         def standard(x: Any) -> Rows:
             return (x - self.scales.mean[None]) / self.scales.spread
 
-        if self.context_scales is not None:
+        if context is not None and self.context_scales is not None:
             context = (context - self.context_scales[:1]) / self.context_scales[1:]
         return [standard(z), t, context, *([standard(start)] if self.sees_start else [])]
 

@@ -86,8 +86,8 @@ class SO3(RotationGroup):
         return g.reshape(*g.shape[:-2], 9)
 
     def mirrored(self, g: ArrayLike) -> Rotations:
-        x_negated = np.array([-1, 1, 1], np.float32)
-        return jnp.multiply(*same_rank(_as_rotations(g), jnp.outer(x_negated, x_negated)))
+        signs = np.outer([-1, 1, 1], [-1, 1, 1]).astype(np.float32)  # x is negated on both sides.
+        return jnp.multiply(*same_rank(_as_rotations(g), jnp.asarray(signs)))
 
     def turn(self, pose: ArrayLike, angles: ArrayLike) -> Rotations:
         moved = self.compose(pose, rotations.about_axis("z", -jnp.asarray(angles)))

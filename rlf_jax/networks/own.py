@@ -73,7 +73,7 @@ class Own:
         changing = [name for name in variables if name != "params"]
         return self.module.apply(variables, *inputs, **mode, rngs=_streams(key), mutable=changing)
 
-    def _mode(self, train: bool) -> dict[str, bool]:
+    def _mode(self, train: bool) -> dict[str, Any]:
         return {"train": train} if _takes(self.module, "train") else {}
 
 
@@ -91,10 +91,11 @@ def is_plain(module: Any) -> bool:
 def in_training(params: Any, key: Callable[[], PRNGKeyArray]) -> Any:
     """`params` with each own network's weights switched to training mode, for one step."""
     leaves, structure = jax.tree.flatten(params, _is_own)
-    return structure.unflatten(
+    switched = (
         _Training(leaf[_KEY], jax.random.fold_in(key(), index)) if _is_own(leaf) else leaf
         for index, leaf in enumerate(leaves)
     )
+    return jax.tree.unflatten(structure, switched)
 
 
 def states(training: Any) -> list[Variables]:

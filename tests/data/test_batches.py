@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from rlf_jax.data import Rendering, batches, poses
 from rlf_jax.data.render import layouts, raycast, shapes
 from rlf_jax.data.settings import Framing
-from rlf_jax.groups import SO3
+from rlf_jax.groups import SO2, SO3
 from tests.support import noise
 
 # One compilation each, where eager calls compile every operation.
@@ -26,7 +26,7 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     solid = shapes.procedural_solid(np.random.default_rng(0))
     shots, pose = layouts.plan(Rendering(layout, 5), 0)
     images = raycast.render(solid, shots.take(slice(2)), Framing(32))
-    g = SO3(1).relative(pose[:1], pose[1:2])
+    g = (SO2 if layout == "orbit" else SO3)(1).relative(pose[:1], pose[1:2])
     keys = np.arange(32, dtype=np.uint32).reshape(16, 2)
     batch = batches.Batch(np.repeat(images[None], 16, 0), np.repeat(g, 16, 0), keys)
     found = prepare(batch, batches.Augmentation(mirror=True))
