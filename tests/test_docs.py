@@ -1,6 +1,7 @@
 """The manual's examples run, and it covers the config."""
 
 import re
+import runpy
 
 import pytest
 
@@ -9,7 +10,7 @@ from rlf_jax.config.fields import flattened
 from tests.support import ROOT, noise, save
 
 
-@pytest.mark.parametrize("page", ["embedding.md", "symmetry.md"])
+@pytest.mark.parametrize("page", ["embedding.md", "extending.md", "symmetry.md"])
 def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "so2_brdf").symlink_to(so2_run)
@@ -23,3 +24,19 @@ def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
 def test_every_field_is_described():
     words = set(re.findall(r"\w+", (ROOT / "docs" / "configuration.md").read_text()))
     assert {part for name in flattened(config.defaults()) for part in name.split(".")} <= words
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "make_api.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_api.py"
+
+
+def test_every_link_leads_somewhere():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings]
+                assert anchor in slugs, f"{page.name} links to {path}#{anchor}"

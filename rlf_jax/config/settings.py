@@ -212,9 +212,8 @@ def _replaced(old: Any, new: Any, name: str) -> Any:
         key: _replaced(value, new[key], f"{name}.{key}".lstrip(".")) if key in new else value
         for key, value in items.items()
     }
-    return (
-        FrozenDict(changed) if isinstance(old, FrozenDict) else dataclasses.replace(old, **changed)
-    )
+    kind: Any = type(old)
+    return FrozenDict(changed) if isinstance(old, FrozenDict) else kind(**changed)
 
 
 def _as_type_of(old: Any, new: Any, name: str) -> Any:
