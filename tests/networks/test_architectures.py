@@ -1,9 +1,12 @@
+import chex
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 
 from benchmarks import setups
 from rlf_jax.config import files
+from rlf_jax.networks.plain_conv import Doubling
 
 
 def millions(stage, changes):
@@ -56,7 +59,7 @@ SMALL = {
 @pytest.mark.parametrize(
     ("stage", "changes"),
     [
-        ("autoencoder", {"network.architecture": "plain_conv"}),
+        ("autoencoder", {"network.architecture": "plain_conv", "autoencoder.learning_rate": 0.02}),
         ("autoencoder", {"network.architecture": "unet"}),
         ("autoencoder", {"network.architecture": "group_conv"}),
         ("flow", {"flow.sees_start": True}),
@@ -74,3 +77,17 @@ def test_real_steps_lower_the_loss(stage, changes):
     losses = [trainer() for _ in range(30)]
     assert losses[-1] < 0.98 * losses[0]
     assert {leaf.dtype for leaf in jax.tree.leaves(trainer.state.params)} == {np.dtype("float32")}
+
+
+@pytest.mark.parametrize("features", [1, 5])
+def test_doubling_is_flaxs_transposed_convolution(features):
+    x, key = np.random.default_rng(0).normal(size=(2, 3, 4, 6)), jax.random.key(0)
+
+    def weights_values_and_gradients(layer):
+        weights = jax.tree.map(lambda w: w + 0.1, layer.init(key, x))
+        gradients = jax.grad(lambda *inputs: (layer.apply(*inputs) ** 3).sum(), (0, 1))
+        return weights, layer.apply(weights, x), gradients(weights, x)
+
+    layers = Doubling(features=features), nn.ConvTranspose(features, (4, 4), (2, 2))
+    found, expected = jax.jit(lambda: [weights_values_and_gradients(each) for each in layers])()
+    chex.assert_trees_all_close(found, expected, rtol=1e-4, atol=1e-4)
