@@ -16,6 +16,8 @@ from rlf_jax.groups.rotation_group import RotationGroup
 from rlf_jax.groups.rotations import Rotations
 from rlf_jax.groups.wigner import wigner_blocks
 
+_MOST_UNROLLED_ROWS = 17  # Past degree 8, the unrolled sums take too long to compile.
+
 
 @dataclasses.dataclass(frozen=True)
 class SO3(RotationGroup):
@@ -60,12 +62,8 @@ class SO3(RotationGroup):
 
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         g, z = same_rank(_as_rotations(g), self._as_latents(z))
-        parts = []
-        for degree, block in enumerate(wigner_blocks(g, self.max_degree)):
-            # A sum of scaled rows fuses into one pass; a batch of tiny matmuls would not.
-            rows = z[..., self.rows(degree), :]
-            terms = (block[..., :, j, None] * rows[..., None, j, :] for j in range(2 * degree + 1))
-            parts.append(sum(terms))
+        blocks = wigner_blocks(g, self.max_degree)
+        parts = [_times(block, z[..., self.rows(degree), :]) for degree, block in enumerate(blocks)]
         # Fused into the concatenation, the sums would run on one CPU core.
         return jnp.concatenate(jax.lax.optimization_barrier(parts), axis=-2)
 
@@ -105,6 +103,14 @@ class SO3(RotationGroup):
         vectors = np.multiply.outer(steps, list(itertools.product([0, -1, 1], repeat=3)))
         matrices = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix()
         return matrices.reshape(len(steps), -1, 3, 3).astype(np.float32)
+
+
+def _times(block: Float[Array, "... rows rows"], z: Latents) -> Latents:
+    if block.shape[-1] > _MOST_UNROLLED_ROWS:
+        return jnp.matmul(block, z, precision=EXACT)
+    # A sum of scaled rows fuses into one pass; a batch of tiny matmuls would not.
+    first, *rest = (block[..., :, j, None] * z[..., None, j, :] for j in range(block.shape[-1]))
+    return sum(rest, first)
 
 
 def _as_rotations(g: ArrayLike) -> Rotations:

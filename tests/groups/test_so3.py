@@ -55,6 +55,12 @@ def test_agrees_with_scipy_to_degree_16():
     )
 
 
+def test_act_turns_harmonics_on_both_sides_of_the_unrolled_degrees():
+    turn, points = Rotation.random(rng=0).as_matrix(), points_on_sphere(8)
+    found = jax.jit(SO3(10).act)(np.stack([turn, np.eye(3)]), real_harmonics(10, points))
+    assert_allclose(found, [real_harmonics(10, x) for x in (turn @ points, points)], atol=1e-5)
+
+
 def test_all_relative_rotations_of_eth80(real_data):
     views = data.read_views(real_data / "eth-80")
     poses = views.poses[views.objects == 0].astype(float)
