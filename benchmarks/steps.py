@@ -25,6 +25,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import setups
 from benchmarks.pytorch.model import TorchModel, tensor
 from benchmarks.timing import hardware, race
+from rlf_jax.commands import allocator
 from rlf_jax.config.settings import Settings
 from rlf_jax.model import Model
 
@@ -94,15 +95,18 @@ def main() -> None:
     parts = [*setups.STAGES, "predict"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--batch_size", type=int, help="in place of the config's own")
+    parser.add_argument("--image_size", type=int, help="in place of the config's own")
     parser.add_argument("--rounds", type=int, default=10)
     options = parser.parse_args()
+    allocator.keep_freed_memory()  # As the command does. PyTorch shares it.
     if jax.device_count() > 1:
         parser.error("the peer uses one device; choose one with CUDA_VISIBLE_DEVICES")
     peak = matmul_peak()
     print(f"{hardware()}, torch {torch.__version__}; matmul peak {peak:.0f} GFLOP/s")
     print(f"{'milliseconds':<34}     ours    eager compiled  ratio  peak")
     for name in options.configs:
-        settings = setups.configured(name)
+        size = options.image_size
+        settings = setups.configured(name, size and {"data.image_size": size})
         weights = setups.random_weights(settings)
         for part in options.only:
             torch.compiler.reset()

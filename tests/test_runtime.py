@@ -1,10 +1,12 @@
 """The process-wide settings that the command line makes."""
 
 import os
+import platform
 import subprocess
 import sys
 
 import jax
+import pytest
 
 from rlf_jax import devices
 from rlf_jax.report import publishing
@@ -41,3 +43,28 @@ def test_the_other_hosts_stay_until_the_report_is_written(monkeypatch):
     monkeypatch.setattr(devices, "wait_for_all_hosts", waits.append)
     publishing.publish(None, None, None)
     assert waits == ["published"]
+
+
+FAULTS = """
+import resource, threading
+from rlf_jax.commands import allocator
+
+def faults_in_a_thread():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    thread = threading.Thread(target=lambda: [len(b"x" * 10**8) for _ in range(8)])
+    thread.start(), thread.join()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+allocator.keep_freed_memory()
+print(faults_in_a_thread())
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
+def test_freed_buffers_are_reused_unless_the_user_has_tuned_malloc():
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    kept, returned = (
+        int(subprocess.check_output([sys.executable, "-c", FAULTS], env=plain | more, cwd=ROOT))
+        for more in ({}, {"MALLOC_ARENA_MAX": "8"})
+    )
+    assert kept < returned / 3

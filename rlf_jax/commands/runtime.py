@@ -9,6 +9,7 @@ import jax
 from absl import flags
 
 from rlf_jax import devices
+from rlf_jax.commands import allocator
 from rlf_jax.data.cache import Cache
 from rlf_jax.errors import UserError
 
@@ -32,6 +33,8 @@ def define_flags(values: flags.FlagValues) -> None:
 
 def start(values: flags.FlagValues, cache_directory: str) -> None:
     """Joins the other hosts and turns on the compilation cache. It must precede any device use."""
+    if jax.config.values["jax_platforms"] in (None, "", "cpu"):
+        allocator.keep_freed_memory()
     given = [values[name].value is not None for name in _BY_HAND]
     # It would swallow the SIGTERM that our own loop saves on.
     jax.config.update("jax_enable_preemption_service", False)
