@@ -10,6 +10,15 @@ import pytest
 
 from tests.support import TINY, WITH_REPORT, rlf
 
+# Compiling outlasts running by far at the tests' sizes, and these make it eight times as quick.
+# They are in the environment, so that a test's subprocesses compute the same bits. The smoke jobs
+# of .ci/run use XLA as users have it.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__ < (0, 11):
+    _QUICK = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_QUICK}".strip()
+
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_folder(tmp_path_factory):

@@ -20,7 +20,8 @@ def main_of(name):
 
 @pytest.fixture
 def without_report(monkeypatch):
-    monkeypatch.setattr(rlf_jax.config, "named", lambda _: tiny())
+    config = tiny()
+    monkeypatch.setattr(rlf_jax.config, "named", lambda _: config)
 
 
 @pytest.mark.parametrize("flavour", ["linen", "nnx"])

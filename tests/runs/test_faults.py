@@ -166,8 +166,9 @@ time.sleep(0.2)
 def test_a_damaged_checkpoint_and_a_failed_save_are_one_line_each(so2_copy, so2_run):
     command = [sys.executable, "-c", FAILING_DISK, so2_copy]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
-    (warning,), (step, error) = result.stderr.splitlines(), result.stdout.splitlines()
-    assert "21 is damaged" in warning
+    step, error = result.stdout.splitlines()
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    assert "21 is damaged" in result.stderr
     assert step == "20"
     assert error.startswith(f"cannot save a checkpoint in {so2_copy}")
     chex.assert_trees_all_equal(weights_of(so2_copy), weights_of(so2_run))
