@@ -35,7 +35,8 @@ def test_a_regression_in_several_steps_is_refused():
 
 
 def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
-    free = ("recipe", "data.path", "evaluation.", "cache.", "run.")
+    reading = ("data.path", "data.format", "data.masks", "data.warp")
+    free = ("recipe", *reading, "evaluation.", "cache.", "run.")
     for name in fields.flattened(config.defaults()):
         may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
         shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)

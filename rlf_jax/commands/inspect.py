@@ -33,7 +33,8 @@ def run(values: flags.FlagValues) -> None:
     settings = settings.with_fields({"data.path": values.data or settings.data.path})
     if not settings.data.path and not settings.data.render.objects:
         raise UserError("name the dataset with --data=PATH")
-    out = _output_path(values.out, os.path.expanduser(settings.data.path))
+    reading = Settings(turntable=settings.data.turntable, format=settings.data.format)
+    out = _output_path(values.out, os.path.expanduser(settings.data.path), reading)
     views = build.views(settings)
     split = build.split(settings, views)
 
@@ -58,7 +59,7 @@ def run(values: flags.FlagValues) -> None:
     print(f"Wrote {out}")
 
 
-def _output_path(out: str, data: str) -> pathlib.Path:
+def _output_path(out: str, data: str, reading: Settings) -> pathlib.Path:
     """The readers pass over a sheet, so it may lie in the dataset, if it displaces nothing."""
     path = common.output_path(out, _SUFFIXES)
     real = pathlib.Path(os.path.realpath(path))
@@ -68,6 +69,6 @@ def _output_path(out: str, data: str) -> pathlib.Path:
         common.output_path(out, _SUFFIXES, [data])
     if real.exists():
         # Links, and the paths in a table, can lead out of the dataset's folder.
-        listing = readers.find_listing(pathlib.Path(data), Settings())
+        listing = readers.find_listing(pathlib.Path(data), reading)
         common.output_path(out, _SUFFIXES, listing.pictures.files)
     return path

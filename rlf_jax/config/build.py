@@ -9,7 +9,7 @@ import numpy as np
 
 from rlf_jax import data
 from rlf_jax.config.settings import Network, Settings, Velocity
-from rlf_jax.data.settings import Framing
+from rlf_jax.data.settings import Framing, PaddedFraming
 from rlf_jax.data.splits import Split, draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector, Scales
@@ -42,7 +42,8 @@ def views(settings: Settings) -> data.Views:
         "cache": data.Cache(settings.cache.directory, settings.cache.images_gb),
     }
     if fields.path:
-        return data.read_views(fields.path, turntable=fields.turntable, **options)
+        reading = ("format", "pad", "masks", "warp", "turntable")
+        return data.read_views(fields.path, **{n: getattr(fields, n) for n in reading}, **options)
     if fields.render.objects:
         return data.render_views(**options)
     raise UserError("this config has no data of its own; name yours with --config.data.path=PATH")
@@ -78,6 +79,7 @@ def posed_in(group: Group, views: data.Views) -> data.Views:
 def model(settings: Settings, pixels: PixelScales) -> Model:
     """The uncorrected model, still without weights."""
     acting, fields = group(settings), settings.data
+    framing = PaddedFraming if fields.pad else Framing
     ends: dict[str, Any] = {
         "image_shape": (fields.image_size, fields.image_size, pixels.mean.shape[-1]),
         "latent_shape": (acting.dim, settings.latent.channels),
@@ -99,7 +101,7 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
         group=acting,
         encoder=half("encoder"),
         decoder=half("decoder"),
-        framing=Framing(fields.image_size, fields.crop, fields.background),
+        framing=framing(fields.image_size, fields.crop, fields.background),
         flow_sees_g=settings.flow.sees_g,
     )
 

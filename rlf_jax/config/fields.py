@@ -11,7 +11,7 @@ from rlf_jax import flow, limits
 from rlf_jax.config import build, sizes
 from rlf_jax.config.defaults import RECIPES, defaults
 from rlf_jax.config.settings import Schedule, Settings
-from rlf_jax.data.settings import LAYOUTS
+from rlf_jax.data.settings import FORMATS, LAYOUTS
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Group, names
 from rlf_jax.networks.own import is_module
@@ -26,6 +26,7 @@ LARGEST_IMAGE_SIZE, LARGEST_DEGREE = limits.IMAGE_SIZE, limits.DEGREE
 
 _CHOICES = {
     "recipe": tuple(RECIPES),
+    "data.format": FORMATS,
     "data.render.layout": LAYOUTS,
     "data.render.up": ("auto", "y", "z"),
     "latent.group": tuple(names.GROUPS),
@@ -61,7 +62,8 @@ _RULES: dict[str, Rule] = {
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
     "background": (lambda x: 0 <= x <= 1, "from 0 to 1"),
     "sweep": (lambda x: 0 < x <= 360, "above 0 and at most 360"),
-    "views": (lambda x: x >= 2, "2 or more"),
+    "period": _NOT_NEGATIVE,
+    **dict.fromkeys(("views", "frames"), (lambda x: x >= 2, "2 or more")),
 }
 
 

@@ -18,13 +18,20 @@ from rlf_jax.data.settings import Rendering, Turntable
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
 
+# The data's fingerprint stands for these, so they may change while the views stay the same.
+READING_FIELDS = ("data.path", "data.format", "data.masks", "data.warp")
+
 
 @dataclasses.dataclass(frozen=True)
 class Data:
     path: str = ""
+    format: str = "auto"
     image_size: int = 32
     crop: float = 1.0
+    pad: bool = False
     background: float = 1.0
+    masks: bool = True
+    warp: bool = True
     split_seed: int = 0
     ood_fraction: float = 0.05
     val_fraction: float = 0.1

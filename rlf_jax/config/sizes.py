@@ -14,6 +14,7 @@ _LIMITS = {
     **dict.fromkeys(("batch_size", "accumulate"), limits.BATCH_ROWS),
     "objects": limits.RENDERED_OBJECTS,
     "views": limits.RENDERED_VIEWS,
+    "frames": limits.VIDEO_FRAMES,
     "pairs": limits.PAIRS,
     "solver_steps": limits.SOLVER_STEPS,
 }

@@ -5,7 +5,7 @@ import pathlib
 
 from rlf_jax.data.arrays import from_arrays
 from rlf_jax.data.cache import Cache
-from rlf_jax.data.settings import Framing, Rendering, Settings, Turntable
+from rlf_jax.data.settings import Framing, PaddedFraming, Rendering, Settings, Turntable
 from rlf_jax.data.views import Views
 
 __all__ = ["Cache", "Rendering", "Turntable", "Views", "from_arrays", "read_views", "render_views"]
@@ -17,6 +17,10 @@ def read_views(
     *,
     crop: float = 1.0,
     background: float = 1.0,
+    pad: bool = False,
+    format: str = "auto",
+    masks: bool = True,
+    warp: bool = True,
     turntable: Turntable = Turntable(),
     rendering: Rendering = Rendering(),
     cache: Cache = Cache(),
@@ -27,11 +31,15 @@ def read_views(
     was skipped or looks doubtful is logged as a warning and kept in `Views.notes`.
 
     Args:
-        path: A folder, a table, a `transforms*.json` or a mesh.
+        path: A folder, a table, a `transforms*.json`, a video or a mesh.
         image_size: Pixels along each side; the central square is kept.
         crop: The share of the shorter side that this square covers.
         background: The grey level, from 0 to 1, behind transparent pixels and meshes.
-        turntable: The sweep and direction of turntable folders.
+        pad: Take the longer side for the square, and fill it with the background.
+        format: The reader to use where several fit; docs/data.md names them.
+        masks: Put the background wherever mask files are black.
+        warp: Turn handheld cameras to face one point from one apparent distance.
+        turntable: The sweep and direction of turntable folders and videos.
         rendering: How meshes are pictured.
         cache: Where decoded images are kept.
 
@@ -42,7 +50,8 @@ def read_views(
     from rlf_jax.data import readers  # noqa: PLC0415
     from rlf_jax.data.readers import tfds  # noqa: PLC0415
 
-    settings = Settings(Framing(image_size, crop, background), turntable, rendering)
+    framing = (PaddedFraming if pad else Framing)(image_size, crop, background)
+    settings = Settings(framing, turntable, rendering, format, masks, warp, cache.root)
     if os.fspath(path).startswith(tfds.PREFIX):
         listing = tfds.read(os.fspath(path).removeprefix(tfds.PREFIX))
     else:

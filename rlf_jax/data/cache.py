@@ -23,7 +23,7 @@ from rlf_jax.data.views import Images
 from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
-_VERSION = 2
+_VERSION = 3
 
 
 @dataclasses.dataclass(frozen=True)

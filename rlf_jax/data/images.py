@@ -8,17 +8,31 @@ from typing import IO
 
 import numpy as np
 from jaxtyping import UInt8
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from rlf_jax import limits
+from rlf_jax.data import colour, exr, extras
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+COMMON_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".ppm",
+    ".pgm",
+)
+_HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+SUFFIXES = (*COMMON_SUFFIXES, *_HEIC_SUFFIXES, ".avif", ".exr")
 # A comment at the start of the pictures that `rlf inspect` draws.
 SHEET_MARK = "Drawn by rlf inspect"
 _SHEET_MARK_WITHIN_BYTES = 128
-_WIDE_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
+WIDE_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -27,15 +41,37 @@ File = str | os.PathLike[str] | IO[bytes]
 def opened(file: File, name: str | None = None) -> Iterator[Image.Image]:
     """Opens a picture. Any fault in it, even one found later in decoding, names the file."""
     try:
-        with Image.open(file) as image:
+        with _open(file) as image:
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except UserError:
+        raise
+    except (
+        OSError,
+        EOFError,
+        RuntimeError,
+        SyntaxError,
+        ValueError,
+        Image.DecompressionBombError,
+    ) as error:
         reason = getattr(error, "strerror", None) or error
         if isinstance(error, Image.UnidentifiedImageError):
             reason = "it is damaged, or in a format that Pillow does not know"
         if isinstance(error, Image.DecompressionBombError):
             reason = f"it has too many pixels, and the limit is {limits.IMAGE_PIXELS:,}"
-        raise UserError(f"cannot read the image {name or file}: {reason}") from error
+        raise UserError(
+            f"cannot read the image {name or file}: {reason}".splitlines()[0]
+        ) from error
+
+
+def _open(file: File) -> Image.Image:
+    if isinstance(file, str | os.PathLike):
+        suffix = os.path.splitext(file)[1].lower()
+        if suffix == ".exr":
+            return exr.read(file)
+        if suffix in _HEIC_SUFFIXES:
+            purpose = f"reading HEIC files such as {file}"
+            extras.require("pillow_heif", "heic", purpose).register_heif_opener()
+    return Image.open(file)
 
 
 def is_contact_sheet(file: str | os.PathLike[str]) -> bool:
@@ -47,7 +83,7 @@ def is_contact_sheet(file: str | os.PathLike[str]) -> bool:
 
 
 def is_grey(image: Image.Image) -> bool:
-    return image.mode in ("1", "L", "LA", *_WIDE_MODES)
+    return image.mode in ("1", "L", "LA", *WIDE_MODES)
 
 
 def read_image(file: File, framing: Framing, channels: int) -> UInt8[np.ndarray, "size size _"]:
@@ -55,13 +91,35 @@ def read_image(file: File, framing: Framing, channels: int) -> UInt8[np.ndarray,
         return framed(image, framing, channels)
 
 
+def orientation(image: Image.Image) -> int:
+    """The EXIF tag, from 1 to 8."""
+    # A PNG's own method would decode the picture first.
+    tag = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    return int(tag) if tag in range(1, 9) else 1
+
+
+def stored_size(image: Image.Image) -> tuple[int, int]:
+    """The width and height before the EXIF tag applies, which Pillow anticipates for a TIFF."""
+    turned = image.format == "TIFF" and orientation(image) > 4
+    return (image.height, image.width) if turned else image.size
+
+
+def draft(image: Image.Image, size: int, framing: Framing) -> None:
+    """Lets a JPEG skip most of its decoding when far fewer pixels are wanted."""
+    enough = math.ceil(4 * size / framing.crop)
+    image.draft(None, (enough, enough))
+
+
 def framed(image: Image.Image, framing: Framing, channels: int) -> UInt8[np.ndarray, "size size _"]:
     """The central square: upright, opaque and resized, never stretched."""
-    # A JPEG can skip most of its decoding when far fewer pixels are wanted.
-    enough = math.ceil(4 * framing.size / framing.crop)
-    image.draft(None, (enough, enough))
+    draft(image, framing.size, framing)
     image = flattened(image, framing.background).convert("L" if channels == 1 else "RGB")
-    side = min(image.size) * framing.crop
+    side = framing.side(*image.size)
+    if side > min(image.size):
+        across, down = (math.ceil(max(side - length, 0) / 2) for length in image.size)
+        image = ImageOps.expand(
+            image, (across, down), (round(255 * framing.background),) * channels
+        )
     left, top = (image.width - side) / 2, (image.height - side) / 2
     resampling = Image.Resampling.BOX if side >= framing.size else Image.Resampling.BICUBIC
     square = image.resize((framing.size,) * 2, resampling, (left, top, left + side, top + side))
@@ -69,19 +127,43 @@ def framed(image: Image.Image, framing: Framing, channels: int) -> UInt8[np.ndar
 
 
 def flattened(image: Image.Image, background: float) -> Image.Image:
-    """The picture upright, with 8 bits a channel and no transparency."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode in _WIDE_MODES:
-        # Pillow's own conversion clips these where it should scale them.
-        white = 1 if image.mode == "F" else 65535
-        levels = np.asarray(image) / white
-        if not 0 <= levels.min() <= levels.max() <= 1:
-            raise ValueError(f"its values do not lie between 0 and {white}")
-        return Image.fromarray(np.rint(255 * levels).astype(np.uint8))
+    """The picture upright, in 8-bit sRGB and with no transparency."""
+    image = eight_bit(image)
     if image.has_transparency_data:
         backdrop = Image.new("RGBA", image.size, (round(255 * background),) * 3)
         return Image.alpha_composite(backdrop, image.convert("RGBA")).convert("RGB")
     return image
+
+
+def eight_bit(image: Image.Image) -> Image.Image:
+    """The picture upright and in 8-bit sRGB."""
+    is_tiff = image.format == "TIFF"
+    _scale_transparent_colour(image)
+    image = ImageOps.exif_transpose(image)
+    if image.mode not in WIDE_MODES:
+        return colour.to_srgb(image)
+    # Pillow's own conversion clips these where it should scale them.
+    values, white = np.asarray(image), 1 if image.mode == "F" else 65535
+    if is_tiff and image.mode == "I" and values.max() <= 255:
+        white = 255  # 32-bit integers have no white of their own.
+    if not 0 <= values.min() <= values.max() <= white:
+        raise ValueError(f"its values do not lie between 0 and {white}")
+    grey = Image.fromarray(np.rint(255 * (values / white)).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(values != image.info["transparency"]))
+    grey.info["icc_profile"] = image.info.get("icc_profile")
+    return colour.to_srgb(grey)
+
+
+def _scale_transparent_colour(image: Image.Image) -> None:
+    """Pillow brings a PNG's pixels to 8 bits, but not the colour that is to be transparent."""
+    key = image.info.get("transparency")
+    if key is None or image.format != "PNG" or not (tiles := getattr(image, "tile", None)):
+        return
+    if tiles[0].args == "RGB;16B":
+        image.info["transparency"] = tuple(level >> 8 for level in key)
+    elif (top := {"L;2": 3, "L;4": 15}.get(tiles[0].args)) and key <= top:
+        image.info["transparency"] = key * 255 // top
 
 
 def to_pillow(picture: np.ndarray) -> Image.Image:

@@ -15,6 +15,7 @@ from rlf_jax.data import images
 from rlf_jax.data.settings import Framing
 
 Opener = Callable[[int], contextlib.AbstractContextManager[Image.Image]]
+_SAMPLED = 4
 
 
 class Pictures(abc.ABC):
@@ -59,20 +60,29 @@ class StoredPictures(Pictures):
         pictures.files = names
         return pictures
 
+    def reframes(self, index: int) -> bool:
+        """Whether something else than its centre and its shape decides what is kept of it."""
+        return False
+
     def survey(self) -> tuple[int, list[str]]:
         grey, oblong, sizes = 0, 0, set()
+        brightest: list[int] = []
         for index in range(self.count):
             with self._open(index) as image:
                 grey += images.is_grey(image)
-                oblong += image.width != image.height
+                oblong += image.width != image.height and not self.reframes(index)
                 sizes.add(image.size)
+                if image.mode in images.WIDE_MODES and len(brightest) < _SAMPLED:
+                    brightest.append(np.asarray(images.flattened(image, 0)).max())
         notes = []
+        if brightest and max(brightest) <= 16:
+            notes.append("the 16-bit images are almost black; scale 8 or 12 bits up to 65535")
         if 0 < grey < self.count:
             notes.append(f"{grey} of {self.count} images are grey; all are read as colour")
         if len(sizes) > 1:
             notes.append(f"the images come in {len(sizes)} sizes; each is scaled to the same one")
         if oblong:
-            notes.append(f"{oblong} images are not square; each is cropped to its central square")
+            notes.append(f"{oblong} images are not square; each is cropped or padded to a square")
         return 1 if grey == self.count else 3, notes
 
     def load(

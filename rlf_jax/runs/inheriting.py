@@ -2,7 +2,7 @@
 
 import logging
 
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
@@ -33,7 +33,7 @@ def with_inherited_fields(settings: Settings, workdir: Workdir) -> Settings:
         return "; ".join(
             f"{name} is {there!r} there, not {here!r}"
             for name, (there, here) in differing.items()
-            if name.startswith(prefixes) and name != "data.path"
+            if name.startswith(prefixes) and name not in READING_FIELDS
         )
 
     if misfits := listed(_MUST_MATCH):

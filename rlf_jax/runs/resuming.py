@@ -41,6 +41,13 @@ def check_progress(workdir: Workdir, settings: Settings) -> None:
 def check_data(workdir: Workdir, views: Views, advice: str = _ADVICE) -> None:
     stored = workdir.read_dataset()
     if stored["fingerprint"] != views.fingerprint:
+        then, usual = workdir.read_settings().data, Settings().data
+        if flags := [
+            f"--config.data.{name}={getattr(then, name)}"
+            for name in ("format", "masks", "warp")
+            if getattr(then, name) != getattr(usual, name)
+        ]:
+            advice = f"its pictures were read with {' '.join(flags)}; keep those, or {advice}"
         raise UserError(
             f"the data differs from what {workdir} was trained on: its fingerprint was "
             f"{stored['fingerprint'][:12]} ({stored['views']} views) and is now "

@@ -11,6 +11,13 @@ from rlf_jax.errors import UserError
 # That is often not today's default. A new field needs its line here.
 _BEFORE_IT_EXISTED: dict[str, Any] = {
     "augment.tint": 0.0,
+    "data.format": "first",
+    "data.masks": False,
+    "data.pad": False,
+    "data.turntable.find_direction": True,
+    "data.turntable.frames": 72,
+    "data.turntable.period": 0.0,
+    "data.warp": False,
     "evaluation.lpips": False,
     "evaluation.report": True,
     "flow.objective": "matching",

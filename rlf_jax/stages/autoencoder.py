@@ -4,7 +4,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from rlf_jax.config import build
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.stages import base, objectives
 from rlf_jax.stages.base import Stage, Statistics, Weights
@@ -43,8 +43,7 @@ class Autoencoder(Stage):
         )
 
     def is_shaped_by(self, field: str) -> bool:
-        # The data is known by its fingerprint, and may move.
-        return field != "data.path" and super().is_shaped_by(field)
+        return field not in READING_FIELDS and super().is_shaped_by(field)
 
 
 @jax.jit

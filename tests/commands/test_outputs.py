@@ -64,6 +64,8 @@ def test_an_input_is_refused_as_the_output(command, home):
 def test_a_sheet_in_the_dataset_changes_nothing(kind, out, home, monkeypatch):
     monkeypatch.chdir(home / "far")
     if kind == "mesh":
+        for frame in list((home / "far").glob("*.png")):
+            frame.unlink()
         (home / "far" / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 1\nf 1 2 3\n")
     before, views = snapshot(home), data.read_views(".", 8)
     for _ in range(2):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rlf_jax import data
+from tests.data.formats import write_table
 from tests.support import assert_same_views, noise, save
 
 CLEAN = "path,object,angle,split\np/0.png,mug,0,\np/1.png,mug,22.5,\np/2.png,café,-45,ood\n"
@@ -72,9 +73,56 @@ def test_a_fault_is_named(old, new, message, read):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_named(encoding, read):
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        read(CLEAN, encoding)
+def test_excels_encodings(encoding, read, tmp_path):
+    clean = read(CLEAN)
+    (tmp_path / "p").rename(tmp_path / "día")
+    views = read(CLEAN.replace("p/", "día/"), encoding)
+    assert_same_views(views, clean)
+    assert views.object_names == ("mug", "café")
+
+
+def test_a_tsv_is_found_in_its_folder(read, tmp_path):
+    clean = read(CLEAN)
+    (tmp_path / "Views.tsv").write_text(CLEAN.replace(",", "\t"), "utf-8")
+    with pytest.raises(ValueError, match="name one as the data path"):
+        data.read_views(tmp_path)
+    (tmp_path / "views.csv").unlink()
+    assert_same_views(data.read_views(tmp_path, 8), clean)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "noted"),
+    [
+        ("angle,condition", ["0", "22,5", "45"], True),
+        ("angle,condition", ["0,day", "22,5", "45,day"], True),
+        ("angle,remark", ["0,", "22,5,", "45,"], True),
+        ("azimuth,elevation,roll", ["0,10", "22,5,10", "45,10"], True),
+        ("azimuth,elevation,split", ["0,10,", "22,5,ood", "45,10,"], False),
+        ("angle,condition", ["0,1", "22,5", "45,1"], False),
+        ("azimuth,elevation,roll", ["0,10,0", "22,5,10", "45,10,0"], False),
+    ],
+)
+def test_an_unquoted_decimal_comma_names_its_row(columns, cells, noted, read):
+    rows = "".join(f"p/{n}.png,a,{cell}\n" for n, cell in enumerate(cells))
+    notes = read(f"path,object,{columns}\n{rows}").notes
+    assert any("line 3: 22,5 is read as two cells" in note for note in notes) == noted
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ([300, 330, 0, 30, 60], [-60, -30, 0, 30, 60]),
+        ([150, 180, -150], [150, 180, 210]),
+        ([0, 60, 120, 240, 300], [0, 60, 120, 240, 300]),
+        ([0, 90, 180, 270, 360], [0, 90, 180, 270, 360]),
+        ([200, 250, 300], [200, 250, 300]),
+    ],
+)
+def test_a_sweep_across_the_seam_is_one_piece(typed, expected, tmp_path):
+    views = data.read_views(write_table(tmp_path, [noise()] * len(typed), {"angle": typed}))
+    np.testing.assert_allclose(np.degrees(views.poses), expected, atol=1e-4)
+    if typed != expected:
+        assert views.sweep_degrees == (expected[0], expected[-1])
 
 
 def test_radians_and_unused_columns_get_a_warning(read):

@@ -13,6 +13,7 @@ from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
 
 _NAME = re.compile(r"(obj[0-9]+)__([0-9]+)", re.IGNORECASE)
+_COIL_20_SIZES = ((128, 128), (448, 416))  # Processed, and unprocessed.
 
 
 def read(path: pathlib.Path, settings: Settings) -> Listing | None:
@@ -24,14 +25,26 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
     strays = [file.name for file in files if file not in named]
     notes = folders.counted(strays, "images are not named obj<k>__<n> and are ignored")
 
+    with images.opened(next(iter(named))) as image:
+        grey, size = images.is_grey(image), image.size
+    distinct = np.unique(numbers)
+    # Other people's turntables borrow these names, and count frames of a whole turn.
+    is_counted = len(distinct) > 1 and np.all(np.diff(distinct) == 1) and len(distinct) != 72
+    if is_counted and not (grey and size in _COIL_20_SIZES and distinct[-1] < 72):
+        return None
+
     # n counts steps of 5° in COIL-20, and degrees in COIL-100.
     in_degrees = numbers.max() < 360 and not np.any(numbers % 5)
     if in_degrees and numbers.max() < 72:
-        with images.opened(next(iter(named))) as image:
-            in_degrees = not images.is_grey(image)
+        in_degrees = not grey
         notes.append("the numbers fit either COIL set; grey is read as COIL-20, colour as COIL-100")
     if not in_degrees and numbers.max() >= 72:
         raise UserError(f"{path}: the numbers fit neither COIL-20 (0-71) nor COIL-100 (0, 5...355)")
+    if not in_degrees and distinct[-1] < 71:
+        notes.append(
+            f"the numbers end at {distinct[-1]} and are read as COIL-20's steps of 5°; if they "
+            "fill a whole turn, set data.format=turntable"
+        )
     return Listing(
         source="COIL-100" if in_degrees else "COIL-20",
         pictures=StoredPictures.from_files(list(named)),

@@ -1,12 +1,14 @@
 """Reading a dataset's own files, with errors that name them."""
 
 import gzip
+import io
 import math
 import pathlib
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
+import ftfy
 import numpy as np
 
 from rlf_jax import limits
@@ -14,21 +16,43 @@ from rlf_jax.errors import UserError
 
 
 def read_text(file: pathlib.Path) -> str:
+    """UTF-8, UTF-16 or Excel's cp1252, with any line ending."""
     limits.check_file(file, limits.TABLE_BYTES)
     try:
-        return file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f'{file} is not UTF-8; save it as UTF-8 ("CSV UTF-8" in Excel)') from error
+        text, _ = ftfy.guess_bytes(file.read_bytes())
+    except UnicodeError as error:
+        raise UserError(f"{file} is damaged, or is not text") from error
+    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
+
+
+def numbers(words: Sequence[Any], where: str) -> list[float]:
+    """Each as a finite number. `where` names them in the error."""
+    values = []
+    for word in words:
+        try:
+            values.append(float(word))
+        except (TypeError, ValueError, OverflowError):
+            values.append(math.nan)
+        if not math.isfinite(values[-1]):
+            raise UserError(f"{where}: {word!r:.40} is not a finite number")
+    return values
+
+
+def read_json(file: pathlib.Path) -> Any:
+    limits.check_file(file, limits.JSON_BYTES)
+    return limits.parse_json(file.read_bytes(), file)
 
 
 def read_json_list(file: pathlib.Path, key: str) -> list[dict[str, Any]]:
+    return records(read_json(file), key, file)
+
+
+def records(content: Any, key: str, file: pathlib.Path) -> list[dict[str, Any]]:
     """The list of records that a JSON file keeps under `key`."""
-    limits.check_file(file, limits.JSON_BYTES)
-    content = limits.parse_json(file.read_bytes(), file)
-    records = content.get(key) if isinstance(content, dict) else None
-    if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
+    found = content.get(key) if isinstance(content, dict) else None
+    if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
         raise UserError(f'{file} has no list of objects named "{key}"')
-    return records
+    return found
 
 
 def read_start(file: pathlib.Path, size: int) -> bytes:

@@ -7,9 +7,14 @@ import pathlib
 import re
 from collections.abc import Iterable
 
-from rlf_jax.data.images import SUFFIXES, is_contact_sheet
+from rlf_jax.data.images import COMMON_SUFFIXES, SUFFIXES, is_contact_sheet
 
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+_PHOTOGRAPH_FOLDERS = ("images", "image", "rgb", "frames", "photos")
+MASK_WORDS = "masks?|mattes?|alphas?|silhouettes?"
+_MAP_WORDS = f"{MASK_WORDS}|depths?|normals?|disparity|segs?|segmentations?|thumbs?|thumbnails?"
+_MAP_FOLDER = re.compile(rf"({_MAP_WORDS})([ _-]?(maps?|[0-9]+))?|images_[0-9]", re.IGNORECASE)
+_MAP_FILE = re.compile(rf"(?<![a-z])({_MAP_WORDS})(?![a-z])", re.IGNORECASE)
 
 
 def is_litter(name: str) -> bool:
@@ -17,16 +22,21 @@ def is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _LITTER
 
 
-def entries(folder: pathlib.Path) -> list[pathlib.Path]:
-    """What a folder holds, without litter and with 2 before 10. A file holds nothing."""
+def listed(folder: pathlib.Path) -> list[pathlib.Path]:
+    """What a folder holds, without litter and in any order. A file holds nothing."""
     if not folder.is_dir():
         return []
-    return natural_order(entry for entry in folder.iterdir() if not is_litter(entry.name))
+    return [entry for entry in folder.iterdir() if not is_litter(entry.name)]
+
+
+def entries(folder: pathlib.Path) -> list[pathlib.Path]:
+    """The same, with 2 before 10."""
+    return natural_order(listed(folder))
 
 
 def subfolders(folder: pathlib.Path) -> list[pathlib.Path]:
     """Each folder once: a link counts only if it leads somewhere new."""
-    found = [entry for entry in entries(folder) if entry.is_dir()]
+    found = natural_order(entry for entry in listed(folder) if entry.is_dir())
     seen = _itself_and_above(folder)
     new = {entry for entry in sorted(found, key=os.path.islink) if _is_new(entry, seen)}
     return [entry for entry in found if entry in new]
@@ -61,8 +71,37 @@ def _is_new(folder: pathlib.Path, seen: set[str]) -> bool:
 
 
 def image_files(folder: pathlib.Path) -> list[pathlib.Path]:
-    named = (entry for entry in entries(folder) if entry.suffix.lower() in SUFFIXES)
-    return [file for file in named if not is_contact_sheet(file)]
+    return pictures_among(listed(folder))
+
+
+def pictures_among(files: Iterable[pathlib.Path]) -> list[pathlib.Path]:
+    """Of a HEIC file and its JPEG copy, the copy. EXR files count only where nothing else does."""
+    named = [file for file in files if file.suffix.lower() in SUFFIXES]
+    named = [file for file in named if not is_contact_sheet(file)]
+    common = {file for file in named if file.suffix.lower() in COMMON_SUFFIXES}
+    stems = {file.stem for file in common}
+    return natural_order(
+        file
+        for file in named
+        if file in common or not (file.stem in stems or (stems and file.suffix.lower() == ".exr"))
+    )
+
+
+def frames(folder: pathlib.Path) -> list[pathlib.Path]:
+    """The images of a folder, without maps such as `007_mask.png` or `depth_007.png`."""
+    files = image_files(folder)
+    kept = [file for file in files if not _MAP_FILE.search(file.stem)]
+    return kept if len(kept) > 1 else files
+
+
+def holds_photographs(folder: pathlib.Path) -> bool:
+    """Whether it is named like `images/`, and so says nothing of an object."""
+    return folder.name.lower() in _PHOTOGRAPH_FOLDERS and folder.is_dir()
+
+
+def is_companion(folder: pathlib.Path) -> bool:
+    """Whether it is named like `masks/`, `depth/` or `images_4/`."""
+    return bool(_MAP_FOLDER.fullmatch(folder.name))
 
 
 def natural_order(paths: Iterable[pathlib.Path]) -> list[pathlib.Path]:

@@ -3,10 +3,12 @@
 import csv
 import dataclasses
 import io
+import itertools
 import math
 import pathlib
 import re
-from collections.abc import Collection
+import statistics
+from collections.abc import Collection, Sequence
 
 from rlf_jax.data.readers import contents
 from rlf_jax.errors import UserError
@@ -16,10 +18,15 @@ _DELIMITERS = ",;\t|"
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """Cells by lower-case column name. `where` names the file and the line."""
+    """Cells by lower-case column name. `where` names the file and the line.
+
+    `width` counts the cells as they were typed, and `delimiter` is what divided them.
+    """
 
     where: str
     cells: dict[str, str]
+    width: int
+    delimiter: str
 
     def text(self, column: str) -> str:
         if not self.cells.get(column):
@@ -56,12 +63,39 @@ def read_rows(file: pathlib.Path, required: Collection[str]) -> list[Row]:
                 )
             if any(cells) and _names(cells) != header:
                 cells += [""] * (len(header) - len(cells))
-                rows.append(Row(where, dict(zip(header, cells, strict=False))))
+                rows.append(
+                    Row(where, dict(zip(header, cells, strict=False)), len(record), delimiter)
+                )
     except csv.Error as error:
         raise UserError(f"{file}, line {start + 1 + reader.line_num}: {error}") from error
     if not rows:
         raise UserError(f"{file} has no rows below its header")
     return rows
+
+
+def split_numbers(rows: Sequence[Row], columns: Collection[str]) -> list[str]:
+    """The rows in which an unquoted decimal comma, as in 22,5, seems to have made two cells.
+
+    Such a row has digits further right than most rows go, or in a column of words.
+    """
+    names = list(rows[0].cells)
+    pairs = [pair for pair in itertools.pairwise(names) if pair[0] in columns]
+    if rows[0].delimiter != ",":
+        return []
+    reaches = [max(i for i, cell in enumerate(row.cells.values()) if cell) for row in rows]
+    usual_reach = statistics.median_low(reaches)
+    usual_width = max(len(names), statistics.median_low(row.width for row in rows))
+    labels = {name for _, name in pairs if not all(row.cells[name].isdigit() for row in rows)}
+    labels -= set(columns)
+    return [
+        f"{row.where}: {row.cells[whole]},{row.cells[rest]}"
+        for row, reach in zip(rows, reaches, strict=True)
+        for whole, rest in pairs
+        if row.cells[whole].lstrip("-+\N{MINUS SIGN}").isdigit() and row.cells[rest].isdigit()
+        if (reach > usual_reach and row.cells[names[reach]].isdigit())
+        or row.width > usual_width
+        or rest in labels
+    ]
 
 
 def _find_header(

@@ -1,5 +1,6 @@
 """`views.csv`: one row for each image, with its object and its pose."""
 
+import os
 import pathlib
 import unicodedata
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from rlf_jax.data import poses
 from rlf_jax.data.listing import Listing
-from rlf_jax.data.pictures import StoredPictures
-from rlf_jax.data.readers import folders
-from rlf_jax.data.readers.spreadsheet import Row, read_rows
+from rlf_jax.data.photographs import Photographs
+from rlf_jax.data.readers import companions, folders
+from rlf_jax.data.readers.spreadsheet import Row, read_rows, split_numbers
 from rlf_jax.data.settings import Settings
 from rlf_jax.data.views import SPLITS
 from rlf_jax.errors import UserError
 
+_NAMES = ("views.csv", "views.tsv")
 _ANGLE = ("angle",)
 _CAMERA = ("azimuth", "elevation")
 _QUATERNION = ("qw", "qx", "qy", "qz")
@@ -21,14 +23,23 @@ _SPLIT_ALIASES = {"training": "train", "validation": "val", "valid": "val"}
 
 
 def read(path: pathlib.Path, settings: Settings) -> Listing | None:
-    named = [entry for entry in folders.entries(path) if entry.name.lower() == "views.csv"]
+    named = [entry for entry in folders.entries(path) if entry.name.lower() in _NAMES]
     if not named and not (path.is_file() and path.suffix.lower() in (".csv", ".tsv")):
         return None
+    if len(named) > 1 and settings.format != "first":
+        raise UserError(
+            f"{path} has {named[0].name} and {named[1].name}; name one as the data path"
+        )
     table = named[0] if named else path
     rows = read_rows(table, required=("path", "object"))
     pose_columns = _pose_columns(table, rows)
     found_poses, notes = _poses(rows, pose_columns)
-    used = {"path", "object", "condition", "split", *pose_columns}
+    if split := split_numbers(rows, pose_columns):
+        notes.append(
+            f"{split[0]} is read as two cells{f' (and {len(split) - 1} more)' * (len(split) > 1)}; "
+            "if it is one number, write it with a point or put quotes around it"
+        )
+    used = {"path", "object", "condition", "split", "mask", *pose_columns}
     unused = [name for name in rows[0].cells if name not in used and _filled(rows, name)]
     if unused:
         notes.append(f"{table.name}: these columns are not used: {', '.join(map(repr, unused))}")
@@ -40,9 +51,15 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
             notes.append(
                 f"some {what} names differ only in letter case or punctuation; they are kept apart"
             )
+    files = _files(table, rows)
+    if settings.masks and _filled(rows, "mask"):
+        masks = [_file(table, row, "mask") if row.cells["mask"] else None for row in rows]
+    else:
+        masks, mask_notes = companions.find_masks(files, table.parent, settings)
+        notes += mask_notes
     return Listing(
         source="views.csv table",
-        pictures=StoredPictures.from_files(_files(table, rows)),
+        pictures=Photographs(files, masks),
         poses=found_poses,
         objects=objects,
         conditions=conditions,
@@ -87,7 +104,12 @@ def _poses(rows: list[Row], columns: tuple[str, ...]) -> tuple[np.ndarray, list[
             "all angles lie within 2π, so they look like radians; they are read as degrees"
         )
     if columns == _ANGLE:
-        return np.radians(values[:, 0]), notes
+        degrees = poses.unwrapped(values[:, 0])
+        if np.any(degrees != values[:, 0]):
+            notes.append(
+                f"the angles are read as one sweep, {degrees.min():g}° to {degrees.max():g}°"
+            )
+        return np.radians(degrees), notes
     if np.abs(values[:, 1]).max() > 90:
         notes.append("some elevations pass 90°; elevation is read from the horizon, not the zenith")
     return poses.from_camera_degrees(*values.T), notes
@@ -96,13 +118,21 @@ def _poses(rows: list[Row], columns: tuple[str, ...]) -> tuple[np.ndarray, list[
 def _files(table: pathlib.Path, rows: list[Row]) -> list[pathlib.Path]:
     first_seen: dict[pathlib.Path, str] = {}
     for row in rows:
-        file = table.parent / row.text("path").replace("\\", "/")
-        if not file.is_file():
-            raise UserError(f"{row.where}: there is no image {file}")
+        file = _file(table, row, "path")
         if file in first_seen:
             raise UserError(f"{row.where}: {file.name} is already listed ({first_seen[file]})")
         first_seen[file] = row.where.rpartition(", ")[2]
     return list(first_seen)
+
+
+def _file(table: pathlib.Path, row: Row, column: str) -> pathlib.Path:
+    typed = row.text(column).replace("\\", "/")
+    # macOS stores an accent apart from its letter, and keyboards type the two as one.
+    forms = (typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed))
+    for form in forms:
+        if os.path.isfile(file := table.parent / form):
+            return file
+    raise UserError(f"{row.where}: there is no image {table.parent / typed}")
 
 
 def _split(row: Row) -> str:

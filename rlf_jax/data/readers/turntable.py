@@ -1,67 +1,88 @@
 """`<root>/<object>/<frame>.png`: evenly spaced frames of a turn. A flat folder is one object."""
 
 import pathlib
-import re
 
 import numpy as np
 
 from rlf_jax.data import images
 from rlf_jax.data.listing import Listing
-from rlf_jax.data.pictures import StoredPictures
-from rlf_jax.data.readers import folders
-from rlf_jax.data.settings import Settings, Turntable
+from rlf_jax.data.photographs import Photographs
+from rlf_jax.data.readers import companions, folders, frame_names
+from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
+
+Objects = dict[str, list[pathlib.Path]]
 
 
 def read(path: pathlib.Path, settings: Settings) -> Listing | None:
-    objects = {
-        folder: frames
-        for folder in folders.subfolders(path)
-        if (frames := folders.image_files(folder))
-    }
-    if not objects and (frames := folders.image_files(path)):
-        objects = {path.resolve(): [path.resolve() / frame.name for frame in frames]}
-    if not objects:
+    if not (objects := find(path)):
         return None
-    for folder, frames in objects.items():
-        _check_numbering(folder, frames)
-    files = [frame for frames in objects.values() for frame in frames]
-    angles = [_angles(len(frames), settings.turntable) for frames in objects.values()]
+    objects, notes = _in_series(objects)
+    files, angles = [], []
+    assumed: dict[str, str] = {}  # The first object for which each thing was assumed.
+    for name, frames in objects.items():
+        degrees, assumption = frame_names.degrees(frames, settings.turntable)
+        order = np.argsort(degrees) if assumption and settings.turntable.sweep > 0 else slice(None)
+        objects[name] = np.array(frames, object)[order].tolist()
+        files += objects[name]
+        angles.append(-degrees[order] if settings.turntable.clockwise else degrees[order])
+        assumed.setdefault(assumption, name)
+    notes += [f"the frames of {name} {what}" for what, name in assumed.items() if what]
+    masks, mask_notes = companions.find_masks(files, path, settings)
+    notes += _doubts(objects, settings) if "" in assumed else []
     return Listing(
         source="turntable folders",
-        pictures=StoredPictures.from_files(files),
-        poses=np.concatenate(angles),
-        objects=[file.parent.name for file in files],
-        notes=_doubts(path, objects, settings),
+        pictures=Photographs(files, masks),
+        poses=np.radians(np.concatenate(angles)),
+        objects=[name for name, frames in objects.items() for _ in frames],
+        notes=notes + mask_notes + _ignored(path, [*files, *filter(None, masks)]),
     )
 
 
-def _angles(count: int, turntable: Turntable) -> np.ndarray:
-    degrees = np.linspace(0, turntable.sweep, count, endpoint=turntable.sweep != 360)
-    return np.radians(-degrees if turntable.clockwise else degrees)
+def find(path: pathlib.Path) -> Objects:
+    """The frames in each object's folder."""
+    own, inside = folders.frames(path), folders.subfolders(path)
+    homes = [folder for folder in inside if folders.holds_photographs(folder)]
+    if homes and not folders.frames(homes[0]):
+        return find(homes[0])
+    objects = {folder: frames for folder in inside if (frames := _frames(folder))}
+    # Beside frames of its own, a folder with the same names holds copies or maps of them.
+    is_main = frame_names.are_numbered(own) or all(map(folders.is_companion, objects))
+    main = own if is_main else objects[homes[0]] if homes else []
+    stems = {frame.stem for frame in main}
+    if main and all(
+        folders.is_companion(folder) or stems.issuperset(frame.stem for frame in frames)
+        for folder, frames in objects.items()
+    ):
+        return {path.resolve().name: main}
+    # A face mask is an object too, so beside several others its name alone does not rule it out.
+    kept = {f.name: frames for f, frames in objects.items() if not folders.is_companion(f)}
+    if len(kept) != 1:
+        kept = {folder.name: frames for folder, frames in objects.items()}
+    return kept or ({path.resolve().name: own} if own else {})
 
 
-def _check_numbering(folder: pathlib.Path, frames: list[pathlib.Path]) -> None:
-    """A missing or an extra frame would shift the angle of every other one."""
-    numbers = [[int(n) for n in re.findall(r"[0-9]+", frame.stem)] for frame in frames]
-    if len(frames) < 2 or not any(numbers):
-        return
-    advice = "number the frames evenly, or give their angles in a views.csv"
-    if not all(numbers):
-        raise UserError(f"{frames[numbers.index([])]} has no frame number; {advice}")
-    # The frame number is the last one that varies, as in take1_007_v2.png.
-    columns = list(zip(*(reversed(found) for found in numbers), strict=False))
-    steps = np.diff(next((column for column in columns if len(set(column)) > 1), columns[0]))
-    for step, before, after in zip(steps, frames, frames[1:], strict=False):
-        if step <= 0 or step != steps[steps > 0].min():
-            fault = "a gap" if step > 0 else "a repeat"
-            between = f"between {before.name} and {after.name}"
-            raise UserError(f"{folder}: {fault} in the numbering {between}; {advice}")
+def _frames(folder: pathlib.Path) -> list[pathlib.Path]:
+    homes = [inner for inner in folders.listed(folder) if folders.holds_photographs(inner)]
+    return folders.frames(folder) or (folders.frames(min(homes)) if homes else [])
 
 
-def _doubts(
-    root: pathlib.Path, objects: dict[pathlib.Path, list[pathlib.Path]], settings: Settings
-) -> list[str]:
+def _in_series(objects: Objects) -> tuple[Objects, list[str]]:
+    """In a single folder, each series of names is an object."""
+    for frames in objects.values():
+        if len(series := frame_names.series(frames)) == 1:
+            continue
+        first, second, *_ = (members[0].name for members in series.values())
+        found = (
+            f"{frames[0].parent} holds {len(series)} series of names, such as {first} and {second}"
+        )
+        if len(objects) > 1:
+            raise UserError(f"{found}; give each a folder, or list their poses in a views.csv")
+        return series, [f"{found}; each is read as an object"]
+    return objects, []
+
+
+def _doubts(objects: Objects, settings: Settings) -> list[str]:
     notes = []
     counts = sorted({len(frames) for frames in objects.values()})
     if len(counts) > 1:
@@ -70,21 +91,26 @@ def _doubts(
             "each one's frames are spread evenly over the sweep"
         )
     if settings.turntable.sweep == 360:
-        closed = [folder.name for folder, frames in objects.items() if _closes(frames, settings)]
+        closed = [name for name, frames in objects.items() if _closes(frames, settings)]
         notes += folders.counted(
             closed, "objects have a last frame equal to the first; remove it, or all angles are off"
         )
-    used = {*objects, *(frame for frames in objects.values() for frame in frames)}
-    searched = objects if root.resolve() in objects else (root, *objects)
-    ignored = [
-        entry
-        for folder in searched
-        for entry in folders.entries(folder)
-        if entry not in used and not images.is_contact_sheet(entry)
-    ]
-    return notes + folders.counted(ignored, "files or folders are no frames and are ignored")
+    return notes
 
 
 def _closes(frames: list[pathlib.Path], settings: Settings) -> bool:
     first, last = (images.read_image(frames[i], settings.framing, channels=3) for i in (0, -1))
     return len(frames) > 1 and np.array_equal(first, last)
+
+
+def _ignored(root: pathlib.Path, files: list[pathlib.Path]) -> list[str]:
+    homes = {file.parent for file in files}
+    homes |= {above for home in homes for above in home.parents if above.is_relative_to(root)}
+    used = homes | set(files)
+    ignored = [
+        entry
+        for folder in folders.natural_order(homes)
+        for entry in folders.entries(folder)
+        if entry not in used and not images.is_contact_sheet(entry)
+    ]
+    return folders.counted(ignored, "files or folders are no frames and are ignored")

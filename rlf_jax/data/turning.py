@@ -1,0 +1,263 @@
+"""How a turntable turns, found from small pictures of it."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+from jaxtyping import Float, UInt8
+from PIL import Image
+from scipy import ndimage, signal
+
+Frames = Float[np.ndarray, "frames height width 3"]
+
+_SIDE = 40
+# Differences are mean squares, as shares of the usual one between any two frames.
+_HAS_MOVED = 0.06
+_RETURNS_BELOW = 0.12
+_SURE_BELOW = 0.08
+_PAUSE_SECONDS = 0.5
+_FLOW_PAIRS = 36
+
+
+@dataclasses.dataclass(frozen=True)
+class Turning:
+    """What a video shows. Times are in seconds.
+
+    Attributes:
+        times: Of the frames worth taking: one from the middle of each run of equal frames.
+        moments: When each of those frames shows the table, which is the middle of its run.
+        start: When the table starts to turn.
+        stop: When it stops.
+        turn_start: When the steadiest whole turn begins.
+        period: After which the pictures repeat; 0 if they never do.
+        may_be_half: The period may be only a part of a turn, of an object that is symmetric.
+        wobble: The degrees by which single frames return early or late.
+        direction: 1 if the camera goes counter-clockwise, -1 if clockwise, 0 if that is unclear.
+        pauses: When the pictures stand still in between.
+    """
+
+    times: list[float]
+    moments: list[float]
+    start: float
+    stop: float
+    turn_start: float
+    period: float
+    may_be_half: bool
+    wobble: float
+    direction: int
+    pauses: list[float]
+
+
+def analyse(times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"]) -> Turning | None:
+    """None if nothing moves. The table is taken to turn at a steady speed."""
+    if (frames := _moving_region(thumbnails)) is None:
+        return None
+    # Phones vary their frame rate, so the nearest frame stands in at each tick of a steady clock.
+    count = min(round(np.ptp(times) / np.median(np.diff(times))) + 1, 2 * len(times))
+    clock, tick = np.linspace(times[0], times[-1], count, retstep=True)
+    shown = np.searchsorted((times[1:] + times[:-1]) / 2, clock)
+    frames = frames[shown]
+    differences = _differences(frames)
+    first, last = _start(differences), count - 1 - _start(differences[::-1, ::-1])
+    if last - first < 2:
+        return None
+
+    runs = _runs(differences, first, last)
+    longest = max(4 * np.median([b - a + 1 for a, b in runs]), _PAUSE_SECONDS / tick)
+    pauses = [(a, b) for a, b in runs[1:-1] if b - a > longest]
+    edges = np.reshape([first, *itertools.chain(*pauses), last], (-1, 2))
+    # A hand may be seen to start the table, or it may halt, so the longest stretch goes first.
+    for a, b in (edges[np.argmax(np.diff(edges))], (first, last)):
+        period, mismatch = _period(differences[a : b + 1, a : b + 1])
+        if period:
+            break
+    steady = differences[a : b + 1, a : b + 1]
+    if period:
+        a += _closing(steady, round(period))
+        b = min(a + round(period), b)
+    distinct = frames[[min(max(i, a), b) for i, j in runs if j >= a and i <= b]]
+    turns, agreement = _surface_motion(distinct)
+    # The surface's speed is a rough measure, so the outline has the last word where it can.
+    least_turns = {1: 0.35, 0: 0.65, -1: 0.9}[_outline_verdict(frames[a:b])]
+    return Turning(
+        times=[float(times[shown[(i + j) // 2]]) for i, j in runs],
+        moments=[float(times[shown[i]] + times[shown[j]]) / 2 for i, j in runs],
+        start=float(times[shown[first]]),
+        stop=float(times[shown[last]]),
+        turn_start=float(clock[a]),
+        # Rounded, so that the last bits of arithmetic do not reach the fingerprint.
+        period=float(round(period, 2) * tick),
+        may_be_half=turns < least_turns or mismatch > _SURE_BELOW,
+        wobble=_wobble(steady, period) if period else 0.0,
+        direction=int(np.sign(agreement)) if abs(agreement) > 0.1 and turns > 0.2 else 0,
+        pauses=[float(clock[i]) for i, _ in pauses if a < i < b],
+    )
+
+
+def _moving_region(thumbnails: np.ndarray) -> Frames | None:
+    """The part of the pictures that changes, at most `_SIDE` pixels long."""
+    sample = thumbnails[:: -(-len(thumbnails) // 200)].astype(np.float32)
+    # Exposure drifts and lamps flicker, and that is no movement.
+    usual = np.median(sample, axis=0) + 16
+    gains = np.median(((sample + 16) / usual).reshape(len(sample), -1), axis=1)
+    change = ((sample + 16) / gains[:, None, None, None]).std(axis=0).max(axis=-1)
+    change = ndimage.uniform_filter(change, 3)
+    if change.max() < 2:
+        return None
+    rows, columns = np.nonzero(change > 0.2 * change.max())
+    box = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+    scale = min(1, _SIDE / max(box[2] - box[0], box[3] - box[1]))
+    size = max(2, round(scale * (box[2] - box[0]))), max(2, round(scale * (box[3] - box[1])))
+    resized = (Image.fromarray(each).resize(size, Image.Resampling.BOX, box) for each in thumbnails)
+    return np.stack([np.asarray(each) for each in resized])
+
+
+def _differences(frames: Frames) -> Float[np.ndarray, "frames frames"]:
+    """Between every two frames, once each has the same brightness."""
+    rows = frames.reshape(len(frames), -1) + 16.0
+    rows /= rows.mean(axis=1, keepdims=True)
+    rows -= rows.mean(axis=0)
+    products = rows @ rows.T
+    squares = np.maximum(np.add.outer(np.diag(products), np.diag(products)) - 2 * products, 0)
+    # The still ends may be most of the video, so each frame counts by how far it is from them.
+    weights = np.minimum(squares[0], squares[-1]) + 1e-12
+    return squares / max(weights @ squares @ weights / weights.sum() ** 2, 1e-12)
+
+
+def _start(differences: np.ndarray) -> int:
+    """The last frame before the movement: the bend in the distance from the first frame."""
+    noise = np.quantile(np.diagonal(differences, 1), 0.1)
+    moved = int(np.argmax(differences[0] > _HAS_MOVED + 2 * noise))
+    if moved < 2:
+        return 0
+    distance = np.sqrt(differences[0, 1 : moved + 1])
+    ramps = np.maximum(np.arange(1.0, moved + 1) - np.arange(moved)[:, None], 0)
+    ramps -= ramps.mean(axis=1, keepdims=True)
+    bend = int(np.argmax(ramps @ distance / np.linalg.norm(ramps, axis=1)))
+    # A bend at the second frame looks like none, so its own distance decides.
+    return 0 if bend == 1 and distance[0] > 0.3 * distance[1] else bend
+
+
+def _runs(differences: np.ndarray, first: int, last: int) -> list[tuple[int, int]]:
+    """The first and last of each run of frames that are equal, next to a usual step."""
+    steps = np.sqrt(np.diagonal(differences, 1)[first:last])
+    ordered = np.sort(steps)
+    usual = ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
+    starts = [first]
+    for frame in range(first + 1, last + 1):
+        if differences[starts[-1], frame] > (0.3 * usual) ** 2:
+            starts.append(frame)
+    return list(zip(starts, [*(start - 1 for start in starts[1:]), last], strict=True))
+
+
+def _period(differences: np.ndarray) -> tuple[float, float]:
+    """The shortest lag, in frames, at which the pictures repeat about as well as at any."""
+    count = len(differences)
+    if count < 8:
+        return 0.0, 1.0
+    profile = np.array([np.diagonal(differences, lag).mean() for lag in range(count)])
+    valleys = signal.find_peaks(-profile, prominence=0.15)[0]
+    lags, depths = [], []
+    for valley in valleys:
+        before, at, after = profile[valley - 1 : valley + 2]
+        shift = (before - after) / (2 * max(before - 2 * at + after, 1e-12))
+        lags.append(valley + shift)
+        # Landing between two frames costs something, even if the pictures repeat exactly.
+        depths.append(max(at - abs(shift) * profile[1], 0))
+    # Exactly one turn ends on the way down into its valley.
+    if profile[-1] <= 1.5 * profile[1] and profile[-1] < profile[-2] and profile.max() > 0.5:
+        lags.append(count - 1 + round(np.sqrt(profile[-1] / max(profile[1], 1e-12))))
+        depths.append(max(profile[-1] - 1.5 * profile[1], min(depths, default=0) / 4))
+    if not depths or min(depths) > _RETURNS_BELOW:
+        return 0.0, 1.0
+    good_enough = 2 * min(depths) + 0.005 + profile[1] / 2
+    return next((float(a), float(b)) for a, b in zip(lags, depths, strict=True) if b <= good_enough)
+
+
+def _closing(differences: np.ndarray, lag: int) -> int:
+    """The middle one of the frames that come round again, as motors start and stop slowly."""
+    if not len(returns := np.diagonal(differences, lag)):
+        return 0
+    close = np.flatnonzero(returns <= 2 * np.quantile(returns, 0.25) + 0.005)
+    return int(close[len(close) // 2])
+
+
+def _outline_verdict(frames: Frames) -> int:
+    """1 if the outline shows these frames to be a whole turn, -1 if a part, 0 if neither.
+
+    Half a turn mirrors the outline's left and right ends. So in a whole turn its width goes
+    through two cycles and its middle through one, and in half a turn its width goes through one.
+    """
+    if len(frames) < 8:
+        return 0
+    backdrop = np.median(frames[:, :, [0, -1]], axis=(0, 2))[:, None]
+    contrast = np.abs(frames - backdrop).max(axis=(1, 3))
+    covered = np.clip(contrast / max(0.4 * np.quantile(contrast, 0.75), 1) - 0.3, 0, 1)
+    left = np.maximum.accumulate(covered, axis=1).sum(axis=1)
+    right = np.maximum.accumulate(covered[:, ::-1], axis=1).sum(axis=1)
+    width, middle = np.abs(np.fft.rfft([left + right, left - right])) / len(frames)
+    whole, part, least = np.hypot(width[2], middle[1]), width[1], 0.005 * frames.shape[2]
+    return int(whole > 1.5 * part + least) - int(part > whole + least)
+
+
+def _wobble(differences: np.ndarray, period: float) -> float:
+    """In degrees, from the best lag of each sixth of a turn that comes round again."""
+    lag, reach = round(period), max(1, round(period / 12))
+    strays = [0.0]
+    for start in range(0, len(differences) - lag - reach - lag // 6, max(1, lag // 6)):
+        rows = np.arange(start, start + max(1, lag // 6))
+        fits = [differences[rows, rows + lag + shift].mean() for shift in range(-reach, reach + 1)]
+        if min(fits) < 0.5 * fits[reach]:
+            strays.append(max(abs(lag - reach + np.argmin(fits) - period) - 1, 0))
+    return float(max(strays) * 360 / period)
+
+
+def _surface_motion(frames: Frames) -> tuple[float, float]:
+    """How many turns the surface seems to make, and how well it agrees on a way, from -1 to 1.
+
+    The point furthest from the axis sets both the region's width and the top speed. As the
+    camera goes counter-clockwise, the near side moves left and, seen from above, the right side
+    moves down.
+    """
+    count, width = len(frames), frames.shape[2]
+    if count < 2:
+        return 0.0, 0.0
+    lag = max(1, round(count / 90))
+    starts = np.unique(np.linspace(0, count - 1 - lag, _FLOW_PAIRS).round().astype(int))
+    speeds, votes = [], []
+    across = np.arange(width) - (width - 1) / 2
+    for start in starts:
+        right, down, weight = _flow(frames[start], frames[start + lag])
+        speeds.append(np.abs(right[weight > 0.2 * weight.max()]))
+        weight = np.minimum(weight, np.quantile(weight, 0.8))
+        pulls = -right, down * across / (width / 2)
+        votes.append([*(np.sum(weight * p) for p in pulls), np.sum(weight * np.hypot(right, down))])
+    leftward, swirl, total = np.sum(votes, axis=0)
+    speed = np.quantile(np.concatenate([[0.0], *speeds]), 0.95)
+    turns = speed / lag * (count - 1) / (np.pi * width)
+    return float(turns), float((leftward + swirl) / max(total, 1e-12))
+
+
+def _flow(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Lucas and Kanade's flow, right and down in pixels, and how well the first is determined."""
+    grid, flow = np.indices(before.shape[:2], float), np.zeros((2, *before.shape[:2]))
+    for blur in (1.5, 1.0, 0.6, 0.6):
+        one, two = (
+            np.stack(
+                [
+                    ndimage.map_coordinates(plane, grid + share * flow, order=1, mode="nearest")
+                    for plane in ndimage.gaussian_filter(frame.T.mT / 1.0, (0, blur, blur))
+                ]
+            )
+            for frame, share in ((before, -0.5), (after, 0.5))
+        )
+        dy, dx = np.gradient((one + two) / 2, axis=(1, 2))
+        change = two - one - dy * flow[0] - dx * flow[1]
+        yy, xy, xx, yt, xt = (
+            ndimage.gaussian_filter((a * b).sum(axis=0), 2)
+            for a, b in ((dy, dy), (dx, dy), (dx, dx), (dy, change), (dx, change))
+        )
+        damping = 0.01 * (xx + yy).mean() + 1e-9
+        xx, yy = xx + damping, yy + damping
+        flow = np.stack([xy * xt - xx * yt, xy * yt - yy * xt]) / (xx * yy - xy**2)
+    return flow[1], flow[0], xx - damping - xy**2 / yy
