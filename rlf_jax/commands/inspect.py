@@ -3,6 +3,7 @@
     rlf inspect --data=my_photos/
     rlf inspect --data=meshes/ --config=so3_modelnet --out=meshes.png
 
+It warns of poses that do not fit the pictures.
 With --config, it uses that config's image size, split and rendering.
 """
 
@@ -15,7 +16,7 @@ from PIL import PngImagePlugin
 
 from rlf_jax.commands import common
 from rlf_jax.config import build, fields
-from rlf_jax.data import images, overview, readers
+from rlf_jax.data import images, overview, pose_check, readers
 from rlf_jax.data.settings import Settings
 from rlf_jax.errors import UserError
 
@@ -52,6 +53,9 @@ def run(values: flags.FlagValues) -> None:
         print(f"{name:<11} {counts['views']} views of {counts['objects']} objects")
     for note in split.notes():
         print(f"note        {note}")
+    if pose_check.can_judge(views, build.group(settings)) and not pose_check.is_rendered(views):
+        doubts = pose_check.warn(views)
+        print(f"poses       {'doubtful: see the warning' if doubts else 'no fault found'}")
     print(f"fingerprint {views.fingerprint}")
     mark = PngImagePlugin.PngInfo()
     mark.add_text("Comment", images.SHEET_MARK)

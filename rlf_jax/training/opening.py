@@ -1,6 +1,7 @@
 """Every check that can be made before training, and then the claim on the workdir."""
 
 import contextlib
+import dataclasses
 import logging
 import os
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 from rlf_jax import devices, stages
 from rlf_jax.config import build, fields
 from rlf_jax.config.settings import Settings
+from rlf_jax.data import pose_check
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
@@ -37,7 +39,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     resuming.check_fields(workdir, settings)
     if views is None and not settings.own.names():
         rehearsal.weight_shapes(settings, colours=3)  # Reading the data may take long.
-    views = build.posed_in(build.group(settings), build.views(settings) if views is None else views)
+    views = _checked_views(settings, views)
     origin = inheriting.source(settings, workdir)
     split = inheriting.split(origin, views) if origin else _split(settings, workdir, views)
     inherited = inheriting.checkpoint(origin) if origin else None
@@ -78,6 +80,15 @@ def _describing(settings: Settings, views: Views) -> Settings:
         raise UserError(f"views must come from data.from_arrays or read_views, got {views!r:.40}")
     given = {"data.path": "", "data.render.objects": 0, "data.image_size": views.images.shape[1]}
     return fields.checked(settings.with_fields(given))
+
+
+def _checked_views(settings: Settings, given: Views | None) -> Views:
+    """The run's views, with any doubt about their poses among their notes."""
+    group = build.group(settings)
+    views = build.posed_in(group, build.views(settings) if given is None else given)
+    if not pose_check.can_judge(views, group) or (given is None and pose_check.is_rendered(views)):
+        return views
+    return dataclasses.replace(views, notes=(*views.notes, *pose_check.warn(views)))
 
 
 def _split(settings: Settings, workdir: Workdir, views: Views) -> Split:

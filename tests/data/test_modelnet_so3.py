@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from benchmarks.pose_check import cause
 from rlf_jax import data
 from rlf_jax.data.views import NO_SPLIT, SPLITS
 
@@ -64,3 +65,10 @@ def test_a_pickle_runs_no_code(scene, tmp_path):
     with pytest.raises(ValueError, match="not allowed"):
         data.read_views(tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_pose_check_guards_the_convention(tmp_path):
+    views = data.render_views(data.Rendering("uniform", views=40, objects=1), 24)
+    for name, poses, expected in (("a", views.poses, "none"), ("b", views.poses.mT, "inverted")):
+        root = write_modelnet_so3(tmp_path / name, np.array(views.images), poses)
+        assert cause(data.read_views(root, 24)) == expected

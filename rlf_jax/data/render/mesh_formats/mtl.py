@@ -99,7 +99,7 @@ def _material(source: Source, statements: dict[str, str], folder: pathlib.Path) 
             name, options = mask_name, mask_options
         # The opacity is the mask's own if it has one, and otherwise its brightness.
         alpha = mask.getchannel("A")
-        if np.min(alpha) == 255 and mask is not picture:
+        if np.asarray(alpha).min() == 255 and mask is not picture:
             alpha = mask.convert("L")
         image.putalpha(alpha.resize(image.size))
     if image is None:

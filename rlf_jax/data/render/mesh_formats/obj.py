@@ -26,7 +26,7 @@ def read(source: Source) -> list[parts.Part]:
     coordinates: list[list[str]] = []
     libraries, material = [], None
     # For each material: its faces' corners, and how many of each table came before the face.
-    faces = collections.defaultdict(list)
+    faces: dict[str | None, list[tuple[list[str], int, int]]] = collections.defaultdict(list)
     for line in lines:
         key, *words = line.partition("#")[0].split() or [""]
         if key == "v":
