@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks import runs, table1
+from benchmarks import frozen_decoder, runs, table1
+from rlf_jax.groups import SO2
 from tests.support import metrics_of
 
 
@@ -20,3 +21,14 @@ def test_table_1_compares_the_fine_tuned_methods(so2_run, monkeypatch, capsys):
     rows = metrics_of(so2_run)["splits"]["ood"]
     expected = f"{rows['base_finetuned']['psnr']:.2f} → {rows['flow_finetuned']['psnr']:.2f}"
     assert expected in capsys.readouterr().out.splitlines()[-1]
+
+
+def test_the_linear_correction_recovers_a_linear_error():
+    rng, group = np.random.default_rng(0), SO2(2)
+    z, g = np.float32(rng.normal(size=(300, 5, 3))), np.float32(rng.uniform(-3, 3, 300))
+    target = 0.7 * group.act(g, z)[:, ::-1] + np.sin(g)[:, None, None] + 2
+    data = frozen_decoder.Encoded(z, target, g, None, np.arange(300) // 3)
+    moved = frozen_decoder.linear_transport(group, data, data)(z, g)
+    np.testing.assert_allclose(moved, target, atol=1e-3)
+    assert frozen_decoder.found_among_others(moved, data) == 1
+    assert frozen_decoder.found_among_others(np.roll(moved, 3, axis=0), data) == 0

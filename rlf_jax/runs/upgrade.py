@@ -22,6 +22,7 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "evaluation.report": True,
     "flow.objective": "matching",
     "flow.sees_start": False,
+    "frozen_decoder": False,
     "init_from": "",
     "loss.edge_weight": 0.0,
     "loss.ssim_weight": 0.0,

@@ -65,6 +65,10 @@ class Stage(abc.ABC):
     def schedule(self, settings: Settings) -> Schedule:
         return getattr(settings, self.section)
 
+    def takes_over(self, settings: Settings) -> str | None:
+        """The earlier stage, if any, whose weights it takes in place of training its own."""
+        return None
+
     def is_shaped_by(self, field: str) -> bool:
         """Whether the field may no longer change once this stage has saved a checkpoint."""
         rates = ("batch_size", "learning_rate", "weight_decay", "schedule")

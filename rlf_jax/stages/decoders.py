@@ -1,8 +1,14 @@
-"""Stage 3: the decoder, fine-tuned on corrected latents and, as the baseline, on uncorrected."""
+"""Stage 3: the decoder, fine-tuned on corrected latents and, as the baseline, on uncorrected.
 
+With `frozen_decoder`, one new decoder learns from true latents alone, and both methods use it.
+"""
+
+from typing import Any
+
+import jax
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import Schedule, Settings
 from rlf_jax.model import Model
 from rlf_jax.stages import base, objectives
 from rlf_jax.stages.base import Stage, Statistics, Weights
@@ -13,23 +19,30 @@ class BaseDecoder(Stage):
     method = "base_finetuned"
     needs: tuple[str, ...] = ("autoencoder",)
     section = "finetune"
-    shaped_by: tuple[str, ...] = ("loss.reconstruction_weight",)
+    shaped_by: tuple[str, ...] = ("loss.reconstruction_weight", "frozen_decoder")
     stream = 2
 
     def start(
         self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
     ) -> Weights:
-        return {"params": model.decoder_params}
+        is_new = settings.frozen_decoder
+        return {"params": _initial_params(key, model) if is_new else model.decoder_params}
 
     def install(self, model: Model, weights: Weights, settings: Settings) -> Model:
         return model.replace(decoder_params=weights["params"])
 
     def objective(self, settings: Settings) -> objectives.Objective:
+        if settings.frozen_decoder:
+            return base.configured(objectives.true_latents, pixel_loss=base.pixel_loss(settings))
         return base.configured(
             objectives.decoder,
             reconstruction_weight=settings.loss.reconstruction_weight,
             pixel_loss=base.pixel_loss(settings),
         )
+
+    def schedule(self, settings: Settings) -> Schedule:
+        # A new decoder needs as long as the first one had.
+        return settings.autoencoder if settings.frozen_decoder else settings.finetune
 
 
 class FlowDecoder(BaseDecoder):
@@ -39,3 +52,11 @@ class FlowDecoder(BaseDecoder):
     method = "flow_finetuned"
     needs = ("autoencoder", "flow")
     shaped_by = (*BaseDecoder.shaped_by, "flow.solver")
+
+    def takes_over(self, settings: Settings) -> str | None:
+        return BaseDecoder.name if settings.frozen_decoder else None
+
+
+@jax.jit
+def _initial_params(key: PRNGKeyArray, model: Model) -> Any:
+    return model.decoder.init(key, jax.numpy.zeros((1, *model.decoder.latent_shape)))["params"]

@@ -78,6 +78,14 @@ def decoder(
     return loss, {"prediction": prediction, "reconstruction": reconstruction}
 
 
+def true_latents(
+    params: Any, model: Model, batch: Batch, *, pixel_loss: PixelLoss = PixelLoss()
+) -> tuple[Scalar, Parts]:
+    """Each view from its own latent. Such a decoder never meets a rotated or corrected one."""
+    model = model.replace(decoder_params=params)
+    return pixel_loss(model.decode(_latents(model, batch), clip=False), _images(batch)), {}
+
+
 def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
     """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, 2, dim, channels]`."""
     z = _latents(model, batch)

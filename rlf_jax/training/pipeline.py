@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from ml_collections import ConfigDict
 
 from rlf_jax import devices, stages
@@ -79,6 +80,10 @@ def train_stages(run: Run) -> dict[str, Weights]:
             _log.info("%s: already finished, at step %d", stage.name, resumed.step)
             weights[stage.name] = resumed.weights
             continue
+        if earlier := stage.takes_over(settings):
+            weights[stage.name] = weights[earlier]
+            _save_as_finished(run, stage, weights[earlier])
+            continue
         frozen = loading.foundation(settings, weights, stage)
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
         start = resumed.weights if resumed else stage.start(key, frozen, settings, feed)
@@ -88,6 +93,16 @@ def train_stages(run: Run) -> dict[str, Weights]:
         weights[stage.name] = _train_stage(run, stage, job, feed, resumed, validation)
         devices.wait_for_all_hosts(f"trained {stage.name}")
     return weights
+
+
+def _save_as_finished(run: Run, stage: Stage, weights: Weights) -> None:
+    if devices.is_primary():
+        run.workdir.discard(stage.name)
+        with checkpoints.Writer(run.workdir, stage.name) as writer:
+            steps = stage.schedule(run.settings).steps
+            # orbax cannot save an empty optimiser state.
+            writer.save(checkpoints.Checkpoint(steps, weights, [np.zeros(1)]))
+    devices.wait_for_all_hosts(f"saved {stage.name}")
 
 
 def _train_stage(
