@@ -1,7 +1,9 @@
+import functools
 import importlib
 import subprocess
 import sys
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -27,11 +29,17 @@ def test_lpips_is_fed_minus_one_to_one():
     assert_allclose(seen[1], -1)
 
 
-def test_lpips_goes_through_the_library(library, so2_copy, monkeypatch):
-    # The backbone keeps its random weights, since tests download nothing.
+def test_lpips_goes_through_the_library(library, so2_run, tmp_path, monkeypatch):
+    def drawn(key, shape, dtype):
+        return jnp.asarray(np.random.default_rng(0).normal(0, 0.05, shape), dtype)
+
+    # The backbone has random weights, since tests download nothing. JAX is slow to draw them.
+    nnx = library.vgg.nnx
+    monkeypatch.setattr(nnx, "Conv", functools.partial(nnx.Conv, kernel_init=drawn))
     monkeypatch.setattr(library.vgg.VGG16Features, "_load_weights", lambda self: None)
-    assert "LPIPS" in rlf("evaluate", f"--workdir={so2_copy}", "--lpips").stdout
-    assert metrics_of(so2_copy)["splits"]["ood"]["copy_source"]["lpips"] > 0
+    few = ("--split=ood", "--method=base", "--pairs=2", f"--out={tmp_path / 'scores'}")
+    assert "LPIPS" in rlf("evaluate", f"--workdir={so2_run}", "--lpips", *few).stdout
+    assert metrics_of(tmp_path / "scores")["splits"]["ood"]["copy_source"]["lpips"] > 0
 
 
 def test_an_interrupted_download_names_the_file_to_delete(library, tmp_path, monkeypatch):
