@@ -18,6 +18,7 @@ IMAGE_PIXELS = 178_956_970  # Pillow's own limit, which it enforces.
 VIDEO_FRAMES = 250_000
 EXPORT_BYTES = 8 * 2**30
 GIF_PIXELS = 2_000_000_000
+MP4_SIDE = 4096
 
 # Datasets
 IMAGES = 20_000_000

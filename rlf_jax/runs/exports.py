@@ -20,19 +20,21 @@ _HEADER = "header"
 
 
 class Trained(NamedTuple):
-    """All that a method is rebuilt from. `sweep` is the data's range of degrees, if partial."""
+    """All that a method is rebuilt from, and the degrees that training covered (see `coverage`)."""
 
     method: str
     settings: Settings
     weights: dict[str, dict[str, Any]]
     sweep: list[float] | None
+    elevations: list[float] | None = None
 
 
 def write(trained: Trained, path: epath.PathLike) -> None:
     # These name folders of the author's machine.
     paths = dict.fromkeys(("init_from", "data.path", "cache.directory"), "")
     config = trained.settings.with_fields(paths).stored()
-    header = {"format": FORMAT, "method": trained.method, "config": config, "sweep": trained.sweep}
+    header = {"format": FORMAT, "method": trained.method, "config": config}
+    header |= {"sweep": trained.sweep, "elevations": trained.elevations}
     arrays = traverse_util.flatten_dict(trained.weights, sep="/")
     if trained.method.endswith("_finetuned"):
         replaced = "autoencoder/params/decoder/"
@@ -52,7 +54,8 @@ def read(path: epath.Path) -> Trained:
         header = limits.parse_json(arrays.pop(_HEADER).item(), "its header")
         if (version := header["format"]) == FORMAT:
             weights = traverse_util.unflatten_dict(arrays, sep="/")
-            return Trained(header["method"], upgrade(header["config"]), weights, header["sweep"])
+            covered = header["sweep"], header.get("elevations")
+            return Trained(header["method"], upgrade(header["config"]), weights, *covered)
     except OSError:
         raise
     except Exception as error:  # The zip and NumPy parsers raise whatever their input provokes.

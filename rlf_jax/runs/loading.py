@@ -58,7 +58,9 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
         if last is not stages.STAGES[-1]:
             _log.warning("%s is unfinished, so its %s method is used", run, last.method)
     weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
-    return exports.Trained(last.method, settings, weights, run.read_dataset()["sweep_degrees"])
+    dataset = run.read_dataset()
+    covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
+    return exports.Trained(last.method, settings, weights, *covered)
 
 
 def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:

@@ -14,7 +14,7 @@ from rlf_jax.data import pose_check
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
-from rlf_jax.runs import checkpoints, inheriting, loading, resuming
+from rlf_jax.runs import checkpoints, coverage, inheriting, loading, resuming
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import rehearsal
 from rlf_jax.training.feed import Feed
@@ -120,12 +120,13 @@ def _announce(split: Split) -> None:
 
 
 def _description(split: Split) -> dict[str, Any]:
-    views = split.views
+    views, covered = split.views, coverage.of_training(split)
     return {
         "source": views.source,
         "fingerprint": views.fingerprint,
         "views": len(views),
         "splits": split.counts(),
         "notes": [*views.notes, *split.notes()],
-        "sweep_degrees": views.sweep_degrees,
+        "sweep_degrees": covered.azimuths,
+        "elevation_degrees": covered.elevations,
     }

@@ -1,11 +1,20 @@
+import json
+import shutil
+
+import av
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
+from scipy import ndimage
 
 import rlf_jax
+from rlf_jax import limits
+from rlf_jax.commands import frames
+from rlf_jax.commands import synthesize as command
+from rlf_jax.data import poses
 from rlf_jax.groups.rotations import from_camera_angles
-from tests.support import noise, refusal, rlf, save
+from tests.support import ROOT, noise, refusal, rlf, save
 
 
 @pytest.fixture
@@ -22,6 +31,94 @@ def synthesize(workdir, photo, name, *flags):
 def test_a_turn_is_a_looping_gif(so2_run, photo):
     with Image.open(synthesize(so2_run, photo, "turn.gif", "--frames=6", "--scale=2")) as gif:
         assert (gif.n_frames, gif.size, gif.info["loop"]) == (6, (32, 32), 0)
+
+
+def decoded(file):
+    with av.open(str(file)) as container:
+        seconds = container.duration / av.time_base
+        return np.stack([f.to_ndarray(format="rgb24") for f in container.decode(video=0)]), seconds
+
+
+def test_frames_and_an_mp4_hold_the_turn(so2_run, photo):
+    model, folder = rlf_jax.load(so2_run), synthesize(so2_run, photo, "frames", "--frames=6")
+    assert sorted(file.name for file in folder.iterdir()) == [f"00{i}.png" for i in range(6)]
+    found = np.stack([Image.open(file) for file in sorted(folder.iterdir())])
+    expected = model.predict(model.read_image(photo), np.radians(np.arange(0, 360, 60)))
+    assert_allclose(found, 255 * expected, atol=0.51)
+
+    video, seconds = decoded(synthesize(so2_run, photo, "turn.MP4", "--frames=6", "--nosmooth"))
+    assert (video.shape, seconds) == ((6, 256, 256, 3), pytest.approx(2.88))
+    assert np.abs(video[:, 8::16, 8::16] - found.astype(int)).mean() < 2
+
+
+@pytest.mark.parametrize("colour", [(200, 30, 40), (20, 220, 60), (255, 255, 255), 90])
+def test_an_mp4_keeps_its_colours_at_an_odd_size(colour, tmp_path):
+    frame = Image.new("L" if colour == 90 else "RGB", (15, 15), colour)
+    frames.write_mp4([frame] * 2, 2, 15, tmp_path / "a.mp4")
+    assert_allclose(decoded(tmp_path / "a.mp4")[0], np.full((2, 16, 16, 3), colour), atol=3)
+
+
+def test_enlarging_is_smooth_unless_the_pixels_are_asked_for(so2_run, photo, monkeypatch):
+    small = np.uint8(np.tile(128 + 100 * np.sin(np.arange(16) / 2), (16, 1)))
+    monkeypatch.setattr(command, "_predicted", lambda *_: iter([Image.fromarray(small)]))
+    smooth, squares = (
+        np.asarray(Image.open(synthesize(so2_run, photo, "a.png", "--angle=0", "--scale=4", flag)))
+        for flag in ("--smooth", "--nosmooth")
+    )
+    spline = ndimage.zoom(small.astype(float), 4, mode="reflect", grid_mode=True)
+    assert_allclose(smooth[:, 8:-8], spline[:, 8:-8], atol=2)
+    assert (squares == np.kron(small, np.ones((4, 4)))).all()
+
+
+@pytest.fixture
+def orbit_of(photo, monkeypatch):
+    """Runs the command, and gives the cameras that it takes a source at these angles to."""
+    asked = []
+
+    def record(model, sources, g):
+        asked.append(g[:, 0])
+        yield Image.new("L", (8, 8))
+
+    def run(workdir, source, *flags):
+        out = f"--out={photo.with_suffix('.gif')}"
+        said = rlf("synthesize", f"--workdir={workdir}", f"--image={photo}", out, *flags).stderr
+        return *poses.camera_degrees(asked.pop() @ poses.from_camera_degrees(*source)), said
+
+    monkeypatch.setattr(command, "_predicted", record)
+    return run
+
+
+def covering(folder, **spans):
+    run = shutil.copytree(ROOT / "tests/fixtures/format_1_so3", folder / "run")
+    described = json.loads((run / "dataset.json").read_text())
+    (run / "dataset.json").write_text(json.dumps(described | spans))
+    return run
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_an_so3_orbit_stays_where_training_was(exported, orbit_of, tmp_path):
+    run = covering(tmp_path, sweep_degrees=[100, 160], elevation_degrees=[40, 70])
+    if exported:
+        rlf("export", f"--workdir={run}", f"--out={tmp_path / 'm.npz'}")
+        run = tmp_path / "m.npz"
+    azimuths, elevations, said = orbit_of(run, (130, 55), "--frames=3")
+    assert_allclose([azimuths, elevations], [[100, 130, 160], [55] * 3], atol=1e-3)
+    assert "training covered" not in said
+    _, elevations, said = orbit_of(run, (130, 55), "--frames=3", "--elevation=-20")
+    assert_allclose(elevations, 40, atol=1e-3)
+    assert "the orbit is at 40° and not at -20°" in said
+
+
+def test_one_view_is_made_wherever_it_is_asked_for(orbit_of, tmp_path):
+    run = covering(tmp_path, elevation_degrees=[0, 70])
+    azimuth, elevation, said = orbit_of(run, (0, 30), "--azimuth=90", "--elevation=-20")
+    assert_allclose([azimuth, elevation], [[90], [-20]], atol=1e-3)
+    assert "elevations of 0° to 70° and not -20°" in said
+
+
+def test_a_run_without_a_record_orbits_as_it_is_told(orbit_of, tmp_path):
+    azimuths, elevations, _ = orbit_of(covering(tmp_path), (0, 30), "--frames=3", "--elevation=-20")
+    assert_allclose([azimuths, elevations], [[0, 120, -120], [-20] * 3], atol=1e-3)
 
 
 def test_one_so2_view(so2_run, photo):
@@ -57,9 +154,16 @@ def test_one_so3_view(so3_run, photo):
         (["--out=photo.png", "--angle=3"], "overwrite the input"),
         (["--out=a.png", "--angle=nan"], "finite"),
         (["--out=a.png", "--elevation=3"], "needs an SO(3) model"),
+        (["--out=a.mp4", "--angle=3"], "one view needs"),
+        (["--out=frames/", "--angle=3"], "one view needs"),
+        (["--out=."], "is not empty"),
+        (["--out=new/../"], "is not empty"),
+        (["--out=photo.png/"], "the input"),
+        (["--out=a.mp4", "--scale=16"], "the limit is 200"),
     ],
 )
 def test_refusals_write_nothing(flags, message, so2_run, photo, monkeypatch):
     monkeypatch.chdir(photo.parent)
+    monkeypatch.setattr(limits, "MP4_SIDE", 200)
     assert message in refusal("synthesize", f"--workdir={so2_run}", f"--image={photo}", *flags)
     assert list(photo.parent.iterdir()) == [photo]
