@@ -171,6 +171,7 @@ def test_the_options_of_an_obj_material(statements, expected, tmp_path):
         ("map_Kd m.mtl", FACE, "damaged or in an unknown format: m.mtl"),
         ("map_Kd skin.png", "f 1 2 3 4\n", "without texture coordinates: skin.png"),
         ("map_Bump skin.png", FACE, "does not apply: map_bump"),
+        ("", f"{FACE}l 1 3\nl 2 4\n", "does not apply: points and lines"),
         ("", f"usemtl other\n{FACE}", "no .mtl file defines: other"),
         ("", f"mtllib lost.mtl\n{FACE}", "lost.mtl"),
     ],
@@ -439,6 +440,16 @@ def test_a_changed_texture_changes_the_pictures_and_the_fingerprint(named, tmp_p
         found.append(read(tmp_path / named))
     assert found[0].fingerprint != found[1].fingerprint
     assert not np.array_equal(found[0].images, found[1].images)
+
+
+@pytest.mark.parametrize("name", ["skin.png", "skin.tga", "../images/skin.png"])
+def test_a_changed_texture_of_one_colour_a_face_changes_the_fingerprint(name, tmp_path):
+    textured_obj(tmp_path / "models", f"Kd 1 1 1\nmap_Kd {name}")
+    found = set()
+    for colour in (RED, BLUE):
+        save(tmp_path / "models" / name, np.uint8([[colour]]))
+        found.add(read(tmp_path).fingerprint)
+    assert len(found) == 2
 
 
 def test_the_readers_load_their_libraries_only_to_read():

@@ -6,7 +6,7 @@ That version identified a mesh by its bytes, and drew what trimesh gave with one
 import hashlib
 import pathlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import trimesh
@@ -23,10 +23,15 @@ _TOLERANCE = 1e-5
 _PROBES = 2**16
 
 
-def digest(meshes: Sequence[pathlib.Path], up: str) -> str:
+def digest(
+    meshes: Sequence[pathlib.Path], references: Iterable[pathlib.Path], up: str
+) -> str | None:
+    """That version's digest, or None if it would overlook a file that the meshes refer to."""
     homes = {file.parent for file in meshes if file.suffix.lower() in (".obj", ".gltf")}
     below = (file for home in homes for file in home.rglob("*") if _BESIDE.fullmatch(file.suffix))
     beside = sorted(file for file in below if file.is_file() and not images.is_contact_sheet(file))
+    if not {file.resolve() for file in references} <= {file.resolve() for file in beside}:
+        return None
     content = hashlib.sha256(up.encode())
     for file in (*meshes, *beside):
         content.update(file.read_bytes())

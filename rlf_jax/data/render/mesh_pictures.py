@@ -51,7 +51,7 @@ class MeshPictures(RenderedPictures):
             source = Source(meshes[0], root)
             mesh_files.read(source, rendering.up)
             others = source.references
-        kinds = {".mtl", ".bin", *Image.registered_extensions()}
+        kinds = {".mtl", ".bin", ".glbin", ".glbuf", *Image.registered_extensions()}
         others = [file for file in others if file.suffix.lower() in kinds and file.is_file()]
         others = [file for file in others if not images.is_contact_sheet(file)]
         self.files = [*meshes, *others]
@@ -64,10 +64,13 @@ class MeshPictures(RenderedPictures):
         return mesh_files.read_solid(self._meshes[index], self.rendering.up, self._root)
 
     def content(self) -> str:
-        if not self._findings.redrawn:
-            return first_release.digest(self._meshes, self.rendering.up)
-        digest = hashlib.sha256(f"{_REVISION} {self.rendering.up}".encode())
-        for file in (*self._meshes, *dict.fromkeys(self._findings.references)):
+        references, up = dict.fromkeys(self._findings.references), self.rendering.up
+        if not self._findings.redrawn and (
+            then := first_release.digest(self._meshes, references, up)
+        ):
+            return then
+        digest = hashlib.sha256(f"{_REVISION} {up}".encode())
+        for file in (*self._meshes, *references):
             digest.update(file.read_bytes())
         return digest.hexdigest()
 

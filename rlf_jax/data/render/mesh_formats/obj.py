@@ -41,6 +41,8 @@ def read(source: Source) -> list[parts.Part]:
             material = " ".join(line.split()[1:])
         elif key == "mtllib":
             libraries.append(line.strip().removeprefix(key).strip())
+        elif key in ("l", "p"):
+            source.not_applied("points and lines")
         elif key == "surf":
             source.not_applied("free-form surfaces")
     if any(len(words) < 3 for words in vertices):
