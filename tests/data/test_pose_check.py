@@ -3,16 +3,20 @@
 import dataclasses
 import functools
 import json
+import shutil
 
 import numpy as np
 import pytest
 import trimesh
 from scipy import ndimage
 
-from benchmarks.pose_check import cause, one_by_one, spoilt
+from benchmarks.pose_check import cause, spoilt
 from rlf_jax import data, groups
 from rlf_jax.config import fields
 from rlf_jax.data import pose_check
+from rlf_jax.data.poses import from_camera_degrees
+from rlf_jax.data.render import raycast, shapes
+from rlf_jax.data.settings import Framing
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import opening
 from tests.support import noise, rlf, save, tiny
@@ -44,11 +48,23 @@ def test_each_fault_in_renders_is_named(layout):
     assert {fault: cause(spoilt(rendered(layout), fault)) for fault in expected} == expected
 
 
+def a_few_objects(source, folder):
+    """benchmarks/pose_check.py takes the whole datasets."""
+    if source.name == "lego":
+        return source
+    if source.name == "coil-20":
+        for file in source.glob("*/obj1__*.png"):
+            shutil.copy(file, folder)
+        return folder
+    header, *rows = (source / "views.csv").read_text().splitlines()
+    chosen = [f"{source}/{row}" for row in rows if row.startswith(("car1/", "cow1/", "cup1/"))]
+    (folder / "views.csv").write_text("\n".join([header, *chosen]))
+    return folder
+
+
 @pytest.mark.parametrize("name", ["coil-20", "eth-80", "lego"])
-def test_each_fault_in_real_data_is_named(name, real_data):
-    views = data.read_views(real_data / name)
-    if name == "coil-20":  # One object is enough here, and quicker.
-        views = next(one_by_one(views))
+def test_each_fault_in_real_data_is_named(name, real_data, tmp_path):
+    views = data.read_views(a_few_objects(real_data / name, tmp_path))
     faults = ["reversed", "shuffled"] + ["inverted"] * (name != "coil-20")
     assert [cause(spoilt(views, fault)) for fault in ("right", *faults)] == ["none", *faults]
 
@@ -82,9 +98,12 @@ def test_a_room_that_moves_against_the_object_is_no_fault():
     assert cause(of_one_object(together)) == "none"
 
 
-def test_a_moving_light_is_no_fault():
-    views = data.render_views(data.Rendering("day_to_night", 18, 6), 24)
-    assert [cause(spoilt(views, fault)) for fault in ("right", "reversed")] == ["none"] * 2
+def test_a_lamp_that_circles_a_still_object_is_no_fault():
+    cameras = from_camera_degrees(0 * CIRCLE, 30.0)
+    lamps = from_camera_degrees(np.degrees(CIRCLE), 40.0)[:, 2]
+    solid = shapes.procedural_solid(np.random.default_rng(3))
+    lit = raycast.render(solid, raycast.Shots(cameras, lamps, cameras[:, 1]), Framing(24))
+    assert cause(of_one_object(lit)) == "none"
 
 
 @pytest.mark.parametrize("layout", ["orbit", "hemisphere"])
