@@ -1,8 +1,9 @@
 """Your own arrays and Linen networks, to a trained model and its report in runs/linen."""
 
+import math
+
 import flax.linen as nn
 import jax
-import numpy as np
 
 import rlf_jax
 from rlf_jax import data
@@ -15,7 +16,7 @@ class Network(nn.Module):
     def __call__(self, x: jax.Array, train: bool) -> jax.Array:
         x = nn.BatchNorm(not train, momentum=0.9)(nn.Dense(256)(x.reshape(len(x), -1)))
         x = nn.Dropout(0.05, deterministic=not train)(nn.gelu(x))
-        return 0.1 * nn.Dense(np.prod(self.shape))(x).reshape(len(x), *self.shape)
+        return 0.1 * nn.Dense(math.prod(self.shape))(x).reshape(len(x), *self.shape)
 
 
 def main(workdir: str = "runs/linen", steps: int = 2000) -> rlf_jax.Model:
@@ -24,10 +25,10 @@ def main(workdir: str = "runs/linen", steps: int = 2000) -> rlf_jax.Model:
     config = rlf_jax.config.named("so2_custom:smoke")
     config.autoencoder.steps = steps
     latent = (2 * config.latent.max_degree + 1, config.latent.channels)
-    networks = {"encoder": Network(latent), "decoder": Network((16, 16, 3))}
-    rlf_jax.train(config, workdir, views, **networks)
+    encoder, decoder = Network(latent), Network((16, 16, 3))
+    rlf_jax.train(config, workdir, views, encoder=encoder, decoder=decoder)
 
-    model = rlf_jax.load(workdir, **networks)
+    model = rlf_jax.load(workdir, encoder=encoder, decoder=decoder)
     scores = rlf_jax.evaluate(model, data.render_views(data.Rendering(objects=9, seed=1), 16))
     print({row: round(measures["psnr"], 2) for row, measures in scores.items()})
     return model

@@ -55,9 +55,9 @@ class Doubling(Layer):
         matrix = einops.rearrange(kernel[::-1, ::-1], "(a p) (b q) i o -> i (a b p q o)", p=2, q=2)
         painted = x.reshape(-1, x.shape[-1]).astype(self.dtype) @ matrix.astype(self.dtype)
         quarters = jnp.split(painted.reshape(*x.shape[:-1], 16 * self.features), 4, axis=-1)
-        cells = sum(
+        first, *rest = (
             jnp.pad(quarter, ((0, 0), (down, 1 - down), (right, 1 - right), (0, 0)))
             for quarter, (down, right) in zip(quarters, np.ndindex(2, 2), strict=True)
         )
-        pixels = einops.rearrange(cells, "b h w (p q c) -> b (h p) (w q) c", p=2, q=2)
+        pixels = einops.rearrange(sum(rest, first), "b h w (p q c) -> b (h p) (w q) c", p=2, q=2)
         return pixels[:, 1:-1, 1:-1] + bias.astype(self.dtype)[None, None, None]
