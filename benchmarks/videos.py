@@ -47,12 +47,29 @@ def in_a_room(rng: np.random.Generator, pictures: np.ndarray) -> Iterator[np.nda
         yield frame.clip(0, 255).astype(np.uint8)
 
 
-def cases(coil: str, seed: int) -> Iterator[Case]:
+def prisms(folder: pathlib.Path) -> pathlib.Path:
+    """Meshes that look alike after half a turn, or less: a box, a cube, and labelled drums."""
+    folder.mkdir(exist_ok=True)
+    for sides, stretch, labels in ((4, 2, 0), (4, 1, 0), (6, 1.5, 2), (48, 1, 2), (48, 1, 3)):
+        around = (np.arange(sides) + 0.5) * 2 * np.pi / sides
+        lines = [f"OFF\n{2 * sides} {sides + 1} 0"]
+        lines += [f"{stretch * np.cos(a)} {np.sin(a)} {z}" for z in (-0.7, 0.7) for a in around]
+        for n, m in zip(range(sides), np.roll(range(sides), -1), strict=True):
+            is_label = labels and n * labels % sides < sides / 3
+            colour = "200 30 30" if is_label else "90 140 200"
+            lines.append(f"4 {n} {m} {m + sides} {n + sides} {colour}")
+        lines.append(f"{sides} {' '.join(map(str, range(sides, 2 * sides)))} 90 140 200")
+        (folder / f"{sides}_sides_{stretch}_wide_{labels}_labels.off").write_text("\n".join(lines))
+    return folder
+
+
+def cases(coil: str, seed: int, folder: pathlib.Path) -> Iterator[Case]:
     rng = np.random.default_rng(seed)
     rendering = data.Rendering(views=360, objects=RENDERED_OBJECTS, seed=seed)
     for kind, views in (
         ("COIL-20", data.read_views(coil, 128)),
         ("renders", data.render_views(rendering, 96)),
+        ("symmetric", data.read_views(prisms(folder / "prisms"), 64, rendering=rendering)),
     ):
         for number, name in enumerate(views.object_names):
             rows = np.flatnonzero(views.objects == number)
@@ -86,7 +103,7 @@ def judged(file: pathlib.Path, truth: np.ndarray) -> tuple[str, float]:
 
 def angles(coil: str, seed: int, folder: pathlib.Path) -> None:
     found = collections.defaultdict(list)
-    for kind, label, frames, truth in cases(coil, seed):
+    for kind, label, frames, truth in cases(coil, seed, folder):
         outcome, worst = judged(filming.write_video(folder / "turn.mp4", frames), truth)
         found[kind, outcome].append(worst)
         if outcome != "right":

@@ -15,6 +15,7 @@ _SIDE = 40
 _HAS_MOVED = 0.06
 _RETURNS_BELOW = 0.12
 _SURE_BELOW = 0.08
+_AGREES_ABOVE = 0.18  # Plain pots, which show no direction, come to about 0.1.
 _PAUSE_SECONDS = 0.5
 _FLOW_PAIRS = 36
 
@@ -77,8 +78,8 @@ def analyse(times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"]) -> Turn
         b = min(a + round(period), b)
     distinct = frames[[min(max(i, a), b) for i, j in runs if j >= a and i <= b]]
     turns, agreement = _surface_motion(distinct)
-    # The surface's speed is a rough measure, so the outline has the last word where it can.
-    least_turns = {1: 0.35, 0: 0.65, -1: 0.9}[_outline_verdict(frames[a:b])]
+    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.7.
+    least_turns = 0.35 if _outline_goes_round(frames[a:b]) else 0.85
     return Turning(
         times=[float(times[shown[(i + j) // 2]]) for i, j in runs],
         moments=[float(times[shown[i]] + times[shown[j]]) / 2 for i, j in runs],
@@ -89,7 +90,7 @@ def analyse(times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"]) -> Turn
         period=float(round(period, 2) * tick),
         may_be_half=turns < least_turns or mismatch > _SURE_BELOW,
         wobble=_wobble(steady, period) if period else 0.0,
-        direction=int(np.sign(agreement)) if abs(agreement) > 0.1 and turns > 0.2 else 0,
+        direction=int(np.sign(agreement)) if abs(agreement) > _AGREES_ABOVE else 0,
         pauses=[float(clock[i]) for i, _ in pauses if a < i < b],
     )
 
@@ -130,12 +131,15 @@ def _start(differences: np.ndarray) -> int:
     moved = int(np.argmax(differences[0] > _HAS_MOVED + 2 * noise))
     if moved < 2:
         return 0
-    distance = np.sqrt(differences[0, 1 : moved + 1])
-    ramps = np.maximum(np.arange(1.0, moved + 1) - np.arange(moved)[:, None], 0)
+    # Keyframes and exposure change a still picture too, so the bend is sought close to the move.
+    pace = int(np.argmax(differences[moved, moved:] > _HAS_MOVED + 2 * noise)) or moved
+    origin = max(moved - 5 * pace, 0)
+    distance = np.sqrt(differences[origin, origin + 1 : moved + 1])
+    ramps = np.maximum(np.arange(1.0, len(distance) + 1) - np.arange(len(distance))[:, None], 0)
     ramps -= ramps.mean(axis=1, keepdims=True)
     bend = int(np.argmax(ramps @ distance / np.linalg.norm(ramps, axis=1)))
     # A bend at the second frame looks like none, so its own distance decides.
-    return 0 if bend == 1 and distance[0] > 0.3 * distance[1] else bend
+    return origin + (0 if bend == 1 and distance[0] > 0.3 * distance[1] else bend)
 
 
 def _runs(differences: np.ndarray, first: int, last: int) -> list[tuple[int, int]]:
@@ -182,14 +186,14 @@ def _closing(differences: np.ndarray, lag: int) -> int:
     return int(close[len(close) // 2])
 
 
-def _outline_verdict(frames: Frames) -> int:
-    """1 if the outline shows these frames to be a whole turn, -1 if a part, 0 if neither.
+def _outline_goes_round(frames: Frames) -> bool:
+    """Whether the outline shows these frames to be a whole turn.
 
     Half a turn mirrors the outline's left and right ends. So in a whole turn its width goes
     through two cycles and its middle through one, and in half a turn its width goes through one.
     """
     if len(frames) < 8:
-        return 0
+        return False
     backdrop = np.median(frames[:, :, [0, -1]], axis=(0, 2))[:, None]
     contrast = np.abs(frames - backdrop).max(axis=(1, 3))
     covered = np.clip(contrast / max(0.4 * np.quantile(contrast, 0.75), 1) - 0.3, 0, 1)
@@ -197,7 +201,7 @@ def _outline_verdict(frames: Frames) -> int:
     right = np.maximum.accumulate(covered[:, ::-1], axis=1).sum(axis=1)
     width, middle = np.abs(np.fft.rfft([left + right, left - right])) / len(frames)
     whole, part, least = np.hypot(width[2], middle[1]), width[1], 0.005 * frames.shape[2]
-    return int(whole > 1.5 * part + least) - int(part > whole + least)
+    return bool(whole > 1.5 * part + least)
 
 
 def _wobble(differences: np.ndarray, period: float) -> float:
@@ -222,6 +226,8 @@ def _surface_motion(frames: Frames) -> tuple[float, float]:
     count, width = len(frames), frames.shape[2]
     if count < 2:
         return 0.0, 0.0
+    # What stands still, such as highlights and a pot's outline, would drown the marks that move.
+    frames = frames - frames.mean(axis=0)
     lag = max(1, round(count / 90))
     starts = np.unique(np.linspace(0, count - 1 - lag, _FLOW_PAIRS).round().astype(int))
     speeds, votes = [], []
@@ -246,7 +252,7 @@ def _flow(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray
             np.stack(
                 [
                     ndimage.map_coordinates(plane, grid + share * flow, order=1, mode="nearest")
-                    for plane in ndimage.gaussian_filter(frame.T.mT / 1.0, (0, blur, blur))
+                    for plane in ndimage.gaussian_filter(frame.T.mT, (0, blur, blur))
                 ]
             )
             for frame, share in ((before, -0.5), (after, 0.5))

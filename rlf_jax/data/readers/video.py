@@ -16,7 +16,7 @@ from rlf_jax.data.settings import Settings, Turntable
 from rlf_jax.errors import UserError
 
 SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts")
-_VERSION = 1  # Raise this when `turning` changes.
+_VERSION = 2  # Raise this when `turning` changes.
 _STEADY_WITHIN_DEGREES = 3
 
 
