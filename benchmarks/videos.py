@@ -74,20 +74,19 @@ def cases(coil: str, seed: int, folder: pathlib.Path) -> Iterator[Case]:
         for number, name in enumerate(views.object_names):
             rows = np.flatnonzero(views.objects == number)
             orbit, step = views.images[rows[np.argsort(views.poses[rows])]], 360 / len(rows)
-            for turns, way in zip(
-                rng.permutation([1.1, rng.uniform(1.1, 3), 3]),
-                (1, -1, 1 - number % 2 * 2),
-                strict=True,
-            ):
+            lengths = [*rng.permutation([1.1, rng.uniform(1.1, 3), 3]), rng.uniform(0.5, 0.9)]
+            for turns, way in zip(lengths, (1, -1, *rng.choice((1, -1), 2)), strict=True):
                 period = 72 * rng.integers(1, 4) if kind == "COIL-20" else rng.uniform(90, 300)
                 degrees = way * course(rng, turns, period, 1 if kind == "COIL-20" else 9)
                 shown = np.floor(degrees / step).astype(int)
-                frames = orbit[shown % len(orbit)]
+                frames, truth = orbit[shown % len(orbit)], step * shown
                 label = f"{name}, {way * turns:+.2f} turns of {period:.0f} frames"
-                if kind == "renders" and number % 2:
-                    yield "renders in a room", label, in_a_room(rng, frames), step * shown
+                if turns < 1:
+                    yield f"{kind}, short", label, iter(frames), truth
+                elif kind == "renders" and number % 2:
+                    yield "renders in a room", label, in_a_room(rng, frames), truth
                 else:
-                    yield kind, label, iter(frames), step * shown
+                    yield kind, label, iter(frames), truth
 
 
 def judged(file: pathlib.Path, truth: np.ndarray) -> tuple[str, float]:
@@ -106,10 +105,10 @@ def angles(coil: str, seed: int, folder: pathlib.Path) -> None:
     for kind, label, frames, truth in cases(coil, seed, folder):
         outcome, worst = judged(filming.write_video(folder / "turn.mp4", frames), truth)
         found[kind, outcome].append(worst)
-        if outcome != "right":
+        if outcome != ("refused" if kind.endswith("short") else "right"):
             print(f"{kind}, {label}: {outcome} ({worst:.1f}°)", flush=True)
     for (kind, outcome), errors in sorted(found.items()):
-        print(f"{kind:<18}{outcome:<14}{len(errors):3} videos, worst angle {max(errors):.1f}° off")
+        print(f"{kind:<19}{outcome:<14}{len(errors):3} videos, worst angle {max(errors):.1f}° off")
 
 
 def timed_read(file: pathlib.Path) -> str:

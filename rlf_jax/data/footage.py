@@ -111,14 +111,19 @@ def _frames_from(stream: Any, time: float) -> Iterator[Any]:
 
 
 def _upright(stream: Any, frame: Any, longest: int = 0, scaler: Any = None) -> np.ndarray:
-    """RGB with square pixels, turned by the rotation tag, at most `longest` pixels long."""
+    """RGB with square pixels, turned by the rotation tag, at most `longest` pixels long.
+
+    At full size it keeps an alpha channel too.
+    """
     width, height = frame.width * float(stream.sample_aspect_ratio or 1), frame.height
     scale = min(1, longest / max(width, height)) if longest else 1
     size = max(1, round(scale * width)), max(1, round(scale * height))
     # Exact arithmetic gives the same pixels, and so the same fingerprint, on any processor.
     exact = Interpolation.AREA | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
     scaler = scaler or VideoReformatter()
-    scaled = scaler.reformat(frame, *size, format="rgb24", interpolation=exact, threads=1)
+    has_alpha = not longest and any(part.is_alpha for part in frame.format.components)
+    layout = "rgba" if has_alpha else "rgb24"
+    scaled = scaler.reformat(frame, *size, format=layout, interpolation=exact, threads=1)
     return np.rot90(scaled.to_ndarray(), round(frame.rotation / 90)).copy()
 
 

@@ -16,6 +16,7 @@ from rlf_jax.data.settings import Framing
 
 Opener = Callable[[int], contextlib.AbstractContextManager[Image.Image]]
 _SAMPLED = 4
+_ANIMATIONS = ("GIF", "PNG", "WEBP")  # In a JPEG or a TIFF, a second frame is a preview.
 
 
 class Pictures(abc.ABC):
@@ -65,18 +66,21 @@ class StoredPictures(Pictures):
         return False
 
     def survey(self) -> tuple[int, list[str]]:
-        grey, oblong, sizes = 0, 0, set()
+        grey, oblong, animated, sizes = 0, 0, 0, set()
         brightest: list[int] = []
         for index in range(self.count):
             with self._open(index) as image:
                 grey += images.is_grey(image)
                 oblong += image.width != image.height and not self.reframes(index)
                 sizes.add(image.size)
+                animated += image.format in _ANIMATIONS and getattr(image, "is_animated", False)
                 if image.mode in images.WIDE_MODES and len(brightest) < _SAMPLED:
                     brightest.append(np.asarray(images.flattened(image, 0)).max())
         notes = []
         if brightest and max(brightest) <= 16:
             notes.append("the 16-bit images are almost black; scale 8 or 12 bits up to 65535")
+        if animated:
+            notes.append(f"{animated} images are animations; only the first frame of each is read")
         if 0 < grey < self.count:
             notes.append(f"{grey} of {self.count} images are grey; all are read as colour")
         if len(sizes) > 1:

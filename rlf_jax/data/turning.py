@@ -49,22 +49,53 @@ class Turning:
     pauses: list[float]
 
 
-def analyse(times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"]) -> Turning | None:
-    """None if nothing moves. The table is taken to turn at a steady speed."""
+def analyse(
+    times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"], may_cut: bool = True
+) -> Turning | None:
+    """None if nothing moves. The table is taken to turn at a steady speed.
+
+    With `may_cut`, ends that a hand, a shake or a fade spoils are left out if they hide the turn.
+    """
     if (frames := _moving_region(thumbnails)) is None:
         return None
-    # Phones vary their frame rate, so the nearest frame stands in at each tick of a steady clock.
+    shown = _steady_clock(times)[1]
+    differences = _differences(frames[shown])
+    whole = _turning(times, frames, differences)
+    if not may_cut or not whole:
+        return whole
+    # Ends that merely match, as two fades to black do, are no proof of a turn.
+    moving = whole.stop - whole.start
+    if not whole.may_be_half and 0 < whole.period < 0.8 * moving:
+        return whole
+    if not (stretch := _repeating_stretch(differences)):
+        return whole
+    kept = slice(shown[stretch[0]], shown[stretch[1]] + 1)
+    part = analyse(times[kept], thumbnails[kept], may_cut=False)
+    if not part or not part.period:
+        return whole
+    # A car matches itself briefly after half a turn, which leaves much of the movement over.
+    is_likely = not whole.period and part.stop - part.start > 0.7 * moving
+    return part if is_likely or not part.may_be_half else whole
+
+
+def _steady_clock(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Even ticks and the frame nearest to each, because phones vary their frame rate."""
     count = min(round(np.ptp(times) / np.median(np.diff(times))) + 1, 2 * len(times))
-    clock, tick = np.linspace(times[0], times[-1], count, retstep=True)
-    shown = np.searchsorted((times[1:] + times[:-1]) / 2, clock)
-    frames = frames[shown]
-    differences = _differences(frames)
-    first, last = _start(differences), count - 1 - _start(differences[::-1, ::-1])
+    clock = np.linspace(times[0], times[-1], count)
+    return clock, np.searchsorted((times[1:] + times[:-1]) / 2, clock)
+
+
+def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turning | None:
+    """`differences` are between the frames at the steady clock's ticks."""
+    clock, shown = _steady_clock(times)
+    frames, tick = frames[shown], clock[1] - clock[0]
+    first, last = _start(differences), len(clock) - 1 - _start(differences[::-1, ::-1])
     if last - first < 2:
         return None
 
     runs = _runs(differences, first, last)
-    longest = max(4 * np.median([b - a + 1 for a, b in runs]), _PAUSE_SECONDS / tick)
+    brief = min(_PAUSE_SECONDS / tick, (last - first) / 25)
+    longest = max(4 * np.median([b - a + 1 for a, b in runs]), brief)
     pauses = [(a, b) for a, b in runs[1:-1] if b - a > longest]
     edges = np.reshape([first, *itertools.chain(*pauses), last], (-1, 2))
     # A hand may be seen to start the table, or it may halt, so the longest stretch goes first.
@@ -176,6 +207,20 @@ def _period(differences: np.ndarray) -> tuple[float, float]:
         return 0.0, 1.0
     good_enough = 2 * min(depths) + 0.005 + profile[1] / 2
     return next((float(a), float(b)) for a, b in zip(lags, depths, strict=True) if b <= good_enough)
+
+
+def _repeating_stretch(differences: np.ndarray) -> tuple[int, int] | None:
+    """The first and last frame of the longest stretch in which a moving picture comes round."""
+    sums, stretches = np.cumsum(differences, axis=1), []
+    for lag in range(12, len(differences)):
+        least = max(3, lag // 12)
+        rows = np.arange(len(differences) - lag)
+        again = differences[rows, rows + lag]
+        between = (sums[rows, rows + lag] - sums[rows, rows]) / lag
+        returns = (again < _RETURNS_BELOW * between) & (2 * again < differences[rows, rows + least])
+        runs = np.flatnonzero(np.diff(returns, prepend=False, append=False)).reshape(-1, 2)
+        stretches += [(int(a), int(b) - 1 + lag) for a, b in runs if b - a >= least]
+    return max(stretches, key=lambda ends: ends[1] - ends[0], default=None)
 
 
 def _closing(differences: np.ndarray, lag: int) -> int:

@@ -118,6 +118,24 @@ def test_cameras_that_cannot_be_warped_get_a_note(handheld, tmp_path):
     assert "all look one way" in data.read_views(tmp_path / "b").notes[0]
 
 
+@pytest.mark.parametrize("cameras", [IDEAL, HANDHELD], ids=["ideal", "handheld"])
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (np.linalg.inv, "world-to-camera"),
+        (lambda matrix: matrix @ np.diag([1, -1, -1, 1]), "OpenCV's axes"),
+        (lambda matrix: np.eye(4), "all look one way"),
+    ],
+)
+def test_matrices_in_another_convention_get_a_note(cameras, fault, cause, tmp_path):
+    def change(content):
+        for frame in content["frames"]:
+            frame["transform_matrix"] = fault(np.array(frame["transform_matrix"])).tolist()
+
+    edit_json(filming.write_capture(tmp_path, "nerf", *cameras, (4, 4)), change)
+    assert cause in data.read_views(tmp_path, 8).notes[0]
+
+
 def test_masks_and_splits_that_transforms_list(tmp_path):
     filming.write_capture(tmp_path, "nerf", *IDEAL, (8, 8))
     save(tmp_path / "cut.png", np.tri(8, dtype=bool))
@@ -200,6 +218,20 @@ def test_lenses_and_binary_files_agree_with_colmap(model, tmp_path):
     points = np.array([[0.3, -0.2, 1], [-0.5, 0.4, 1.2]])
     assert_allclose(
         lens.project(points @ cameras.OPENCV_AXES) * (120, 80), camera.img_from_cam(points)
+    )
+
+
+@pytest.mark.parametrize("write", ["write_text", "write_binary"])
+def test_poses_agree_with_colmap(write, tmp_path):
+    pycolmap = pytest.importorskip("pycolmap")
+    scene = pycolmap.synthesize_dataset(pycolmap.SyntheticDatasetOptions(num_points3D=10))
+    getattr(scene, write)(tmp_path)
+    shots = sorted(scene.images.values(), key=lambda shot: shot.name)
+    for shot in shots:
+        save(tmp_path / "images" / shot.name, np.zeros((6, 8), np.uint8), format="PNG")
+    seen = cameras.OPENCV_AXES @ [shot.cam_from_world().rotation.matrix() for shot in shots]
+    assert_allclose(
+        relative(data.read_views(tmp_path, warp=False).poses), relative(seen), atol=1e-5
     )
 
 

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 
 from benchmarks import filming
 from rlf_jax import data
@@ -72,6 +73,10 @@ def test_transforms_made_from_the_model_beside_them_are_one_reading(tmp_path):
         ("labels.csv", "file,azimuth\n0.png,12"),
         ("images/0.txt", "1 0 0 0\n0 1 0 0\n0 0 1 2.5e-1\n0 0 0 1"),
         ("images/0.xmp", "<xcr:Rotation>"),
+        ("groundtruth.txt", "".join(f"{n} 0 0 1 0 0 .{n} 1\n" for n in range(9))),
+        ("labels.txt", "0.png 0\n1.png 40\n2.png 100\n3.png 170"),
+        ("images/0.json", '{"cameraPoseARFrame": [1, 0, 0]}'),
+        ("calibration.json", '{"0": {"R": [[1, 0, 0]], "T": [0, 0, 1]}}'),
     ],
 )
 def test_no_angles_are_invented_beside_a_pose_file(name, content, tmp_path):
@@ -88,13 +93,33 @@ def test_other_files_are_only_noted(tmp_path):
     write(tmp_path, FOUR)
     (tmp_path / "README.txt").write_text("Taken from one angle, with the pose of a duck.")
     (tmp_path / "0.xmp").write_text('<rdf crs:CropAngle="0" crs:PerspectiveRotate="0"/>')
-    assert data.read_views(tmp_path).notes[0].startswith("2 files")
+    (tmp_path / "labels.csv").write_text("file,class\n" + "".join(f"{f},7\n" for f in FOUR))
+    assert data.read_views(tmp_path).notes[0].startswith("3 files")
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [("a/1.NEF", "export"), ("all.zip", "unpack"), ("a/b/c/d/1.png", "name the folder")],
+)
+def test_files_that_are_no_dataset_get_a_remedy(name, remedy, tmp_path):
+    save(tmp_path / name, noise(0), format="PNG")
+    with pytest.raises(ValueError, match=f"found no dataset.*{name[-5:]}, so {remedy}"):
+        data.read_views(tmp_path)
+
+
+def test_split_folders_and_animations_are_noted(tmp_path):
+    write(tmp_path, ["train/0.png", "test/0.png"])
+    for name in ("train", "test"):
+        save(tmp_path / name / "1.gif", noise(1), append_images=[Image.fromarray(noise(2))])
+    splits, *_, animations = data.read_views(tmp_path).notes
+    assert "train and test" in splits and animations.startswith("2 images are animations")
 
 
 @pytest.mark.parametrize(
     ("stems", "expected"),
     [
         ([f"{n:03d}" for n in range(0, 181, 30)], range(0, 181, 30)),
+        ([str(n) for n in range(0, 91, 18)], range(0, 91, 18)),
         (["mug_-45", "mug_0", "mug_45"], [-45, 0, 45]),
         (["az300", "az330", "az000", "az030"], [-60, -30, 0, 30]),
         (["0deg", "22.5deg", "100deg"], [0, 22.5, 100]),
@@ -139,6 +164,8 @@ def test_series_in_a_flat_folder_are_objects(first_mug, tmp_path):
 def test_coil_names_on_another_turntable(tmp_path):
     names = [f"obj{k}__{n}.png" for k in (1, 2) for n in range(24)]
     assert degrees(data.read_views(write(tmp_path / "own", names))) == 2 * list(range(0, 360, 15))
+    from_one = write(tmp_path / "from one", [f"obj1__{n}.png" for n in range(1, 73)])
+    assert degrees(data.read_views(from_one)) == list(range(0, 360, 5))
     for name in names[:3]:
         save(tmp_path / "part" / name, noise(0, (128, 128)))
     part = data.read_views(tmp_path / "part")

@@ -37,6 +37,7 @@ def write(root, frame, mask, style=lambda mask: np.uint8(255) * mask):
         ("mug/images/{}.png", "mug/masks/{}.png"),
         ("images/mug/{}.png", "masks/mug/{}.png"),
         ("shot{}.png", "shot{}_mask.png"),
+        ("mug/{}.png", "mug_masks/{}.png"),
     ],
 )
 def test_masks_are_found_and_are_no_object(frame, mask, tmp_path):

@@ -3,10 +3,11 @@ import sys
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from benchmarks import filming
 from rlf_jax import data
-from rlf_jax.data import footage, poses
+from rlf_jax.data import footage, poses, turning
 from tests.support import assert_same_views, noise, save
 
 STEP = 4
@@ -52,6 +53,35 @@ def test_a_folder_of_videos_with_a_rotation_tag(orbit, tmp_path):
         save(tmp_path / "frames" / f"{n}.png", noise(n))
     with pytest.raises(ValueError, match="format=turntable or video"):
         data.read_views(tmp_path)
+
+
+def test_a_gif_of_one_turn_with_transparency(orbit, tmp_path):
+    alpha = np.uint8(255) * (orbit.min(axis=-1, keepdims=True) < 250)
+    first, *rest = map(Image.fromarray, np.concatenate([orbit, alpha], axis=-1)[::2])
+    first.save(file := tmp_path / "a.gif", append_images=rest, duration=50, disposal=2)
+    views = data.read_views(file, 32)
+    assert len(views) == 45 and worst_error(views, orbit) < 1.5
+    assert not data.read_views(file, 32, background=0).images[:, 0, 0].any()
+
+
+def test_a_keyframe_in_a_still_end_is_no_movement(orbit):
+    frames = orbit[np.r_[[0] * 60, :90, :30]].astype(float)
+    frames[:25] += np.random.default_rng(0).normal(0, 14, orbit.shape[1:])
+    found = turning.analyse(np.arange(180.0), frames.clip(0, 255).astype(np.uint8))
+    assert (found.start, found.period) == pytest.approx((60, 90), abs=1)
+
+
+@pytest.mark.parametrize("fault", ["hand", "fade"])
+def test_spoilt_ends_are_left_out(fault, orbit):
+    frames = orbit[np.r_[[0] * 15, :90, :35, [35] * 15]].copy()
+    for n in (*range(20), *range(-20, 0)):
+        if fault == "hand":
+            frames[n, 10:, : 2 * (22 - abs(n))] = (200, 150, 120)
+        else:
+            frames[n] = frames[n] * (abs(n) / 20) ** 2
+    found = turning.analyse(np.arange(155.0), frames)
+    assert (found.period, found.direction) == (pytest.approx(90, abs=0.3), 1)
+    assert 15 <= found.turn_start <= 50
 
 
 def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):

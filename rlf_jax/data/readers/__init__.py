@@ -71,6 +71,7 @@ def find_listing(path: pathlib.Path, settings: Settings) -> Listing:
     raise UserError(
         f"found no dataset in {path}: expected views.csv, transforms*.json, a COLMAP model, "
         "folders of numbered frames, videos, meshes, or a published dataset of docs/data.md"
+        + foreign.hint(path)
     )
 
 
@@ -126,12 +127,15 @@ def _bare(path: pathlib.Path, settings: Settings) -> Listing | None:
 
 
 def _check_unposed(path: pathlib.Path, files: Sequence[pathlib.Path], name: str) -> None:
-    if file := foreign.pose_file(path, files):
-        raise UserError(
-            f"{file} seems to hold poses for {path}, and is not read from there; give them as "
-            "views.csv, transforms.json or a COLMAP model in the data folder, or ignore it and "
-            f"read an evenly turning table with --config.data.format={name}"
-        )
+    if not (file := foreign.pose_file(path, files)):
+        return
+    remedy = "give them as views.csv, transforms.json or a COLMAP model"
+    if not file.is_relative_to(path):
+        remedy = f"name {file.parent} as the data path"
+    raise UserError(
+        f"{file} seems to hold poses for {path}, and is not read; {remedy}, or ignore it and read "
+        f"an evenly turning table with --config.data.format={name}"
+    )
 
 
 def _ambiguous(path: pathlib.Path, readings: dict[str, str]) -> UserError:

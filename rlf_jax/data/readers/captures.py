@@ -20,6 +20,7 @@ _QUARTER_TURNS = {1: 0, 8: 1, 3: 2, 6: 3}  # By EXIF orientation. The other four
 # size from the median, by less than this share.
 _IDEAL_WITHIN = 0.02
 _SEEN_BY_AT_LEAST = 0.75
+_WELL_AIMED = 0.9
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,8 +105,13 @@ def _recentred(
     """The photos as cameras would take them that face one point from one apparent distance."""
     poses = np.stack([photo.pose for photo in photos])
     positions = np.stack([photo.position for photo in photos])
-    if np.ptp(positions, axis=0).max() == 0:
-        return photos  # The file gives rotations alone.
+    inverse = poses.swapaxes(1, 2), -np.einsum("nij,nj->ni", poses, positions)
+    if len(photos) > 3 and _aim(*inverse) > _WELL_AIMED > _aim(poses, positions):
+        notes.append(
+            f"the cameras of {scene} look at one point only if their matrices are inverted; the "
+            "file may be world-to-camera where its format is camera-to-world, or the reverse"
+        )
+        return photos
     # A camera that looks elsewhere pulls the point its way, so the second fit goes without it.
     seen = np.ones(len(photos), bool)
     for _ in range(2):
@@ -115,6 +121,8 @@ def _recentred(
                     f"the cameras of {scene} all look one way, and do not circle an object"
                 )
             return photos
+        if not positions.any():
+            return photos  # The file gives rotations alone.
         targets = np.einsum("nij,nj->ni", poses, centre - positions)
         places = _places(photos, targets)
         seen = cameras.inside(places)
@@ -172,3 +180,11 @@ def _why_unseen(scene: pathlib.Path, targets: np.ndarray) -> str:
             "(looking along +z with y down) where its format has OpenGL's, or the reverse"
         )
     return f"the cameras of {scene} do not look at one point, so their images are not warped"
+
+
+def _aim(poses: np.ndarray, positions: np.ndarray) -> float:
+    """1 if the cameras' axes meet in a point. Cameras that all stand in one place get less."""
+    if (centre := cameras.point_of_interest(poses, positions)) is None:
+        return 0.0
+    targets = np.einsum("nij,nj->ni", poses, centre - positions)
+    return float(np.mean(np.abs(targets[:, 2]) / (np.linalg.norm(targets, axis=1) + 1e-9)))

@@ -29,7 +29,8 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         grey, size = images.is_grey(image), image.size
     distinct = np.unique(numbers)
     # Other people's turntables borrow these names, and count frames of a whole turn.
-    is_counted = len(distinct) > 1 and np.all(np.diff(distinct) == 1) and len(distinct) != 72
+    is_counted = len(distinct) > 1 and np.all(np.diff(distinct) == 1)
+    is_counted = is_counted and distinct.tolist() != list(range(72))
     if is_counted and not (grey and size in _COIL_20_SIZES and distinct[-1] < 72):
         return None
 

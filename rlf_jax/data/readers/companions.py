@@ -12,9 +12,6 @@ from rlf_jax.data.readers import contents, folders
 from rlf_jax.data.settings import Settings
 
 _MASK_FOLDER = re.compile(folders.MASK_WORDS, re.IGNORECASE)
-_MASK_WORD = re.compile(
-    rf"[ ._-]({folders.MASK_WORDS})(?![a-z])|^({folders.MASK_WORDS})[ ._-]", re.IGNORECASE
-)
 _NAMING_TEXTURES = (".mtl", ".gltf", ".glb", ".ply")
 _SEARCHED_BYTES = 2**22
 
@@ -40,7 +37,7 @@ def find_masks(
     """The mask of each image below `root`, if it has one, and notes on those that have none."""
     if not settings.masks:
         return [None] * len(files), []
-    mask_folders = functools.cache(_mask_folders)
+    mask_folders, siblings = functools.cache(_mask_folders), functools.cache(_mask_siblings)
     by_folder: dict[pathlib.Path, list[pathlib.Path]] = {}
     for file in files:
         by_folder.setdefault(file.parent, []).append(file)
@@ -55,6 +52,8 @@ def find_masks(
             for masks in mask_folders(home)
             for skipped in (0, 1)
         ]
+        if folder != root and (sibling := siblings(folder.parent).get(folder)):
+            places.insert(0, sibling)
         place = next((place for place in places if folders.image_files(place)), None)
         matched = _matched(members, place or folder, named=place is None)
         unused += [place] if place and not matched else []
@@ -70,15 +69,18 @@ def _mask_folders(home: pathlib.Path) -> list[pathlib.Path]:
     return sorted(entry for entry in named if entry.is_dir())
 
 
+def _mask_siblings(home: pathlib.Path) -> dict[pathlib.Path | None, pathlib.Path]:
+    return {folders.masked_sibling(entry): entry for entry in sorted(folders.listed(home))}
+
+
 def _matched(
     files: list[pathlib.Path], place: pathlib.Path, named: bool
 ) -> dict[pathlib.Path, pathlib.Path]:
     """`named` asks for "mask" in the name, as it takes among the photographs themselves."""
-    candidates = [
-        file for file in folders.listed(place) if not named or _MASK_WORD.search(file.stem)
-    ]
-    masks = folders.pictures_among(set(candidates) - set(files))
-    by_name = {_MASK_WORD.sub("", mask.stem).lower(): mask for mask in masks}
+    plain = {file: folders.without_mask_word(file.stem) for file in folders.listed(place)}
+    candidates = {file for file in plain if not named or plain[file] != file.stem}
+    masks = folders.pictures_among(candidates - set(files))
+    by_name = {plain[mask].lower(): mask for mask in masks}
     # COLMAP adds .png to the image's whole name.
     pairs = {file: by_name.get(file.name.lower(), by_name.get(file.stem.lower())) for file in files}
     if not any(pairs.values()):

@@ -13,7 +13,10 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 _PHOTOGRAPH_FOLDERS = ("images", "image", "rgb", "frames", "photos")
 MASK_WORDS = "masks?|mattes?|alphas?|silhouettes?"
 _MAP_WORDS = f"{MASK_WORDS}|depths?|normals?|disparity|segs?|segmentations?|thumbs?|thumbnails?"
-_MAP_FOLDER = re.compile(rf"({_MAP_WORDS})([ _-]?(maps?|[0-9]+))?|images_[0-9]", re.IGNORECASE)
+_MAP_FOLDER = re.compile(
+    rf"({_MAP_WORDS})([ _-]?(maps?|[0-9]+))?|images_[0-9]|annotations", re.IGNORECASE
+)
+_MASK_AFFIX = re.compile(rf"[ ._-]({MASK_WORDS})(?![a-z])|^({MASK_WORDS})[ ._-]", re.IGNORECASE)
 _MAP_FILE = re.compile(rf"(?<![a-z])({_MAP_WORDS})(?![a-z])", re.IGNORECASE)
 
 
@@ -102,6 +105,18 @@ def holds_photographs(folder: pathlib.Path) -> bool:
 def is_companion(folder: pathlib.Path) -> bool:
     """Whether it is named like `masks/`, `depth/` or `images_4/`."""
     return bool(_MAP_FOLDER.fullmatch(folder.name))
+
+
+def without_mask_word(name: str) -> str:
+    """`mug` for `mug_masks` or `mask-mug`."""
+    return _MASK_AFFIX.sub("", name)
+
+
+def masked_sibling(folder: pathlib.Path) -> pathlib.Path | None:
+    """`mug/` for `mug_masks/`, if there is one."""
+    name = without_mask_word(folder.name)
+    is_pair = name not in ("", folder.name) and (folder.parent / name).is_dir()
+    return folder.parent / name if is_pair else None
 
 
 def natural_order(paths: Iterable[pathlib.Path]) -> list[pathlib.Path]:

@@ -56,10 +56,10 @@ def degrees(frames: Frames, turntable: Turntable) -> tuple[np.ndarray, str]:
         if np.allclose(named - named[0], even):
             return even, ""
         if certain or _is_evident(named, stems):
-            return poses.unwrapped(named), (
-                f"are numbered {named.min():g} to {named.max():g}, which is read as degrees; if "
-                f"they fill a whole turn, set data.turntable.sweep={even[-1]:g}"
-            )
+            note = f"are numbered {named.min():g} to {named.max():g}, which is read as degrees"
+            if np.ptp(named) != 360:
+                note += f"; if they fill a whole turn, set data.turntable.sweep={even[-1]:g}"
+            return poses.unwrapped(named), note
     if not any(map(_numbers, stems)):
         if len({stem[:-1] for stem in stems}) > 1 or np.any(
             np.diff([ord(s[-1]) for s in stems]) != 1
@@ -113,9 +113,10 @@ def _named_degrees(stems: list[str]) -> tuple[np.ndarray | None, bool]:
 
 
 def _is_evident(values: np.ndarray, stems: list[str]) -> bool:
-    """Steps such as 5, 30 or 22.5 are degrees, unless the names say that they count frames."""
+    """Steps of 5 or 22.5, or 0, 12 ... 180, are degrees, unless the names count frames."""
     steps = np.diff(np.sort(poses.unwrapped(values)))
-    return bool(np.ptp(steps) == 0 and not np.any(values % 2.5) and not _COUNTER.search(stems[0]))
+    is_round = not np.any(values % 2.5) or (steps[0] > 5 and steps.sum() % 90 == 0)
+    return bool(np.ptp(steps) == 0 and is_round and not _COUNTER.search(stems[0]))
 
 
 def _step(frames: Frames) -> int:

@@ -45,7 +45,7 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         notes.append(f"{table.name}: these columns are not used: {', '.join(map(repr, unused))}")
 
     objects = [unicodedata.normalize("NFC", row.text("object")) for row in rows]
-    conditions = [row.cells.get("condition", "") for row in rows]
+    conditions = [unicodedata.normalize("NFC", row.cells.get("condition", "")) for row in rows]
     for what, names in (("object", set(objects)), ("condition", set(conditions))):
         if len(set(map(_letters, names))) < len(names):
             notes.append(

@@ -28,6 +28,8 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         angles.append(-degrees[order] if settings.turntable.clockwise else degrees[order])
         assumed.setdefault(assumption, name)
     notes += [f"the frames of {name} {what}" for what, name in assumed.items() if what]
+    if "train" in objects and objects.keys() & {"test", "val"}:
+        notes.append("folders such as train and test are read as objects; views.csv gives splits")
     masks, mask_notes = companions.find_masks(files, path, settings)
     notes += _doubts(objects, settings) if "" in assumed else []
     return Listing(
@@ -41,7 +43,8 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
 
 def find(path: pathlib.Path) -> Objects:
     """The frames in each object's folder."""
-    own, inside = folders.frames(path), folders.subfolders(path)
+    own = folders.frames(path)
+    inside = [folder for folder in folders.subfolders(path) if not folders.masked_sibling(folder)]
     homes = [folder for folder in inside if folders.holds_photographs(folder)]
     if homes and not folders.frames(homes[0]):
         return find(homes[0])

@@ -15,7 +15,10 @@ from rlf_jax.data.readers import folders
 from rlf_jax.data.settings import Settings, Turntable
 from rlf_jax.errors import UserError
 
-SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts")
+SUFFIXES = (
+    *(".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi"),
+    *(".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".3gp"),
+)
 _VERSION = 2  # Raise this when `turning` changes.
 _STEADY_WITHIN_DEGREES = 3
 
@@ -30,7 +33,8 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
         raise UserError("a video needs 2 or more frames, a sweep, and a period of 0 or more")
     notes: list[str] = []
     times, angles = [], []
-    found = {video: _turning(video, settings.cache_folder) for video in videos}
+    may_cut = turntable.sweep == 360 and not turntable.period
+    found = {video: _turning(video, may_cut, settings.cache_folder) for video in videos}
     for video, direction in zip(videos, _directions(found, turntable, notes), strict=True):
         chosen, degrees = _sample(video, found[video], turntable, notes)
         times.append(chosen)
@@ -58,7 +62,8 @@ def read(path: pathlib.Path, settings: Settings) -> Listing | None:
 def find(path: pathlib.Path) -> list[pathlib.Path]:
     """The videos of a folder and its subfolders, but not the clips of an iPhone's Live Photos."""
     if path.is_file():
-        return [path] if path.suffix.lower() in SUFFIXES else []
+        # In a folder, a GIF is a frame.
+        return [path] if path.suffix.lower() in (*SUFFIXES, ".gif") else []
     videos = []
     for folder in (path, *folders.subfolders(path)):
         clips = [file for file in folders.listed(folder) if file.suffix.lower() in SUFFIXES]
@@ -68,15 +73,16 @@ def find(path: pathlib.Path) -> list[pathlib.Path]:
     return videos
 
 
-def _turning(video: pathlib.Path, cache: pathlib.Path | None) -> turning.Turning:
+def _turning(video: pathlib.Path, may_cut: bool, cache: pathlib.Path | None) -> turning.Turning:
     """Watching a video takes as long as decoding it, so what it showed is kept."""
-    memo = cache and cache / "videos" / f"{file_states([video])[:32]}.{_VERSION}.json"
+    name = f"{file_states([video])[:32]}.{_VERSION}.{may_cut:d}.json"
+    memo = cache and cache / "videos" / name
     if memo:
         with contextlib.suppress(OSError, ValueError, TypeError):
             return turning.Turning(**json.loads(memo.read_bytes()))
     from rlf_jax.data import footage  # noqa: PLC0415 - as above
 
-    if (found := turning.analyse(*footage.thumbnails(video))) is None:
+    if (found := turning.analyse(*footage.thumbnails(video), may_cut)) is None:
         raise UserError(f"nothing turns in {video}")
     if memo:
         with contextlib.suppress(OSError):
