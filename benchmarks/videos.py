@@ -108,7 +108,8 @@ def angles(coil: str, seed: int, folder: pathlib.Path) -> None:
         if outcome != ("refused" if kind.endswith("short") else "right"):
             print(f"{kind}, {label}: {outcome} ({worst:.1f}°)", flush=True)
     for (kind, outcome), errors in sorted(found.items()):
-        print(f"{kind:<19}{outcome:<14}{len(errors):3} videos, worst angle {max(errors):.1f}° off")
+        worst = "" if outcome == "refused" else f", worst angle {max(errors):.1f}° off"
+        print(f"{kind:<19}{outcome:<14}{len(errors):3} videos{worst}")
 
 
 def timed_read(file: pathlib.Path) -> str:

@@ -104,13 +104,15 @@ def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turn
         if period:
             break
     steady = differences[a : b + 1, a : b + 1]
+    overlaps = period < 0.93 * len(steady)
     if period:
         a += _closing(steady, round(period))
         b = min(a + round(period), b)
     distinct = frames[[min(max(i, a), b) for i, j in runs if j >= a and i <= b]]
     turns, agreement = _surface_motion(distinct)
-    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.7.
-    least_turns = 0.35 if _outline_goes_round(frames[a:b]) else 0.85
+    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.7. So it
+    # needs the outline on its side, or pictures that go on repeating.
+    is_whole = turns > 0.35 if _outline_goes_round(frames[a:b]) else (turns > 0.85 and overlaps)
     return Turning(
         times=[float(times[shown[(i + j) // 2]]) for i, j in runs],
         moments=[float(times[shown[i]] + times[shown[j]]) / 2 for i, j in runs],
@@ -119,7 +121,7 @@ def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turn
         turn_start=float(clock[a]),
         # Rounded, so that the last bits of arithmetic do not reach the fingerprint.
         period=float(round(period, 2) * tick),
-        may_be_half=turns < least_turns or mismatch > _SURE_BELOW,
+        may_be_half=not is_whole or mismatch > _SURE_BELOW,
         wobble=_wobble(steady, period) if period else 0.0,
         direction=int(np.sign(agreement)) if abs(agreement) > _AGREES_ABOVE else 0,
         pauses=[float(clock[i]) for i, _ in pauses if a < i < b],

@@ -129,8 +129,8 @@ def _doubts(video: pathlib.Path, found: turning.Turning) -> list[str]:
     notes = []
     if found.may_be_half:
         notes.append(
-            f"{repeats}, but it may be half a turn of an object that looks alike from both sides; "
-            f"if so, set data.turntable.period={2 * found.period:.2f}"
+            f"{repeats}, but it may be half a turn, or less, of an object that looks alike from "
+            f"several sides; for half a turn, set data.turntable.period={2 * found.period:.2f}"
         )
     if found.wobble > _STEADY_WITHIN_DEGREES:
         notes.append(f"{repeats}, but its speed varies, so angles are off by {found.wobble:.0f}°")
