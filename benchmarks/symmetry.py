@@ -1,56 +1,176 @@
-"""How often `detect_axes` finds a mirrored patch, and how often it reports one that is not there.
+"""How often `detect_axes` and its peers find a labelled mirror axis, or one that is not there.
 
-    python -m benchmarks.symmetry --data DIR               # DIR holds eth-80/ and coil-20/
-    python -m benchmarks.symmetry --data DIR --set dev --features gradients --scenes 60
+    python -m benchmarks.symmetry --data DIR          # DIR holds symmetry-iccv17, eth-80, coil-20
+    python -m benchmarks.symmetry --data DIR --set dev --pictures turned --methods resnet filters
 
-A hit is a reported top axis within 5° and 2% of the diagonal. Tune on `dev` alone.
+The peers need `pip install "imgsym[wavelets]"`. Tune on `dev` alone.
 """
 
 import argparse
-import concurrent.futures
 import functools
-import multiprocessing
 import pathlib
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from benchmarks import mirror_scenes
-from rlf_jax.symmetry import detect_axes, filters
+from benchmarks import mirror_scenes, photographs
+from benchmarks.photographs import Case
+from rlf_jax.symmetry import detect_axes, filters, pretrained
 
-_THRESHOLD = 0.5
-_sources = functools.cache(mirror_scenes.source_pictures)
+_THRESHOLD, _MOST_AXES = 0.5, 5
 
 
-def judge(options: argparse.Namespace, mirrored: bool, number: int) -> tuple[float, bool]:
-    """The top axis's score, and whether it is the true one."""
-    rng = np.random.default_rng([mirror_scenes.SETS.index(options.set), mirrored, number])
-    image, centre, angle = mirror_scenes.scene(_sources(options.data, options.set), rng, mirrored)
-    top = detect_axes(image, features=getattr(filters, options.features), threshold=0)[0]
-    start, along = complex(top.x1, top.y1), complex(top.x2 - top.x1, top.y2 - top.y1)
-    along /= abs(along)
-    parallel = abs((along * np.exp(-1j * angle)).imag) < np.sin(np.radians(5))
-    near = abs(((centre - start) / along).imag) < 0.02 * np.hypot(*image.shape[:2])
-    return top.score, parallel and near
+class Found(NamedTuple):
+    ends: np.ndarray
+    score: float
+
+
+def ours(features: object, picture: Image.Image) -> list[Found]:
+    axes = detect_axes(np.asarray(picture), features=features, threshold=0, max_axes=_MOST_AXES)
+    return [Found(np.array(axis[:4]).view(complex), axis.score) for axis in axes]
+
+
+def centre_line(picture: Image.Image) -> list[Found]:
+    return [Found((picture.width - 1) / 2 + np.array([0, 1j * (picture.height - 1)]), 1.0)]
+
+
+def peer(detector: str, picture: Image.Image) -> list[Found]:
+    """One of imgsym's detectors, with its defaults. Its best axis always scores 1."""
+    import imgsym  # noqa: PLC0415 (only the peers need it)
+
+    np.random.seed(0)  # noqa: NPY002 (it draws from the global generator)
+    axes = imgsym.detect_axes(np.asarray(picture)[..., ::-1].copy(), detector, _MOST_AXES)
+    return [
+        Found(np.ravel(imgsym.get_axis(axes, index)).view(complex), score)
+        for index, score in enumerate(axes[3])
+    ]
+
+
+METHODS: dict[str, Callable[[Image.Image], list[Found]]] = {
+    "resnet": functools.partial(ours, pretrained.DEFAULT),
+    "filters": functools.partial(ours, "filters"),
+    "gradients": functools.partial(ours, filters.gradients),
+    "centre": centre_line,
+    "loy": functools.partial(peer, "xfeatures"),
+    "elawady": functools.partial(peer, "wavelets"),
+    "cicconet": functools.partial(peer, "nxc"),
+}
+
+
+def by_competition(ends: np.ndarray, case: Case) -> bool:
+    """Within 10°, with the centres within a fifth of the shorter length."""
+    shorter = min(_length(ends), _length(case.ends))
+    return _parallel(ends, case.ends, 10) and abs(ends.mean() - case.ends.mean()) < shorter / 5
+
+
+def by_line(ends: np.ndarray, case: Case, degrees: float = 10, share: float = 0.03) -> bool:
+    """Within 10°, with the label's centre within 3% of the diagonal from the line."""
+    distance = ((case.ends.mean() - ends[0]) * np.exp(-1j * np.angle(ends[1] - ends[0]))).imag
+    near = abs(distance) < share * np.hypot(*case.picture.size)
+    return _parallel(ends, case.ends, degrees) and near
+
+
+def precision_and_recall(
+    found: list[list[Found]], cases: list[Case], threshold: float
+) -> tuple[float, float]:
+    """By the competition's rule, where further axes on a label count neither way."""
+    right = wrong = 0
+    for axes, case in zip(found, cases, strict=True):
+        matches = [by_competition(ends, case) for ends, score in axes if score >= threshold]
+        right, wrong = right + any(matches), wrong + matches.count(False)
+    return right / max(right + wrong, 1), right / len(cases)
+
+
+def _length(ends: np.ndarray) -> float:
+    return abs(ends[1] - ends[0])
+
+
+def _parallel(a: np.ndarray, b: np.ndarray, degrees: float) -> bool:
+    between = np.angle(a[1] - a[0]) - np.angle(b[1] - b[0])
+    return _length(a) > 0 and abs(np.sin(between)) < np.sin(np.radians(degrees))
+
+
+def _f_score(pair: tuple[float, float]) -> float:
+    return 2 * pair[0] * pair[1] / max(sum(pair), 1e-9)
+
+
+def _hits(found: list[list[Found]], cases: list[Case], rule: Callable[..., bool]) -> str:
+    pairs = zip(found, cases, strict=True)
+    scores = [axes[0].score for axes, case in pairs if axes and rule(axes[0].ends, case)]
+    return f"{len(scores)} ({sum(score >= _THRESHOLD for score in scores)})"
+
+
+def on_photographs(found: list[list[Found]], cases: list[Case]) -> dict[str, str]:
+    thresholds = {score for axes in found for _, score in axes} | {_THRESHOLD}
+    curve = {x: precision_and_recall(found, cases, x) for x in thresholds}
+    lengths = [
+        _length(axes[0].ends) / _length(case.ends)
+        for axes, case in zip(found, cases, strict=True)
+        if axes and by_line(axes[0].ends, case)
+    ]
+    return {
+        "competition's rule": _hits(found, cases, by_competition),
+        "line rule": _hits(found, cases, by_line),
+        "precision": f"{curve[_THRESHOLD][0]:.2f}",
+        "recall": f"{curve[_THRESHOLD][1]:.2f}",
+        "best F": f"{max(map(_f_score, curve.values())):.2f}",
+        "length / label's": f"{np.median(lengths):.2f}" if lengths else "",
+    }
+
+
+def on_scenes(found: list[list[Found]], cases: list[Case]) -> dict[str, str]:
+    return {"hits": _hits(found, cases, functools.partial(by_line, degrees=5, share=0.02))}
+
+
+def on_asymmetric(found: list[list[Found]], _: list[Case]) -> dict[str, str]:
+    scores = np.array([axes[0].score if axes else 0 for axes in found])
+    return {"with an axis": f"{np.sum(scores >= _THRESHOLD)}", "top score": f"{scores.max():.2f}"}
+
+
+def scenes(mirrored: bool, data: pathlib.Path, name: str, count: int = 100) -> list[Case]:
+    sources, cases = mirror_scenes.source_pictures(data, name), []
+    for number in range(count):
+        rng = np.random.default_rng([mirror_scenes.SETS.index(name), mirrored, number])
+        pixels, centre, angle = mirror_scenes.scene(sources, rng, mirrored)
+        ends = centre + np.array([-1, 1]) * np.exp(1j * angle)
+        cases.append(Case(Image.fromarray(pixels), ends if mirrored else None))
+    return cases
+
+
+PICTURES = {
+    "labelled": (photographs.labelled, on_photographs),
+    "turned": (functools.partial(photographs.all_turned, filled=False), on_photographs),
+    "turned_filled": (functools.partial(photographs.all_turned, filled=True), on_photographs),
+    "halves": (photographs.halves, on_asymmetric),
+    "animals": (photographs.animals, on_asymmetric),
+    "scenes": (functools.partial(scenes, True), on_scenes),
+    "empty_scenes": (functools.partial(scenes, False), on_asymmetric),
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=pathlib.Path, required=True)
     parser.add_argument("--set", choices=mirror_scenes.SETS, default="held_out")
-    parser.add_argument("--features", choices=("oriented", "gradients"), default="oriented")
-    parser.add_argument("--scenes", type=int, default=200, help="of each kind")
+    parser.add_argument("--pictures", nargs="+", choices=PICTURES, default=list(PICTURES))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["resnet", "centre"])
     options = parser.parse_args()
-    context, numbers = multiprocessing.get_context("spawn"), range(options.scenes)
-    with concurrent.futures.ProcessPoolExecutor(mp_context=context) as pool:
-        (scores, correct), (empty, _) = (
-            np.array(list(pool.map(functools.partial(judge, options, mirrored), numbers))).T
-            for mirrored in (True, False)
-        )
-    print(f"{options.scenes} scenes of each kind from {options.set}, with {options.features}")
-    hits = np.mean(correct * scores >= _THRESHOLD)
-    print(f"hits          {hits:.1%} ({correct.mean():.1%} at any score)")
-    print(f"false alarms  {np.mean(empty >= _THRESHOLD):.1%} (highest score {empty.max():.2f})")
-    print(f"median score  {np.median(scores):.2f} with a patch, {np.median(empty):.2f} without")
+    print(f"Hits are the top axis's: at any score, and in brackets at {_THRESHOLD} or more.")
+    for kind in options.pictures:
+        read, summary = PICTURES[kind]
+        cases = read(options.data, options.set)
+        print(f"\n{kind}: {len(cases)} pictures of {options.set}\n")
+        for method in options.methods:
+            start = time.process_time()
+            found = [METHODS[method](case.picture) for case in cases]
+            seconds = (time.process_time() - start) / len(cases)
+            row = {"method": method, **summary(found, cases), "CPU seconds": f"{seconds:.2f}"}
+            if method == options.methods[0]:
+                print(f"| {' | '.join(row)} |\n{'|---' * len(row)}|")
+            print(f"| {' | '.join(row.values())} |", flush=True)
 
 
 if __name__ == "__main__":

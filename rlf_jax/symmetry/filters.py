@@ -1,42 +1,53 @@
-"""The detector's own features: fixed filters in a lifting layer, so nothing is downloaded."""
+"""Fixed filters in a lifting layer: features that see fine detail, and need no download.
 
-import jax.numpy as jnp
+They take NumPy's arrays as well as JAX's, so that no size of picture needs a compilation.
+"""
+
+import functools
+from typing import Any
+
+import einops
 import numpy as np
 from jaxtyping import Array, Float
 
 from rlf_jax.groups import Dihedral
 from rlf_jax.networks.filter_basis import turned_basis
-from rlf_jax.networks.group_conv import FeatureMaps, LiftingConv
+from rlf_jax.symmetry.matching import FeatureMaps
 
-Picture = Float[Array, "height width 3"]
+Picture = Float[Array | np.ndarray, "height width 3"]
 
 _GROUP, _SIZE, _BLUR = Dihedral(8), 7, 1.0
-_BRIGHTNESS, _RED_GREEN, _YELLOW_BLUE = (
-    np.array([[1, 1, 1], [1.5, -1.5, 0], [0.75, 0.75, -1.5]]) / 3
-)
+_BRIGHTNESS, _RED_GREEN, _YELLOW_BLUE = (1 / 3,) * 3, (0.5, -0.5, 0), (0.25, 0.25, -0.5)
+_COLOUR_GRADIENTS = (_RED_GREEN, 1), (_YELLOW_BLUE, 1)
 
 
 def gradients(picture: Picture) -> FeatureMaps:
     """The derivative of brightness and of two colour differences, along each direction."""
-    return _lifted(picture, [(_BRIGHTNESS, 1), (_RED_GREEN, 1), (_YELLOW_BLUE, 1)])
+    return _lifted(picture, _bank((_BRIGHTNESS, 1), *_COLOUR_GRADIENTS))
 
 
 def oriented(picture: Picture) -> FeatureMaps:
     """The gradients, and the second and third angular harmonics of brightness."""
-    colours = [(_RED_GREEN, 1), (_YELLOW_BLUE, 1)]
-    return _lifted(picture, [*((_BRIGHTNESS, order) for order in (1, 2, 3)), *colours])
+    return _lifted(picture, _bank(*((_BRIGHTNESS, m) for m in (1, 2, 3)), *_COLOUR_GRADIENTS))
 
 
-def _lifted(picture: Picture, channels: list[tuple[np.ndarray, int]]) -> FeatureMaps:
+@functools.cache
+def _bank(*channels: tuple[tuple[float, ...], int]) -> Float[np.ndarray, "pixels 3 group channels"]:
     down, right = np.indices((_SIZE, _SIZE)).reshape(2, -1) - _SIZE // 2
-    points, basis = right + 1j * down, turned_basis(_GROUP, _SIZE)[0].reshape(_SIZE**2, -1)
+    points, basis = right + 1j * down, turned_basis(_GROUP, _SIZE).reshape(_GROUP.dim, _SIZE**2, -1)
     columns = []
     for colour, order in channels:
         derivative = (points**order).real * np.exp(-0.5 * np.abs(points / _BLUR) ** 2)
-        coefficients = np.linalg.lstsq(basis, derivative / np.linalg.norm(derivative))[0]
+        coefficients = np.linalg.lstsq(basis[0], derivative / np.linalg.norm(derivative))[0]
         columns.append(np.outer(coefficients, colour))
-    kernel = np.stack(columns, axis=-1).astype(np.float32)
+    return np.einsum("gpb,obc->pcgo", basis, np.array(columns)).astype(np.float32)
+
+
+def _lifted(picture: Picture, bank: np.ndarray) -> FeatureMaps:
+    height, width, _ = picture.shape
     # Zeros around the picture would draw a frame, and a frame is symmetric.
-    padded = jnp.pad(picture, [(_SIZE // 2,) * 2] * 2 + [(0, 0)], mode="edge")
-    layer = LiftingConv(_GROUP, len(channels), _SIZE, padding="VALID", use_bias=False)
-    return jnp.asarray(layer.apply({"params": {"kernel": kernel}}, padded))
+    rows, across = (np.pad(np.arange(size), _SIZE // 2, "edge") for size in (height, width))
+    padded = picture[rows][:, across].transpose(2, 0, 1)
+    shifted = [padded[:, y : y + height, x : x + width] for y, x in np.ndindex(_SIZE, _SIZE)]
+    patches: Any = einops.rearrange(shifted, "p c y x -> (p c) (y x)")
+    return (patches.T @ bank.reshape(len(patches), -1)).reshape(height, width, _GROUP.dim, -1)

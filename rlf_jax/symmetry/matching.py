@@ -12,7 +12,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, Int
 
 from rlf_jax.groups import Dihedral
-from rlf_jax.groups.base import same_rank
 
 FeatureMaps = Float[Array, "... height width group channels"]
 Scores = Float[Array, "... height width n channels"]
@@ -53,19 +52,19 @@ def ring_offsets(group: Dihedral, radius: int) -> Offsets:
     return np.concatenate(points).view(float).reshape(-1, 2)
 
 
-def unit_fibres(features: FeatureMaps, floor: ArrayLike = 1e-12) -> FeatureMaps:
-    """Each fibre scaled to length 1, but for those as short as `floor`, which fade out."""
-    squares = jnp.sum(jnp.square(features), axis=-2, keepdims=True)
-    return features * jax.lax.rsqrt(jnp.add(*same_rank(squares, jnp.square(floor))))
+def unit_fibres(features: FeatureMaps) -> FeatureMaps:
+    """Each fibre scaled to length 1, or left at zero."""
+    return features * jax.lax.rsqrt(jnp.sum(jnp.square(features), axis=-2, keepdims=True) + 1e-24)
 
 
 def as_harmonics(
-    features: FeatureMaps,
-) -> tuple[Complex[Array, "... height width fields"], Int[np.ndarray, " fields"]]:
+    features: Float[np.ndarray, "... group channels"],
+) -> tuple[Complex[np.ndarray, "... fields"], Int[np.ndarray, " fields"]]:
     """The fibres in the Fourier basis, as complex fields c and the order m of each.
 
     There, the mirror at the angle φ takes c to exp(2imφ) conj(c). So the inner product in S_j,
     summed over channels, is Re Σ c[x] c[x'] exp(-2imφ), which is defined at every angle.
+    Each channel's fields are consecutive.
     """
     *leading, order, channels = features.shape
     n, orders = order // 2, np.arange(order // 4 + 1)
@@ -73,8 +72,9 @@ def as_harmonics(
     waves = np.exp(2j * np.pi * np.outer(orders, np.arange(n)) / n)
     waves *= np.sqrt((1 + doubled) / (2 * n))[:, None]
     transform = np.block([[waves, waves], [1j * waves, -1j * waves]]).astype(np.complex64)
-    fields = jnp.einsum("mg,...gc->...mc", transform, features, precision="highest")
-    return fields.reshape(*leading, -1), np.repeat(np.tile(orders, 2), channels)
+    pairs = np.tensordot(features, transform.T.copy().view(np.float32), (-2, 0))
+    fields = pairs.astype(np.float32, copy=False).view(np.complex64)
+    return fields.reshape(*leading, -1), np.tile(orders, 2 * channels)
 
 
 def _summed_cosines(

@@ -5,37 +5,24 @@ pairs in a row are one matrix product, and every rectangle is a difference of ru
 It is NumPy, since each call has a shape of its own, and compiling would outlast the work.
 """
 
+import functools
 from typing import NamedTuple
 
 import einops
 import numpy as np
-from jaxtyping import Complex, Float, Int
-from scipy import ndimage, sparse
+from jaxtyping import Float, Int
+from scipy import fft, ndimage, sparse
 
-ROWS_IN_BLOCK = 4
-_HALF_WIDTHS = np.array([7, 10, 14, 20, 28, 40, 56, 80, 112])
-_LENGTHS = np.array([3, 4, 6, 8, 11, 15, 21, 29, 40, 56])  # In blocks.
+from rlf_jax.symmetry.levels import Grain, Level
+
+# Both are in blocks.
+_HALF_WIDTHS = np.array([1.75, 2.5, 3.5, 5, 7, 10, 14, 20, 28])
+_LENGTHS = np.array([3, 4, 6, 8, 11, 15, 21, 29, 40, 56])
 _SQUATTEST, _SLIMMEST = 0.5, 5.0
-_STRAIGHT_RUN = 13
-_LEAST_VARIANCE = 10  # So that a few faint cells are never evidence.
+_STRAIGHT_RUN, _LEAST_SLIP, _MOST_SLIP = 13, 3, 5  # In cells.
 
 Plane = Float[np.ndarray, "rows columns fields"]
-
-
-class Level(NamedTuple):
-    """A picture's harmonic fields at one resolution.
-
-    `cell` is a cell's size in picture pixels, and `chance` is the unit of evidence.
-    """
-
-    fields: Complex[np.ndarray, "height width fields"]
-    orders: Int[np.ndarray, " fields"]
-    cell: Float[np.ndarray, " 2"]
-    chance: float = 1.0
-
-    @property
-    def spacing(self) -> float:
-        return float(self.cell.mean())
+Cover = Float[np.ndarray, "rows columns"]
 
 
 class Window(NamedTuple):
@@ -58,38 +45,37 @@ class Window(NamedTuple):
 
 def best_windows(level: Level, region: Window, drift: float, count: int) -> list[Window]:
     """The strongest windows in `region`, on distinct axes within `drift` pixels of its own."""
-    plane = steered(level, region)
+    plane = _without_straight_runs(*steered(level, region), level.grain)
     columns = plane.shape[1]
     reach = min(int(2 * drift / level.spacing) + 1, columns - 1)
     centres = np.arange(columns - 1 - reach, columns + reach)  # In half cells.
-    widths = _HALF_WIDTHS[: np.searchsorted(_HALF_WIDTHS, columns / 2.5) + 1]
-    matches, variances = _matches(plane, centres, widths)
+    widths = np.ceil(level.grain.block * _HALF_WIDTHS).astype(int)
+    widths = widths[: np.searchsorted(widths, columns / 2.5) + 1]
+    matches, variances = _matches(plane, centres, widths, level.grain.block)
 
-    best = np.zeros(len(centres), np.float32)
-    shapes = np.zeros((len(centres), 3), int)
-    for length in _LENGTHS[len(matches) > _LENGTHS]:
-        slimness = length * ROWS_IN_BLOCK / (2 * widths)
-        if not len(allowed := np.flatnonzero((slimness >= _SQUATTEST) & (slimness <= _SLIMMEST))):
-            continue
-        match, variance = (
-            x[length:, allowed[0] : allowed[-1] + 1] - x[:-length, allowed[0] : allowed[-1] + 1]
-            for x in (matches, variances)
-        )
-        evidence = (match / np.sqrt(np.abs(variance) + _LEAST_VARIANCE)).reshape(-1, len(centres))
-        better = np.flatnonzero(evidence.max(axis=0) > best)
-        winners = evidence[:, better].argmax(axis=0)
-        best[better] = evidence[winners, better]
-        start, width = np.divmod(winners, len(allowed))
-        shapes[better] = np.stack(np.broadcast_arrays(start, length, widths[allowed[width]]), 1)
+    # Every rectangle of a fair shape, as its first block, its length and its width.
+    starts, lengths, kinds = np.meshgrid(
+        np.arange(len(matches)), _LENGTHS, np.arange(len(widths)), indexing="ij"
+    )
+    slimness = lengths * level.grain.block / (2 * widths[kinds])
+    fair = (starts + lengths < len(matches)) & (slimness >= _SQUATTEST) & (slimness <= _SLIMMEST)
+    if not fair.any():
+        return []
+    starts, lengths, kinds = starts[fair], lengths[fair], kinds[fair]
+    match, variance = (x[starts + lengths, kinds] - x[starts, kinds] for x in (matches, variances))
+    evidence = match / np.sqrt(np.abs(variance) + level.grain.least_variance)
+    best = evidence.max(axis=0)
 
-    peaks = np.flatnonzero((best == ndimage.maximum_filter1d(best, 9)) & (best > 0))
+    is_peak = best == ndimage.maximum_filter1d(best, 2 * level.grain.block + 1)
+    peaks = np.flatnonzero(is_peak & (best > 0))
     found = []
     for peak in peaks[np.argsort(-best[peaks])[:count]]:
-        start, length, width = shapes[peak]
-        down = ROWS_IN_BLOCK * (start + length / 2) - len(plane) / 2
+        winner = evidence[:, peak].argmax()
+        start, length, width = starts[winner], lengths[winner], widths[kinds[winner]]
+        down = level.grain.block * (start + length / 2) - len(plane) / 2
         across = (centres[peak] - (columns - 1)) / 2
         centre = region.centre + level.spacing * region.along * complex(down, across)
-        extent = level.spacing * ROWS_IN_BLOCK * length / 2, level.spacing * width
+        extent = level.spacing * level.grain.block * length / 2, level.spacing * width
         found.append(Window(centre, region.angle, *extent, float(best[peak]) / level.chance))
     return found
 
@@ -99,18 +85,46 @@ def chance_spread(level: Level, region: Window) -> float:
 
     Neighbouring cells agree more in a blurred picture, where chance alone then scores higher.
     """
-    plane = steered(level, region)
+    plane = _without_straight_runs(*steered(level, region), level.grain)
     centres = np.arange(0, 2 * plane.shape[1] - 1, 3)
-    length = min(_LENGTHS[2], len(plane) // ROWS_IN_BLOCK)
-    match, variance = (
-        x[length:] - x[:-length] for x in _matches(plane, centres, _HALF_WIDTHS[2:3])
+    length, width = (
+        min(_LENGTHS[2], len(plane) // level.grain.block),
+        int(level.grain.block * _HALF_WIDTHS[2]),
     )
-    return float(np.sqrt(np.square(match).sum() / (variance.sum() + _LEAST_VARIANCE)))
+    match, variance = (
+        x[length:] - x[:-length]
+        for x in _matches(plane, centres, np.array([width]), level.grain.block)
+    )
+    return float(np.sqrt(np.square(match).sum() / (variance.sum() + level.grain.least_variance)))
 
 
-def steered(level: Level, region: Window) -> Plane:
-    """The fields in the region's own frame, as (real, imaginary) pairs. Rows cross the axis."""
-    rows = ROWS_IN_BLOCK * int(np.ceil(2 * region.half_length / level.spacing / ROWS_IN_BLOCK))
+def exactness(level: Level, window: Window) -> tuple[float, float]:
+    """The cosine between a window's halves, and the share of it lost if one slips a little.
+
+    An arc or a corner is symmetric too, but it keeps much of its match by slipping along an edge.
+    """
+    plane = _without_straight_runs(*steered(level, window), level.grain)
+    half = plane.shape[1] // 2
+    halves = plane[:, half - 1 :: -1], _conjugate(plane[:, half + 1 :])
+    shape = [fft.next_fast_len(size + _MOST_SLIP, real=True) for size in halves[0].shape[:2]]
+    left, right = (fft.rfft2(x, shape, (0, 1)) for x in halves)
+    matches = fft.irfft2(np.einsum("rck,rck->rc", left, right.conj()), shape)
+    if matches[0, 0] <= 0:
+        return 0.0, 0.0
+    slips = np.hypot(*np.ix_(*(np.fft.fftfreq(size, 1 / size) for size in shape)))
+    slipped = matches[(slips >= _LEAST_SLIP) & (slips < _MOST_SLIP + 1)].max()
+    cosine = matches[0, 0] / np.sqrt(np.square(halves[0]).sum() * np.square(halves[1]).sum() + 1)
+    return float(cosine), float(np.clip(1 - slipped / matches[0, 0], 0, 1))
+
+
+def steered(level: Level, region: Window) -> tuple[Plane, Cover]:
+    """The fields in the region's own frame, as (real, imaginary) pairs, and how much each counts.
+
+    Rows cross the axis.
+    """
+    rows = level.grain.block * int(
+        np.ceil(2 * region.half_length / level.spacing / level.grain.block)
+    )
     columns = 2 * int(np.ceil(region.half_width / level.spacing)) + 1
     down, across = (np.arange(size) - (size - 1) / 2 for size in (rows, columns))
     points = region.centre + level.spacing * region.along * (down[:, None] + 1j * across).ravel()
@@ -119,16 +133,23 @@ def steered(level: Level, region: Window) -> Plane:
     samples = _bilinear(x, y, fields.shape[:2]) @ fields.view(np.float32).reshape(
         -1, 2 * len(level.orders)
     )
-    return samples.reshape(rows, columns, -1)
+    height, width = fields.shape[:2]
+    depth = 0.5 + np.minimum.reduce([x, y, width - 1 - x, height - 1 - y])
+    cover = np.clip(depth / level.grain.rim, 0, 1).astype(np.float32)
+    return samples.reshape(rows, columns, -1), cover.reshape(rows, columns)
 
 
 def running_sums(
-    a: Plane, b: Plane, centres: Int[np.ndarray, " centres"], widths: Int[np.ndarray, " widths"]
+    a: Plane,
+    b: Plane,
+    centres: Int[np.ndarray, " centres"],
+    widths: Int[np.ndarray, " widths"],
+    block: int,
 ) -> Float[np.ndarray, "blocks+1 widths centres"]:
     """Σ a[x]·b[x'] over mirrored pairs up to each width from each axis, down to each block."""
     columns = a.shape[1]
-    a = einops.rearrange(a, "(block row) x k -> block x (row k)", row=ROWS_IN_BLOCK)
-    b = einops.rearrange(b, "(block row) x k -> block (row k) x", row=ROWS_IN_BLOCK)
+    a = einops.rearrange(a, "(block row) x k -> block x (row k)", row=block)
+    b = einops.rearrange(b, "(block row) x k -> block (row k) x", row=block)
     # Only cells left of the last axis can pair, and only with cells right of the first.
     last, first = centres[-1] // 2 + 1, centres[0] // 2
     products = (a[:, :last] @ b[..., first:]).reshape(len(a), -1)
@@ -143,27 +164,47 @@ def running_sums(
     return sums
 
 
-def _matches(plane: Plane, centres: np.ndarray, widths: np.ndarray) -> tuple[np.ndarray, ...]:
+def _matches(
+    plane: Plane, centres: np.ndarray, widths: np.ndarray, block: int
+) -> tuple[np.ndarray, ...]:
     """The running sums of the matching, and their variance were all cells independent."""
-    plane = _without_straight_runs(plane)
-    conjugate = plane * np.resize(np.array([1, -1], np.float32), plane.shape[-1])
     energy = np.einsum("rck,rck->rc", plane, plane)[..., None]
-    return running_sums(plane, conjugate, centres, widths), running_sums(
-        energy, energy, centres, widths
+    return (
+        running_sums(plane, _conjugate(plane), centres, widths, block),
+        running_sums(energy, energy, centres, widths, block),
     )
 
 
-def _without_straight_runs(plane: Plane) -> Plane:
+def _conjugate(plane: Plane) -> Plane:
+    return np.ascontiguousarray(plane).view(np.complex64).conj().view(np.float32)
+
+
+def _without_straight_runs(plane: Plane, cover: Cover, grain: Grain) -> Plane:
     """A straight edge matches itself about every axis that crosses it, so it is no evidence."""
     rows, columns, _ = plane.shape
-    plane = _less_local_mean(columns, 1.0) @ plane
-    # Edges along the axis count for a little: two of them make a pillar.
-    return (_less_local_mean(rows, 0.7) @ plane.reshape(rows, -1)).reshape(plane.shape)
+    plane = _scaled(plane, cover)
+    # Each mean is over those of the nearby cells that lie on the picture.
+    near = _nearby(columns)
+    plane -= _scaled(near @ plane, grain.crosswise * cover / (cover @ near + 1e-6))
+    if grain.lengthwise:
+        # Edges along the axis count for a little: two of them make a pillar.
+        near = _nearby(rows)
+        sums = (near @ plane.reshape(rows, -1)).reshape(plane.shape)
+        plane -= _scaled(sums, grain.lengthwise * cover / (near @ cover + 1e-6))
+    if grain.floor:
+        squares = np.einsum("rck,rck->rc", plane, plane)
+        plane = _scaled(plane, (squares / (cover**2 + 1e-6) + grain.floor**2) ** -0.5)
+    return plane
 
 
-def _less_local_mean(size: int, share: float) -> Float[np.ndarray, "size size"]:
-    identity = np.eye(size, dtype=np.float32)
-    return identity - share * ndimage.uniform_filter1d(identity, _STRAIGHT_RUN, axis=0)
+def _scaled(plane: Plane, factors: Cover) -> Plane:
+    return np.einsum("rck,rc->rck", plane, factors)
+
+
+@functools.lru_cache(maxsize=64)
+def _nearby(size: int) -> Float[np.ndarray, "size size"]:
+    cells = np.arange(size)
+    return (np.abs(cells[:, None] - cells) <= _STRAIGHT_RUN // 2).astype(np.float32)
 
 
 def _bilinear(x: np.ndarray, y: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:

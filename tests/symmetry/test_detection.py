@@ -1,76 +1,98 @@
-import json
+import pickle
 
 import jax
 import numpy as np
 import pytest
 from PIL import Image
-from scipy import ndimage
 
+from benchmarks import photographs
+from benchmarks import symmetry as benchmark
 from rlf_jax.groups import Dihedral
-from rlf_jax.networks import LiftingConv
-from rlf_jax.symmetry import Axis, detect_axes
-from tests.support import refusal, rlf, save
+from rlf_jax.networks import LiftingConv, resnet_features
+from rlf_jax.symmetry import Axis, detect_axes, detection, filters, lift
+from rlf_jax.symmetry.windows import Window
+from tests.symmetry.discs import (
+    CENTRE,
+    SHAPE,
+    assert_on_axis,
+    texture,
+    with_mirrored_disc,
+)
 
-CENTRE, SHAPE = 150 + 70j, (160, 240)
+
+def test_even_shading_is_no_axis(resnet):
+    assert detect_axes(np.indices(SHAPE)[1] / 240) == []
 
 
-def texture(seed):
-    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=SHAPE), 2)
-    return np.clip(0.5 + 0.15 * noise / noise.std(), 0, 1)
-
-
-def with_mirrored_disc(degrees):
+def test_the_filters_take_no_corner_for_an_axis():
     y, x = np.indices(SHAPE)
-    local = (x + 1j * y - CENTRE) * np.exp(-1j * np.radians(degrees))
-    disc = ndimage.map_coordinates(texture(1), [80 + local.real, 80 + np.abs(local.imag)])
-    return np.where(np.abs(local) < 45, disc, texture(0))
+    corner = 0.2 * texture(0) + 0.7 * ((x > 90) & (y > 50))
+    assert detect_axes(corner, features="filters") == []
 
 
-def assert_on_axis(axis, centre, degrees, pixels=2, slack=2):
-    start, end = complex(axis.x1, axis.y1), complex(axis.x2, axis.y2)
-    local = (centre - start) / (end - start)
-    assert abs((np.angle(end - start, deg=True) - degrees + 90) % 180 - 90) < slack
-    assert abs(local.imag * abs(end - start)) < pixels
-    assert 0 < local.real < 1
-
-
-@pytest.mark.parametrize("degrees", [28, 107])
-def test_a_mirrored_disc_is_the_only_axis(degrees):
-    (axis,) = detect_axes(with_mirrored_disc(degrees))
-    assert_on_axis(axis, CENTRE, degrees)
-
-
-@pytest.mark.parametrize("kind", ["texture", "blank", "ramp"])
-def test_no_axis(kind):
-    pictures = {"texture": texture(0), "blank": np.ones(SHAPE), "ramp": np.indices(SHAPE)[1] / 240}
-    assert detect_axes(pictures[kind]) == []
-
-
-def test_a_face_in_a_photograph():
+def test_a_face_in_a_photograph(resnet):
     astronaut = pytest.importorskip("skimage.data").astronaut()
     assert_on_axis(detect_axes(astronaut)[0], 224 + 125j, 93, pixels=6, slack=5)
 
 
+@pytest.mark.slow
+def test_the_rates_on_the_tuning_photographs(real_data, resnet):
+    detect = benchmark.METHODS["resnet"]
+    turned = photographs.all_turned(real_data, "dev", filled=True)
+    assert np.mean([benchmark.by_line(detect(x.picture)[0].ends, x) for x in turned]) > 0.85
+    halves = photographs.halves(real_data, "dev")
+    assert np.mean([detect(x.picture)[0].score >= 0.5 for x in halves]) < 0.15
+
+
+def test_a_region_is_cut_to_the_picture():
+    axis = detection._segment(Window(9.5 + 30j, np.pi / 2, 50, 40, 5.5), width=100, height=60)
+    assert (*axis, axis.width) == pytest.approx((9.5, 0, 9.5, 59, 0.5, 20), abs=0.2)
+
+
 def test_a_users_own_features_decide_and_not_the_picture():
     picture = with_mirrored_disc(62)[..., None]
-    maps, _ = LiftingConv(Dihedral(8), 2, 7).init_with_output(jax.random.key(0), picture - 0.5)
+    maps, _ = jax.jit(LiftingConv(Dihedral(8), 1, 7).init_with_output)(
+        jax.random.key(0), picture - 0.5
+    )
     assert_on_axis(detect_axes(np.zeros(SHAPE), features=jax.nn.relu(maps))[0], CENTRE, 62)
 
 
-def test_the_command_answers_in_the_pixels_of_a_large_upright_picture(tmp_path):
-    large = Image.fromarray(np.uint8(255 * with_mirrored_disc(28))).resize((2160, 1440))
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    image = save(tmp_path / "phone.jpg", np.rot90(large), exif=exif)
-    printed = rlf("symmetry", f"--image={image}", f"--out={tmp_path / 'axes.png'}").stdout
-    axis = Axis(**json.loads(printed)["axes"][0])
-    assert_on_axis(axis, 9 * CENTRE + 4 + 4j, 28, pixels=12)
-    middle = round((axis.x1 + axis.x2) / 2), round((axis.y1 + axis.y2) / 2)
-    assert Image.open(tmp_path / "axes.png").getpixel(middle) == (255, 45, 45)
+def test_a_users_function_may_use_jax():
+    def own(picture):
+        return filters.gradients(picture.at[..., 0].set(0))[..., :1]
+
+    assert_on_axis(detect_axes(with_mirrored_disc(62), features=own)[0], CENTRE, 62)
 
 
-def test_the_command_refuses_what_it_cannot_use(tmp_path):
-    sliver = save(tmp_path / "sliver.png", np.zeros((20, 900), np.uint8))
-    assert "1/8 of the longer" in refusal("symmetry", f"--image={sliver}")
-    assert "overwrite the input" in refusal("symmetry", f"--image={sliver}", f"--out={sliver}")
-    assert "cannot read the image" in refusal("symmetry", f"--image={tmp_path / 'none.png'}")
+def test_a_lifted_deep_network_as_own_features(resnet):
+    def second_stage(copy):
+        return resnet_features.stage_outputs(resnet, copy[None])[1][0]
+
+    picture = np.dstack(3 * [with_mirrored_disc(62)])
+    maps = lift(second_stage, Dihedral(8), picture, side=289)
+    assert_on_axis(detect_axes(picture, features=maps)[0], CENTRE, 62, pixels=5, slack=5)
+
+
+def test_an_axis_unpacks_as_five_numbers_and_keeps_its_width():
+    axis = Axis(1, 2, 3, 4, 0.5, width=6)
+    assert tuple(axis) == Axis(1, 2, 3, 4, 0.5) == (1, 2, 3, 4, 0.5)
+    assert pickle.loads(pickle.dumps(axis)).width == axis._replace(score=1).width == 6
+
+
+def test_the_benchmarks_rules():
+    case = photographs.Case(Image.new("L", (300, 400)), np.array([100, 100 + 200j]))
+    beside, short, tilted = case.ends + 20, np.array([100, 100 + 90j]), np.array([80, 120 + 200j])
+    assert [benchmark.by_competition(x, case) for x in (beside, short, tilted)] == [1, 0, 0]
+    assert [benchmark.by_line(x, case) for x in (beside, short, tilted)] == [0, 1, 0]
+    found = [[(beside, 0.9), (case.ends, 0.8), (short, 0.7), (tilted, 0.6)], [(beside, 0.1)]]
+    assert benchmark.precision_and_recall(found, [case, case], 0.5) == (1 / 3, 1 / 2)
+
+
+@pytest.mark.parametrize("filled", [False, True])
+def test_a_turned_pictures_label_turns_with_it(filled):
+    pixels = np.zeros(SHAPE, np.uint8)
+    pixels[:, 98:102] = 255
+    case = photographs.Case(Image.fromarray(pixels).convert("RGB"), np.array([100, 100 + 160j]))
+    picture, ends = photographs.turned(case, np.random.default_rng(0), filled)
+    for point in np.linspace(*ends, 6)[1:-1]:
+        assert picture.getpixel((int(point.real), int(point.imag)))[0] > 200

@@ -74,7 +74,7 @@ def test_the_gradient_is_right_and_is_finite_at_zero():
 def test_the_fourier_form_gives_the_same_scores(n):
     group = Dihedral(n)
     fibre = random_maps(group, side=1)
-    fields, orders = jax.device_get(matching.as_harmonics(matching.unit_fibres(fibre)))
+    fields, orders = matching.as_harmonics(np.asarray(matching.unit_fibres(fibre)))
     found = [np.sum(fields**2 * np.exp(-2j * orders * np.pi * j / n)).real for j in range(n)]
     assert_allclose(found, mirror_matching(group, fibre).sum(axis=-1)[0, 0], atol=1e-5)
 
@@ -82,12 +82,12 @@ def test_the_fourier_form_gives_the_same_scores(n):
 @pytest.mark.parametrize("mirror", [0, 4])
 def test_the_detectors_rectangles_are_sums_of_the_matching(mirror):
     maps, angle = random_maps(D8, side=17), np.pi * mirror / 8
-    fields, orders = jax.device_get(matching.as_harmonics(matching.unit_fibres(maps)))
+    fields, orders = matching.as_harmonics(np.asarray(matching.unit_fibres(maps)))
     along = np.exp(1j * angle)
     region = windows.Window(8 + 8j + 0.5 * along.conj(), angle, 4, 7)
-    plane = windows.steered(windows.Level(fields, orders, np.ones(2)), region)
+    plane, _ = windows.steered(windows.Level(fields, orders, np.ones(2)), region)
     sums = windows.running_sums(
-        plane, plane * np.resize([1, -1], plane.shape[-1]), np.array([14]), np.array([5])
+        plane, plane * np.resize([1, -1], plane.shape[-1]), np.array([14]), np.array([5]), 4
     )
     offsets = along * (np.arange(-3, 5)[:, None] + 1j * np.arange(1, 6)).ravel()
     scores = mirror_matching(D8, maps, offsets.view(float).reshape(-1, 2))

@@ -38,9 +38,13 @@ def test_a_turn_by_the_symmetry_is_no_error(group):
     target = symmetric_latent(group, 2)
     # A faint asymmetry gives the lowest degree a direction, as in any real latent.
     target += 0.01 * symmetric_latent(group, 1)
-    predicted = group.act(turn(group, np.pi + 0.1), target)
-    found = angle_modulo_symmetry(group, predicted, target, rotational_symmetry(group, target))
-    assert_allclose(found, 0.1, atol=0.01)
+
+    @jax.jit
+    def error(target):
+        predicted = group.act(turn(group, np.pi + 0.1), target)
+        return angle_modulo_symmetry(group, predicted, target, rotational_symmetry(group, target))
+
+    assert_allclose(error(target), 0.1, atol=0.01)
 
 
 def test_the_generators_are_the_derivatives_of_the_representation():
