@@ -193,7 +193,9 @@ def _period(differences: np.ndarray) -> tuple[float, float]:
     if count < 8:
         return 0.0, 1.0
     profile = np.array([np.diagonal(differences, lag).mean() for lag in range(count)])
-    valleys = signal.find_peaks(-profile, prominence=0.15)[0]
+    # The video may end before the last valley's far side has risen much, so a wall stands in.
+    valleys = signal.find_peaks(-np.append(profile, np.inf), prominence=0.15)[0]
+    valleys = [v for v in valleys if np.ptp(profile[v:]) > min(profile[v] + profile[1], 0.15)]
     lags, depths = [], []
     for valley in valleys:
         before, at, after = profile[valley - 1 : valley + 2]

@@ -7,7 +7,8 @@ from PIL import Image
 
 from benchmarks import filming
 from rlf_jax import data
-from rlf_jax.data import footage, poses, turning
+from rlf_jax.data import footage, images, poses, turning
+from rlf_jax.data.settings import Framing
 from tests.support import assert_same_views, noise, save
 
 STEP = 4
@@ -82,6 +83,12 @@ def test_spoilt_ends_are_left_out(fault, orbit):
     found = turning.analyse(np.arange(155.0), frames)
     assert (found.period, found.direction) == (pytest.approx(90, abs=0.3), 1)
     assert 15 <= found.turn_start <= 50
+
+
+def test_a_turn_that_closes_while_a_cups_handle_is_hidden(real_data):
+    files = [real_data / f"coil-20/coil-20-proc/obj18__{(47 + n) % 72}.png" for n in range(79)]
+    frames = np.array([images.read_image(file, Framing(32), 3) for file in files])
+    assert turning.analyse(np.arange(79.0), frames).period == pytest.approx(72, abs=0.3)
 
 
 def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
