@@ -88,7 +88,8 @@ def test_spoilt_ends_are_left_out(fault, orbit):
 def test_a_turn_that_closes_while_a_cups_handle_is_hidden(real_data):
     files = [real_data / f"coil-20/coil-20-proc/obj18__{(47 + n) % 72}.png" for n in range(79)]
     frames = np.array([images.read_image(file, Framing(32), 3) for file in files])
-    assert turning.analyse(np.arange(79.0), frames).period == pytest.approx(72, abs=0.3)
+    frames = frames[np.r_[[0] * 12, np.arange(158) // 2, [78] * 12]]
+    assert turning.analyse(np.arange(182) / 30, frames).period == pytest.approx(144 / 30, abs=0.05)
 
 
 def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
