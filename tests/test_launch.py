@@ -64,6 +64,8 @@ def shell(tmp_path):
             timeout=60,
             check=False,
             start_new_session=True,
+            # Under nohup it would be ignored, and a script cannot trap what its parent ignores.
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
         )
         assert not list(tmp_path.rglob("ran"))
         return result, list(map(ast.literal_eval, (folder / "calls").read_text().splitlines()))

@@ -143,6 +143,8 @@ def levelling(poses: Rotations) -> Float[np.ndarray, "3 3"]:
     spreads, directions = np.linalg.eigh(poses[:, 0].T @ poses[:, 0] / len(poses))
     mean_up = poses[:, 1].mean(axis=0)
     up = directions[:, 0] * np.sign(directions[:, 0] @ mean_up)
-    if spreads[0] > 0.1 * spreads[1] or abs(up @ mean_up) < 0.1 or up[2] > 0.95:
+    # Cameras at one azimuth are level about any axis across their rows.
+    is_vague = spreads[1] < _LEAST_SPREAD or spreads[0] > 0.1 * spreads[1]
+    if is_vague or abs(up @ mean_up) < 0.1 or up[2] > 0.95:
         return np.eye(3)
     return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()

@@ -18,6 +18,9 @@ from rlf_jax.data import images
 from rlf_jax.data.pictures import Pictures, file_states
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
+
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 from rlf_jax.terminal import progress_bar
 
 _THUMBNAIL_SIDE = 128
@@ -132,7 +135,7 @@ def _opened(file: str | os.PathLike[str]) -> Iterator[Any]:
     """The video stream. Any fault in it names the file."""
     try:
         # An absolute path cannot pass for a URL, whatever colons its name holds.
-        with av.open(os.path.abspath(file), metadata_errors="ignore") as container:
+        with av.open(os.path.abspath(file), **_ANY_TAGS) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise UserError(f"{file} holds no pictures that FFmpeg can decode")
             stream = container.streams.video[0]

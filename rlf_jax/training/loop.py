@@ -31,7 +31,9 @@ def run(
 ) -> Weights:
     """Trains the stage to its last step, saving on the way, and returns its weights."""
     steps = range(resumed.step if resumed else 0, job.steps)
-    state, model = devices.replicated((_starting_state(job, resumed), job.model))
+    # By way of the host, or with several hosts jax 0.12 donates the model's weights with the state.
+    state = devices.replicated(devices.on_host(_starting_state(job, resumed)))
+    model = devices.replicated(job.model)
 
     def review(step: int, outcome: Any) -> int:
         """Waits for a step, records its losses, and returns the signal that any host has had."""

@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks import filming
 from rlf_jax import data
-from rlf_jax.data import cameras
+from rlf_jax.data import cameras, poses
 from rlf_jax.data.readers import colmap
 from rlf_jax.data.views import NO_SPLIT, SPLITS
 from tests.support import assert_same_views, save
@@ -261,3 +261,13 @@ def test_srn_sets_give_the_splits(tmp_path):
     (tmp_path / "chairs_val/b/pose/001.txt").unlink()
     with pytest.raises(ValueError, match=r"001\.png has no pose"):
         data.read_views(tmp_path)
+
+
+def test_cameras_at_one_azimuth_show_no_vertical():
+    tilt = Rotation.from_euler("y", 40, degrees=True).as_matrix()
+    around, above = (
+        poses.from_camera_degrees(spread * np.arange(8.0), 5 * np.arange(8.0)) for spread in (45, 0)
+    )
+    levelled = around @ tilt @ cameras.levelling(around @ tilt).T
+    assert_allclose(levelled[:, 0, 2], 0, atol=1e-6)
+    assert_array_equal(cameras.levelling(above @ tilt), np.eye(3))

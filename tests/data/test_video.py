@@ -137,6 +137,15 @@ def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatc
     np.testing.assert_array_equal(streamed.images[np.array([7, 0, 7])], first.images[[7, 0, 7]])
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(orbit, tmp_path):
+    file = filming.write_video(tmp_path / "a.mp4", orbit[[0] * 20])
+    content = file.read_bytes()
+    assert b"Lavf" in content
+    file.write_bytes(content.replace(b"Lavf", "Café".encode("latin-1")))
+    with pytest.raises(ValueError, match="nothing turns"):
+        data.read_views(file)
+
+
 def test_still_and_damaged_videos_are_named(orbit, tmp_path):
     file = filming.write_video(tmp_path / "a.mp4", orbit[[0] * 20])
     with pytest.raises(ValueError, match=r"nothing turns in .*a\.mp4"):
