@@ -93,7 +93,7 @@ def write_video(
             stream.set_display_rotation(rotation)
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             rgb = np.ascontiguousarray(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))
         container.mux(stream.encode())

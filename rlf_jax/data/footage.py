@@ -18,11 +18,10 @@ from rlf_jax.data import images
 from rlf_jax.data.pictures import Pictures, file_states
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
+from rlf_jax.terminal import progress_bar
 
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 _ANY_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-from rlf_jax.terminal import progress_bar
-
 _THUMBNAIL_SIDE = 128
 _MOST_THUMBNAILS = 2048
 _SEEK_PAST_SECONDS = 3
@@ -139,9 +138,9 @@ def _opened(file: str | os.PathLike[str]) -> Iterator[Any]:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise UserError(f"{file} holds no pictures that FFmpeg can decode")
             stream = container.streams.video[0]
-            pixels = stream.width * stream.height
+            pixels = stream.codec_context.width * stream.codec_context.height
             limits.check(pixels, limits.IMAGE_PIXELS, f"the number of pixels in a frame of {file}")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             yield stream
     except av.FFmpegError as error:
         raise UserError(f"cannot read the video {file}: {error.strerror}") from error

@@ -21,15 +21,8 @@ def wait_for_step(process, workdir, stage, step):
         time.sleep(0.005)
 
 
-@pytest.fixture(scope="module")
-def uninterrupted(tmp_path_factory):
-    workdir = tmp_path_factory.mktemp("uninterrupted")
-    finish(start_rlf(*TINY, f"--workdir={workdir}"))
-    return weights_of(workdir)
-
-
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
-def test_kills_at_random_moments_change_no_bit(kills, uninterrupted, tmp_path):
+def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
     rng, command = random.Random(kills), (*EVERY_STEP, f"--workdir={tmp_path}")
     moments = [(stage, step) for stage in STAGES for step in range(1, 17)]
     for index in sorted(rng.sample(range(len(moments)), kills)):
@@ -41,7 +34,7 @@ def test_kills_at_random_moments_change_no_bit(kills, uninterrupted, tmp_path):
                 process.kill()
         assert process.returncode == -signal.SIGKILL
     finish(start_rlf(*command))
-    chex.assert_trees_all_equal(weights_of(tmp_path), uninterrupted)
+    chex.assert_trees_all_equal(weights_of(tmp_path), weights_of(so2_run))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
