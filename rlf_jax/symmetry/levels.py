@@ -121,7 +121,8 @@ def where_detailed(level: Level, picture: Float[np.ndarray, "height width 3"]) -
     slopes = np.concatenate(np.gradient(small, axis=(0, 1)), axis=-1)
     # An even slope is shading, not detail.
     sharp, even = (ndimage.gaussian_filter(slopes, blur, axes=(0, 1)) for blur in (0.8, 8))
-    detail = resized(np.square(sharp - even).sum(axis=-1, keepdims=True), level.fields.shape[:2])
+    squares = np.minimum(np.square(sharp), np.square(sharp - even))
+    detail = resized(squares.sum(axis=-1, keepdims=True), level.fields.shape[:2])
     plain = _PLAIN_SHARE**2 * detail.mean() + _PLAIN_SLOPE**2
     return level._replace(fields=level.fields * np.sqrt(detail / (detail + plain)))
 

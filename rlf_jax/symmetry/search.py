@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlf_jax.symmetry.levels import Level
-from rlf_jax.symmetry.windows import Window, best_windows, chance_spread, exactness
+from rlf_jax.symmetry.windows import Window, best_windows, chance_spread, exactness, trimmed
 
 _CANDIDATES_A_LEVEL = 5
 _ARBITRARY_ANGLES = np.radians([17, 53, 74, 113, 149])
@@ -19,7 +19,8 @@ class Witness(NamedTuple):
     """A level, how many directions are searched on it, and what it adds to an axis's evidence.
 
     `plain` weighs the level's own evidence, `sharp` the part of it that a slip would lose,
-    and `cosine` the likeness of the two halves, whatever their size.
+    and `cosine` the likeness of the two halves, whatever their size. A witness that `trims`
+    also says where an axis ends.
     """
 
     level: Level
@@ -27,6 +28,7 @@ class Witness(NamedTuple):
     plain: float = 0.0
     sharp: float = 0.0
     cosine: float = 0.0
+    trims: bool = False
 
     def testimony(self, window: Window) -> float:
         cosine, lost = exactness(self.level, window) if self.sharp or self.cosine else (0, 0)
@@ -44,7 +46,10 @@ def strongest(witnesses: Sequence[Witness], width: int, height: int, count: int)
                 [w for some in proposed for w in some], max(_CANDIDATES_A_LEVEL, count)
             )
             found += pool.map(functools.partial(_confirmed, witnesses, index), best)
-    return _distinct(found, count)
+    found = _distinct(found, count)
+    for level in (witness.level for witness in witnesses if witness.trims):
+        found = [trimmed(level, window) for window in found]
+    return found
 
 
 def calibrated(level: Level, width: int, height: int) -> Level:

@@ -19,6 +19,7 @@ from rlf_jax.symmetry.levels import Grain, Level
 _HALF_WIDTHS = np.array([1.75, 2.5, 3.5, 5, 7, 10, 14, 20, 28])
 _LENGTHS = np.array([3, 4, 6, 8, 11, 15, 21, 29, 40, 56])
 _SQUATTEST, _SLIMMEST = 0.5, 5.0
+_IDLE_SHARE = 0.04  # Of what a typical row or column of a window adds.
 _STRAIGHT_RUN, _LEAST_SLIP, _MOST_SLIP = 13, 3, 5  # In cells.
 
 Plane = Float[np.ndarray, "rows columns fields"]
@@ -103,9 +104,7 @@ def exactness(level: Level, window: Window) -> tuple[float, float]:
 
     An arc or a corner is symmetric too, but it keeps much of its match by slipping along an edge.
     """
-    plane = _without_straight_runs(*steered(level, window), level.grain)
-    half = plane.shape[1] // 2
-    halves = plane[:, half - 1 :: -1], _conjugate(plane[:, half + 1 :])
+    halves = _halves(level, window)
     shape = [fft.next_fast_len(size + _MOST_SLIP, real=True) for size in halves[0].shape[:2]]
     left, right = (fft.rfft2(x, shape, (0, 1)) for x in halves)
     matches = fft.irfft2(np.einsum("rck,rck->rc", left, right.conj()), shape)
@@ -115,6 +114,24 @@ def exactness(level: Level, window: Window) -> tuple[float, float]:
     slipped = matches[(slips >= _LEAST_SLIP) & (slips < _MOST_SLIP + 1)].max()
     cosine = matches[0, 0] / np.sqrt(np.square(halves[0]).sum() * np.square(halves[1]).sum() + 1)
     return float(cosine), float(np.clip(1 - slipped / matches[0, 0], 0, 1))
+
+
+def trimmed(level: Level, window: Window) -> Window:
+    """The window without the ends and sides that add next to nothing, such as a plain sky."""
+    # Taking out a row's mean would spread the object over the plain cells beside it.
+    level = level._replace(grain=level.grain._replace(crosswise=0))
+    matches = np.einsum("rck,rck->rc", *_halves(level, window))
+    if matches.sum() <= 0:
+        return window
+    down, outwards = _gains(matches.sum(axis=1)), _gains(matches.sum(axis=0))
+    last = (down - np.minimum.accumulate(down)).argmax()
+    ends = (np.array([down[:last].argmin(), last]) - len(matches) / 2) * level.spacing
+    start, end = np.clip(ends, -window.half_length, window.half_length)
+    return window._replace(
+        centre=window.centre + window.along * (start + end) / 2,
+        half_length=(end - start) / 2,
+        half_width=min(window.half_width, (outwards.argmax() + 0.5) * level.spacing),
+    )
 
 
 def steered(level: Level, region: Window) -> tuple[Plane, Cover]:
@@ -173,6 +190,20 @@ def _matches(
         running_sums(plane, _conjugate(plane), centres, widths, block),
         running_sums(energy, energy, centres, widths, block),
     )
+
+
+def _halves(level: Level, window: Window) -> tuple[Plane, Plane]:
+    """One side of the axis, and the mirror image of the other. Columns lead away from the axis."""
+    plane = _without_straight_runs(*steered(level, window), level.grain)
+    half = plane.shape[1] // 2
+    return plane[:, half - 1 :: -1], _conjugate(plane[:, half + 1 :])
+
+
+def _gains(profile: Float[np.ndarray, " cells"]) -> Float[np.ndarray, " cells+1"]:
+    """The running sum of what each entry adds beyond an idle one."""
+    positive = profile.clip(0)
+    typical = np.average(positive, weights=positive)
+    return np.cumsum(np.append(0, profile - _IDLE_SHARE * typical))
 
 
 def _conjugate(plane: Plane) -> Plane:

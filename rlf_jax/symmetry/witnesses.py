@@ -28,7 +28,7 @@ def of_resnet(picture: Picture, weights: Weights) -> list[Witness]:
         network = meanwhile.submit(pretrained.level, weights, picture)
         middle, fine = (_level(picture, _maps(picture, filters.oriented, x)) for x in (64, 128))
     return [
-        Witness(network.result(), directions=30, plain=1.4),
+        Witness(network.result(), directions=30, plain=1.4, trims=True),
         Witness(middle, directions=36, cosine=3.5),
         Witness(fine, directions=0, sharp=0.46),
     ]

@@ -30,6 +30,14 @@ def test_the_filters_take_no_corner_for_an_axis():
     assert detect_axes(corner, features="filters") == []
 
 
+def test_an_axis_ends_with_the_object_on_a_plain_ground(resnet):
+    picture = np.full(SHAPE, 0.9)
+    picture[30:80, 40:140] = np.hstack([texture(2)[:50, :50], texture(2)[:50, 49::-1]])
+    axis = detect_axes(picture)[0]
+    # The network's cells are 10 pixels wide here.
+    assert (*axis[:4], axis.width / 2) == pytest.approx((89.5, 30, 89.5, 80, 50), abs=20)
+
+
 def test_a_face_in_a_photograph(resnet):
     astronaut = pytest.importorskip("skimage.data").astronaut()
     assert_on_axis(detect_axes(astronaut)[0], 224 + 125j, 93, pixels=6, slack=5)
