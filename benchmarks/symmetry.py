@@ -43,9 +43,10 @@ def peer(detector: str, picture: Image.Image) -> list[Found]:
 
     np.random.seed(0)  # noqa: NPY002 (it draws from the global generator)
     axes = imgsym.detect_axes(np.asarray(picture)[..., ::-1].copy(), detector, _MOST_AXES)
+    # Its angles have y up, as its drawings do; its `get_axis` would mirror each tilted axis.
     return [
-        Found(np.ravel(imgsym.get_axis(axes, index)).view(complex), score)
-        for index, score in enumerate(axes[3])
+        Found(complex(*middle) + np.array([-0.5, 0.5]) * length * np.exp(-1j * angle), score)
+        for angle, middle, length, score in zip(*axes, strict=True)
     ]
 
 
