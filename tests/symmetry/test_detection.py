@@ -9,7 +9,7 @@ from benchmarks import photographs
 from benchmarks import symmetry as benchmark
 from rlf_jax.groups import Dihedral
 from rlf_jax.networks import LiftingConv, resnet_features
-from rlf_jax.symmetry import Axis, detect_axes, detection, filters, lift
+from rlf_jax.symmetry import Axis, detect_axes, detection, filters, levels, lift
 from rlf_jax.symmetry.windows import Window
 from tests.symmetry.discs import (
     CENTRE,
@@ -20,8 +20,11 @@ from tests.symmetry.discs import (
 )
 
 
-def test_even_shading_is_no_axis(resnet):
-    assert detect_axes(np.indices(SHAPE)[1] / 240) == []
+def test_even_shading_is_no_detail():
+    picture = np.where(np.indices(SHAPE)[0] < 40, texture(0), np.indices(SHAPE)[1] / 240)
+    ones = levels.Level(np.ones((16, 24, 1), np.complex64), np.zeros(1), np.full(2, 10))
+    weights = levels.where_detailed(ones, picture[..., None]).fields.real
+    assert weights[:4].min() > 0.8 and weights[9:].max() < 0.05
 
 
 def test_the_filters_take_no_corner_for_an_axis():
