@@ -64,8 +64,6 @@ def shell(tmp_path):
             timeout=60,
             check=False,
             start_new_session=True,
-            # Under nohup it would be ignored, and a script cannot trap what its parent ignores.
-            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
         )
         assert not list(tmp_path.rglob("ran"))
         return result, list(map(ast.literal_eval, (folder / "calls").read_text().splitlines()))
@@ -258,7 +256,10 @@ def test_a_key_without_a_passphrase_needs_no_agent(shell):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_stop_during_the_request_waits_until_the_pod_can_be_deleted(stop, shell):
+def test_a_stop_during_the_request_waits_until_the_pod_can_be_deleted(stop, shell, request):
+    # A script cannot trap what its parent ignores, as a parent under nohup does.
+    before = signal.signal(stop, signal.SIG_DFL)
+    request.addfinalizer(lambda: signal.signal(stop, before))
     replies = {
         " create ": [["", -stop]],
         " list ": states("", "PROVISIONING", "PROVISIONING", "ACTIVE"),
