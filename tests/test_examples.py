@@ -20,7 +20,7 @@ def main_of(name):
 
 @pytest.fixture
 def without_report(monkeypatch):
-    config = tiny()
+    config = tiny(run__log_steps=50)
     monkeypatch.setattr(rlf_jax.config, "named", lambda _: config)
 
 

@@ -46,7 +46,7 @@ def test_a_run_leaves_everything_that_is_promised(run, request):
 
 def test_training_learns_to_turn_objects(tmp_path):
     steps = ("autoencoder.steps=1200", "autoencoder.learning_rate=3e-3", "flow.steps=400")
-    changes = (*steps, "data.render.objects=300", "evaluation.pairs=300")
+    changes = (*steps, "data.render.objects=300", "evaluation.pairs=300", "run.log_steps=50")
     rlf(*TINY, *(f"--config.{change}" for change in changes), f"--workdir={tmp_path}")
     rows = metrics_of(tmp_path)["splits"]["ood"]
     assert (

@@ -21,7 +21,9 @@ def wait_for_step(process, workdir, stage, step):
         time.sleep(0.005)
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "kills", [pytest.param(2, marks=pytest.mark.ci), pytest.param(20, marks=pytest.mark.slow)]
+)
 def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
     rng, command = random.Random(kills), (*EVERY_STEP, f"--workdir={tmp_path}")
     moments = [(stage, step) for stage in STAGES for step in range(1, 17)]
@@ -33,14 +35,14 @@ def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
             finally:
                 process.kill()
         assert process.returncode == -signal.SIGKILL
-    finish(start_rlf(*command))
+    rlf(*TINY, f"--workdir={tmp_path}")
     chex.assert_trees_all_equal(weights_of(tmp_path), weights_of(so2_run))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_saves_and_a_second_run_is_refused_meanwhile(number, tmp_path):
     command = (*TINY, "--config.autoencoder.steps=1000000", f"--workdir={tmp_path}")
-    with start_rlf(*command, "--config.run.checkpoint_seconds=2") as process:
+    with start_rlf(*command, "--config.run.checkpoint_seconds=0.5") as process:
         try:
             wait_for_step(process, tmp_path, "autoencoder", 1)
             assert "another run is using" in refusal(*command)
