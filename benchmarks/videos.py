@@ -114,7 +114,8 @@ def angles(coil: str, seed: int, folder: pathlib.Path) -> None:
 
 def timed_read(file: pathlib.Path) -> str:
     start, used = time.perf_counter(), time.process_time()
-    views = data.read_views(file, 64, cache=data.Cache(file.with_name("cache")))
+    with tempfile.TemporaryDirectory() as empty:
+        views = data.read_views(file, 64, cache=data.Cache(empty))
     seconds, used = time.perf_counter() - start, time.process_time() - used
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
     return f"{len(views)} views in {seconds:.1f} s ({used:.1f} s of CPU), {peak:.0f} MB at most"
