@@ -122,6 +122,7 @@ def _hide_abandoned_transfers() -> None:
             before(event)
 
     sys.unraisablehook = hook
+    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
 
 
 def _checksum(tree: Any) -> int:
