@@ -64,8 +64,9 @@ def on_host(tree: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=32)
-def _over_devices(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return jax.pmap(function, AXIS, in_axes=(None, 0))
+def _over_devices(function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+    # One argument: where two hold two arrays in all, pmap takes each argument for one of them.
+    return jax.pmap(lambda both: function(*both), AXIS, in_axes=((None, 0),))
 
 
 class RowMap:
@@ -88,7 +89,7 @@ class RowMap:
         results, starts = None, range(0, count, size)
         with contextlib.closing(prefetch.ahead(read_share, starts)) as batches:
             for start, batch in zip(starts, batches, strict=True):
-                found = on_host(self._mapped(self._shared, batch))
+                found = on_host(self._mapped((self._shared, batch)))
                 if jax.process_count() > 1:
                     found = multihost_utils.process_allgather(found, tiled=True)
                 if results is None:

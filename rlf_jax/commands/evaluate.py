@@ -67,7 +67,7 @@ def run(values: flags.FlagValues) -> None:
             out = workdir.path if is_ours else workdir.evaluations / "while-training"
         else:
             pairs = _pairs(values, settings, models, views, split)
-            found = results.of_pairs(models, views, pairs, settings)
+            found = results.of_pairs(models, views, pairs, settings, trained_on=split)
             if not out and not workdir.is_export():
                 name = pathlib.Path(settings.data.path).stem.replace(":", "-") or "rendered"
                 digest = results.digest(views, next(iter(pairs.values())))[:8]

@@ -13,6 +13,7 @@ All angles are in degrees. Several pictures are fused, and --angle counts from t
 A turn stays within the viewpoints that training covered.
 """
 
+import logging
 import math
 import pathlib
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ from rlf_jax import limits
 from rlf_jax.commands import common, frames, stored, viewpoints
 from rlf_jax.data import images
 from rlf_jax.errors import UserError
+from rlf_jax.evaluation import foreign
 from rlf_jax.model import Model
 from rlf_jax.runs import coverage, loading
 
@@ -73,6 +75,7 @@ def run(values: flags.FlagValues) -> None:
     pixels = len(g) * side**2
     limits.check(pixels, limits.GIF_PIXELS, "with this --frames and --scale, the number of pixels")
 
+    _warn_of_foreign(model, sources, values.image, trained.foreign_below)
     resampling = Image.Resampling.BICUBIC if values.smooth else Image.Resampling.NEAREST
     pictures = (view.resize((side, side), resampling) for view in _predicted(model, sources, g))
     if kind == "mp4":
@@ -104,6 +107,20 @@ def _output(values: flags.FlagValues) -> tuple[str, pathlib.Path]:
     if kind == "view" and values.elevation is None:
         raise UserError("a turn needs a .gif, .mp4 or folder as --out; for one view give --angle")
     return kind, out
+
+
+def _warn_of_foreign(
+    model: Model, sources: np.ndarray, names: list[str], least: float | None
+) -> None:
+    if least is None:
+        return
+    for name, psnr in zip(names, foreign.reconstruction_psnr(model, sources).tolist(), strict=True):
+        if psnr < least:
+            logging.getLogger(__name__).warning(
+                "%s is unlike the pictures that this model knows, so expect a poor result: it is "
+                "reconstructed at %.1f dB, and those at over %.1f dB",
+                *(name, psnr, least),
+            )
 
 
 def _predicted(model: Model, sources: np.ndarray, g: np.ndarray) -> Iterator[Image.Image]:

@@ -112,6 +112,8 @@ def checked(settings: Settings) -> Settings:
         if not (fits or part is None or isinstance(part, str)):
             kind = "a groups.Group" if name == "group" else "a Linen or NNX module"
             raise UserError(f"the {name} must be an instance of {kind}, got {part!r:.60}")
+    if settings.init_from and settings.start_from:
+        raise UserError("give init_from, which keeps an autoencoder, or start_from, not both")
     _check_networks(settings)
     sizes.check_products(settings)
     return settings

@@ -158,6 +158,7 @@ class Settings:
     seed: int = 0
     recipe: str = "default"
     init_from: str = ""
+    start_from: str = ""
     frozen_decoder: bool = False
     data: Data = Data()
     augment: Augmentation = Augmentation()

@@ -40,8 +40,9 @@ def evaluate(
 ) -> Scores:
     """Scores a model on all of these views, on every device, and writes nothing.
 
-    The rows are `model`, and the references `copy_source`, `mean_image` and `target_latent`. It is
-    up to you to give views that the model has not trained on.
+    The rows are `model`, and the references `copy_source`, `mean_image` and `target_latent`, with
+    `blend_sources` for several sources. It is up to you to give views that the model has not
+    trained on.
 
     Args:
         model: From `train` or `load`.

@@ -12,14 +12,17 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.data.pairs import Pairs, evaluation_pairs
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
-from rlf_jax.evaluation import breakdown, perceptual, scoring
+from rlf_jax.evaluation import breakdown, foreign, perceptual, scoring
 from rlf_jax.evaluation.scoring import Measured, Models
 from rlf_jax.groups import RotationGroup
 
 METRICS_FORMAT = 1
 # In dB. Predicting the median picture, with no look at the source, gains about this much.
 _LEAST_GAIN_OVER_MEAN = 0.5
-_BY_SPLIT = ("splits", "gains", "counts", "pairs", "by_angle", "by_degree", "symmetric_objects")
+_BY_SPLIT = (
+    *("splits", "gains", "counts", "pairs", "foreign_below"),
+    *("by_angle", "by_degree", "symmetric_objects"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +46,7 @@ def of_split(models: Models, split: Split, settings: Settings) -> Results:
     )
     names = [name for name in SPLITS[1:] if len(split.members(name))]
     pairs = {name: evaluation_pairs(split, group, name, limit, seed) for name in names}
-    return of_pairs(models, split.views, pairs, settings, split.notes())
+    return of_pairs(models, split.views, pairs, settings, split.notes(), split)
 
 
 def of_pairs(
@@ -52,6 +55,7 @@ def of_pairs(
     pairs: Mapping[str, Pairs],
     settings: Settings,
     notes: Sequence[str] = (),
+    trained_on: Split | None = None,
 ) -> Results:
     """`models` are in the order of training. The last is compared with the last uncorrected one."""
     options = settings.evaluation
@@ -69,7 +73,10 @@ def of_pairs(
     if no_lpips:
         summary["warnings" if options.lpips else "notes"].append(no_lpips)
     scorer = scoring.Scorer(models, views, options.batch_size, lpips)
-    measured = {name: scorer(chosen) for name, chosen in pairs.items()}
+    measured = {
+        name: scorer(chosen, None if name == "train" else trained_on)
+        for name, chosen in pairs.items()
+    }
     for name, found in measured.items():
         for key, value in _summarised(found, models, views, summary["compared"]).items():
             summary[key][name] = value
@@ -94,12 +101,14 @@ def _summarised(
             "symmetric_objects": breakdown.add_symmetry(group, found, views.object_names, latents),
             "by_degree": breakdown.by_degree(group, found),
         }
-    others = (*baseline, "copy_source", "mean_image")
+    blends = [name for name in scoring.BLENDS if name in found.per_pair]
+    others = (*baseline, "copy_source", *blends, "mean_image")
     return by_degree | {
         "splits": found.table(),
         "gains": {f"over_{other}": found.gain(best, other) for other in others},
         "counts": {"pairs": len(found.objects), "objects": len(np.unique(found.objects))},
         "by_angle": breakdown.by_angle(found),
+        "foreign_below": foreign.threshold(found.per_pair["target_latent"]["psnr"]),
     }
 
 

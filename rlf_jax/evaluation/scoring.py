@@ -1,6 +1,7 @@
 """The evaluation pass: every method and reference on the same fixed pairs."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,13 @@ from rlf_jax import devices
 from rlf_jax.data import batches
 from rlf_jax.data.batches import Batch
 from rlf_jax.data.pairs import Pairs
+from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
-from rlf_jax.evaluation import metrics, perceptual
+from rlf_jax.evaluation import blending, metrics, perceptual
 from rlf_jax.model import Model
 
-REFERENCES = ("copy_source", "mean_image", "target_latent", "target_latent_finetuned")
+BLENDS = ("blend_sources", "blend_training")
+REFERENCES = ("copy_source", *BLENDS, "mean_image", "target_latent", "target_latent_finetuned")
 
 # By method. They share one encoder.
 Models = Mapping[str, Model]
@@ -69,14 +72,19 @@ class Scorer:
     def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
         self._views, self._order = views, (*sorted(models), *REFERENCES)
         self._map = devices.RowMap(_measure, (dict(models), lpips), batch_size)
+        self._blend_map = devices.RowMap(_measure_blend, lpips, batch_size)
+        self._group = first(models).group
         pixels = devices.on_host(first(models).pixels)
         self._pixel_variance = float(pixels.spread**2 + np.var(pixels.mean))
 
-    def __call__(self, pairs: Pairs) -> Measured:
+    def __call__(self, pairs: Pairs, split: Split | None = None) -> Measured:
+        """With the `split` that the models trained on, its training views are a reference too."""
+
         def read(rows: np.ndarray) -> Batch:
             return batches.gather(self._views, pairs.take(rows))
 
         per_pair, latents, turned = self._map(read, len(pairs.target))
+        per_pair |= self._blends(pairs, split)
         variance = max(float(latents["target"].var(axis=0, dtype=np.float64).mean()), 1e-30)
         for measures in per_pair.values():
             measures["psnr_standardised"] = measures["psnr"] + 10 * np.log10(self._pixel_variance)
@@ -84,6 +92,23 @@ class Scorer:
                 measures["relative_latent_error"] = measures["latent_error"] / variance
         ordered = {name: per_pair[name] for name in self._order if name in per_pair}
         return Measured(ordered, latents, np.degrees(turned), self._views.objects[pairs.target])
+
+    def _blends(self, pairs: Pairs, split: Split | None) -> dict[str, dict[str, PerPair]]:
+        group, views, blends = self._group, self._views, {}
+        if pairs.source.ndim > 1:
+            found = blending.of_candidates(group, views.poses, pairs.source, pairs.target)
+            blends["blend_sources"] = found
+        if split and (trained := blending.of_training_views(group, split, pairs.target)):
+            blends["blend_training"] = trained
+
+        def read(blend: blending.Blend, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            indices = np.column_stack([blend.views[rows], pairs.target[rows]])
+            return np.asarray(views.images[indices]), blend.weights[rows]
+
+        return {
+            name: self._blend_map(functools.partial(read, blend), len(pairs.target))
+            for name, blend in blends.items()
+        }
 
 
 def first(models: Models) -> Model:
@@ -119,16 +144,27 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     return pictures, shared | latents, angles.min(axis=1)
 
 
+def _picture_measures(stack: Array, target: Array, lpips: Any) -> dict[str, Array]:
+    targets = jnp.broadcast_to(target, stack.shape)
+    found = {f.__name__: f(stack, targets) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
+    if lpips is not None:
+        found["lpips"] = jnp.stack([perceptual.lpips(lpips, x, target) for x in stack])
+    return found
+
+
+def _measure_blend(lpips: Any, rows: tuple[Array, Array]) -> dict[str, Array]:
+    images, weights = rows[0] / np.float32(255), rows[1]
+    blended = (weights[..., None, None, None] * images[:, :2]).sum(axis=1)
+    return {k: v[0] for k, v in _picture_measures(blended[None], images[:, 2], lpips).items()}
+
+
 def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, Array], Array]:
     models, lpips = shared
     pictures, latents, angles = predictions(models, batch)
     target, names = pictures.pop("target"), list(pictures)
     # Stacked, so that each measure is compiled once and not for every row.
     stack = jnp.stack(list(pictures.values()))
-    targets = jnp.broadcast_to(target, stack.shape)
-    found = {f.__name__: f(stack, targets) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
-    if lpips is not None:
-        found["lpips"] = jnp.stack([perceptual.lpips(lpips, x, target) for x in stack])
+    found = _picture_measures(stack, target, lpips)
     measures = {name: {k: v[row] for k, v in found.items()} for row, name in enumerate(names)}
 
     z = jnp.stack([latents[name] for name in models])

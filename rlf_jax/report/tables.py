@@ -5,6 +5,7 @@ from typing import Any
 
 from etils import epath
 
+from rlf_jax.evaluation.scoring import BLENDS
 from rlf_jax.runs.workdir import METRICS, REPORT
 
 # Each measure's heading and number format.
@@ -55,7 +56,7 @@ def heading(summary: Mapping[str, Any], split: str) -> str:
 def verdict(summary: Mapping[str, Any], split: str) -> str:
     *baseline, best = summary["compared"]
     gains = summary["gains"][split]
-    others = [*baseline, "copy_source"]
+    others = [*baseline, "copy_source", *(name for name in BLENDS if f"over_{name}" in gains)]
     said = (f"{cell(gains[f'over_{other}'], 'psnr', '+')} dB from {other}" for other in others)
     return f"{best} is {', and '.join(said)}."
 

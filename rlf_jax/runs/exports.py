@@ -20,21 +20,26 @@ _HEADER = "header"
 
 
 class Trained(NamedTuple):
-    """All that a method is rebuilt from, and the degrees that training covered (see `coverage`)."""
+    """All that a method is rebuilt from, and what its training covered.
+
+    `coverage` explains the degrees, and `evaluation.foreign` the PSNR in `foreign_below`.
+    """
 
     method: str
     settings: Settings
     weights: dict[str, dict[str, Any]]
     sweep: list[float] | None
     elevations: list[float] | None = None
+    foreign_below: float | None = None
 
 
 def write(trained: Trained, path: epath.PathLike) -> None:
     # These name folders of the author's machine.
-    paths = dict.fromkeys(("init_from", "data.path", "cache.directory"), "")
+    paths = dict.fromkeys(("init_from", "start_from", "data.path", "cache.directory"), "")
     config = trained.settings.with_fields(paths).stored()
     header = {"format": FORMAT, "method": trained.method, "config": config}
     header |= {"sweep": trained.sweep, "elevations": trained.elevations}
+    header["foreign_below"] = trained.foreign_below
     arrays = traverse_util.flatten_dict(trained.weights, sep="/")
     if trained.method.endswith("_finetuned"):
         replaced = "autoencoder/params/decoder/"
@@ -55,7 +60,8 @@ def read(path: epath.Path) -> Trained:
         if (version := header["format"]) == FORMAT:
             weights = traverse_util.unflatten_dict(arrays, sep="/")
             covered = header["sweep"], header.get("elevations")
-            return Trained(header["method"], upgrade(header["config"]), weights, *covered)
+            settings, least = upgrade(header["config"]), header.get("foreign_below")
+            return Trained(header["method"], settings, weights, *covered, least and float(least))
     except OSError:
         raise
     except Exception as error:  # The zip and NumPy parsers raise whatever their input provokes.

@@ -1,5 +1,6 @@
 """Rebuilding a trained model from its workdir, or its exported file, alone."""
 
+import contextlib
 import logging
 import os
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports
-from rlf_jax.runs.workdir import Workdir
+from rlf_jax.runs.workdir import METRICS, Workdir, read_json
 from rlf_jax.stages.base import Stage, Weights
 
 _log = logging.getLogger(__name__)
@@ -60,7 +61,15 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
     weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
     dataset = run.read_dataset()
     covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
-    return exports.Trained(last.method, settings, weights, *covered)
+    return exports.Trained(last.method, settings, weights, *covered, _foreign_below(run))
+
+
+def _foreign_below(run: Workdir) -> float | None:
+    """From the run's scores, without which its model must still load."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        by_split = read_json(run.path / METRICS)["foreign_below"]
+        return float(by_split.get("val") or by_split["test"])
+    return None
 
 
 def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:

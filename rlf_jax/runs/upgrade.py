@@ -27,6 +27,7 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "loss.edge_weight": 0.0,
     "loss.ssim_weight": 0.0,
     "run.validation_steps": 0,
+    "start_from": "",
 }
 
 

@@ -15,8 +15,8 @@ class Autoencoder(Stage):
     method = "base"
     section = "autoencoder"
     shaped_by = (
-        *("seed", "init_from", "data.", "augment.", "latent.", "network.", "run.dtype"),
-        *("own.encoder", "own.decoder", "own.group"),
+        *("seed", "init_from", "start_from", "data.", "augment.", "latent.", "network."),
+        *("run.dtype", "own.encoder", "own.decoder", "own.group"),
         *("loss.equivariance_weight", *base.PIXEL_LOSS_FIELDS),
     )
     stream = 0

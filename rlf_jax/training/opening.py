@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from rlf_jax import devices, stages
 from rlf_jax.config import build, fields
 from rlf_jax.config.settings import Settings
-from rlf_jax.data import pose_check
+from rlf_jax.data import arrays, pose_check
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
-from rlf_jax.runs import checkpoints, coverage, inheriting, loading, resuming
+from rlf_jax.runs import checkpoints, coverage, inheriting, loading, resuming, starting
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.stages.base import Weights
 from rlf_jax.training import rehearsal
 from rlf_jax.training.feed import Feed
 
@@ -23,9 +24,12 @@ _log = logging.getLogger(__name__)
 
 
 class Run(NamedTuple):
+    """`start` holds the weights of `start_from`, while the first stage has yet to save its own."""
+
     workdir: Workdir
     settings: Settings
     split: Split
+    start: Weights | None = None
 
 
 @contextlib.contextmanager
@@ -34,6 +38,11 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     settings = _located(settings, workdir) if views is None else _describing(settings, views)
     if settings.init_from:
         settings = inheriting.with_inherited_fields(settings, workdir)
+    pretrained = starting.source(settings, workdir)
+    if settings.start_from:
+        settings = starting.with_its_networks(settings, workdir, pretrained)
+        if views is not None:
+            views = arrays.fitted(views, (*2 * (settings.data.image_size,), views.images.shape[-1]))
     for name, plan in fields.schedules(settings).items():
         devices.check_batch_size(f"{name}.batch_size", plan.batch_size, settings.run.accumulate)
     resuming.check_fields(workdir, settings)
@@ -45,7 +54,8 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     inherited = inheriting.checkpoint(origin) if origin else None
     settings = fields.with_steps(settings, len(split.members("train")))
     resuming.check_progress(workdir, settings)
-    _rehearse(Run(workdir, settings, split), origin or workdir)
+    run = Run(workdir, settings, split, pretrained and starting.weights(pretrained))
+    _rehearse(run, origin or workdir)
 
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         # Again, since another run may have written here meanwhile.
@@ -62,7 +72,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
                 with checkpoints.Writer(workdir, inheriting.STAGE.name) as writer:
                     writer.save(inherited)
         devices.wait_for_all_hosts("written")
-        yield Run(workdir, settings, split)
+        yield run
 
 
 def _located(settings: Settings, workdir: Workdir) -> Settings:
@@ -99,8 +109,10 @@ def _split(settings: Settings, workdir: Workdir, views: Views) -> Split:
 
 
 def _rehearse(run: Run, stored: Workdir) -> None:
-    workdir, settings, split = run
+    workdir, settings, split, start = run
     shapes = rehearsal.weight_shapes(settings, split.views.images.shape[-1])
+    if start:
+        starting.check_fit(settings, start, shapes[starting.STAGE.name])
     if settings.own.names():
         # A module of the same name may have changed since its weights were saved.
         for stage in stages.STAGES if stored is workdir else [inheriting.STAGE]:

@@ -86,7 +86,8 @@ def train_stages(run: Run) -> dict[str, Weights]:
             continue
         frozen = loading.foundation(settings, weights, stage)
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
-        start = resumed.weights if resumed else stage.start(key, frozen, settings, feed)
+        start = resumed.weights if resumed else None if stage.needs else run.start
+        start = start or stage.start(key, frozen, settings, feed)
         job = Job.of(stage, settings, weights | {stage.name: start})
         feed.cache_latents(stage, job.model)
         validation = Validation(run, functools.partial(stage.install, frozen, settings=settings))

@@ -40,7 +40,7 @@ class Validation:
 
     @functools.cached_property
     def _batch(self) -> Batch:
-        _, settings, split = self._run
+        settings, split = self._run.settings, self._run.split
         count = min(_PAIRS, settings.evaluation.batch_size)
         pairs = evaluation_pairs(
             split, build.group(settings), "val", count, settings.data.split_seed

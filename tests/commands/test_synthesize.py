@@ -9,7 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 import rlf_jax
-from rlf_jax import limits
+from rlf_jax import data, limits
 from rlf_jax.commands import frames
 from rlf_jax.commands import synthesize as command
 from rlf_jax.data import poses
@@ -167,3 +167,18 @@ def test_refusals_write_nothing(flags, message, so2_run, photo, monkeypatch):
     monkeypatch.setattr(limits, "MP4_SIDE", 200)
     assert message in refusal("synthesize", f"--workdir={so2_run}", f"--image={photo}", *flags)
     assert list(photo.parent.iterdir()) == [photo]
+
+
+def test_a_foreign_picture_gets_a_warning_from_a_run_and_from_its_export(so2_run, photo):
+    known = data.render_views(data.Rendering(objects=1, views=4, seed=5), 16).images[0]
+    known, export = save(photo.with_name("known.png"), known), photo.with_name("model.npz")
+    rlf("export", f"--workdir={so2_run}", f"--out={export}")
+    dark = save(photo.with_name("dark.png"), noise(0, (16, 16, 3)) // 4)
+    model = rlf_jax.load(so2_run)
+    error = model.decode(model.encode(model.read_image(dark))) - model.read_image(dark)
+    for source in (so2_run, export):
+        flags = ("synthesize", f"--workdir={source}", "--angle=0", f"--out={photo}")
+        assert "unlike" not in rlf(*flags, f"--image={known}").stderr
+        said = rlf(*flags, f"--image={dark}").stderr
+        assert "dark.png is unlike" in said
+        assert f"at {-10 * np.log10(np.mean(error**2)):.1f} dB" in said

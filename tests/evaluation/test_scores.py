@@ -74,6 +74,24 @@ def test_every_row_and_gain_of_a_run(tmp_path):
     assert_allclose([float(row["psnr"]) for row in listed], by_object["flow"], atol=1e-4)
 
 
+def test_held_out_views_of_known_objects_are_compared_with_a_blend(so2_run):
+    views, pairs = pairs_of(so2_run, "test")
+    trained = Workdir(so2_run).read_split(views).members("train")
+    scores = []
+    for target in pairs.target:
+        given = trained[views.objects[trained] == views.objects[target]]
+        weights = [
+            np.interp(views.poses[target], views.poses[given], row, period=2 * np.pi)
+            for row in np.eye(len(given))
+        ]
+        scores.append(
+            psnr(np.tensordot(weights, views.images[given] / 255, 1), views.images[target])
+        )
+    reported = metrics_of(so2_run)["splits"]
+    assert reported["test"]["blend_training"]["psnr"] == pytest.approx(np.mean(scores), abs=1e-3)
+    assert "blend_training" not in reported["ood"]
+
+
 @pytest.fixture(scope="module")
 def others():
     return data.render_views(data.Rendering(objects=3, views=6, seed=5), 16)
@@ -88,6 +106,9 @@ def test_fixed_sources_against_all_other_views(so2_run, others):
     assert_allclose(scores.by_object["model"]["psnr"], psnr(fused, targets).mean(axis=1), atol=1e-4)
     nearest = psnr(images[:, [0, 3, 3, 0]] / 255, targets)
     assert scores["copy_source"]["psnr"] == pytest.approx(nearest.mean(), abs=1e-4)
+    near, far = images[:, [0, 3, 3, 0]] / 255, images[:, [3, 0, 0, 3]] / 255
+    blend = psnr((2 * near + far) / 3, targets)
+    assert scores["blend_sources"]["psnr"] == pytest.approx(blend.mean(), abs=1e-3)
     assert scores.objects == ("object0", "object1", "object2")
     with pytest.raises(ValueError, match="too few views"):
         rlf_jax.evaluate(model, others, sources=[6])
