@@ -57,10 +57,17 @@ EXPERIMENTS: dict[str, dict[str, Variant]] = {
         "equivariance weight 0.01": {"loss.equivariance_weight": 0.01},
         "constant rate": {"autoencoder.schedule": "constant"},
     },
+    # Equation 2's sums are our means, weighed by the latent's size over the picture's: 0.135 in
+    # so2_brdf, and 0.0145 in its :paper preset.
+    "weighting": {
+        f"weight {w}": {"recipe": "paper", "loss.equivariance_weight": w}
+        for w in (1, 0.135, 0.0145)
+    },
+    "finetuning_rates": {f"rate {r}": {"finetune.learning_rate": r} for r in (5e-4, 1e-4)},
     "recipes": {name: {"recipe": name} for name in ("paper", "default")},
     "encoders": {name: {"network.architecture": name} for name in ("patch_mlp", "group_conv")},
 }
-_SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections")
+_SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections", "finetuning_rates")
 _METHODS = ("base", "base_finetuned", "flow_finetuned", "target_latent")
 _LATENCY_BATCH = 128
 

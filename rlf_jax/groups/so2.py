@@ -83,14 +83,17 @@ class SO2(RotationGroup):
 
     def residual_angle(self, predicted: Latents, target: Latents) -> Angles:
         """The mean over degrees l of |phase difference| / l."""
-        return self._angles_by_degree(predicted, target).mean(axis=-1)
+        return jnp.abs(self._angles_by_degree(predicted, target)).mean(axis=-1)
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Angles]:
-        """Also with degrees weighed by their energy, since an empty one's phase is arbitrary."""
+        """Also with degrees weighed by their energy, and with signed phases, which may cancel."""
         angles = self._angles_by_degree(predicted, target)
         energy = jnp.broadcast_to(self.energy(target)[..., 1:], angles.shape) + 1e-30
-        weighted = one_minus_cos(jnp.average(angles, axis=-1, weights=energy))
-        return super().angle_errors(predicted, target) | {"angle_error_weighted": weighted}
+        weighted = jnp.average(jnp.abs(angles), axis=-1, weights=energy)
+        return super().angle_errors(predicted, target) | {
+            "angle_error_weighted": one_minus_cos(weighted),
+            "angle_error_signed": one_minus_cos(angles.mean(axis=-1)),
+        }
 
     def grid(self) -> Float[np.ndarray, " elements"]:
         return np.linspace(-np.pi, np.pi, 1024, endpoint=False, dtype=np.float32)
@@ -99,7 +102,7 @@ class SO2(RotationGroup):
         return np.outer(steps, [0, -1, 1]).astype(np.float32)
 
     def _angles_by_degree(self, predicted: Latents, target: Latents) -> Angles:
-        phases = jnp.abs(jnp.angle(self.overlap(predicted, target)))
+        phases = jnp.angle(self.overlap(predicted, target))
         return phases / jnp.broadcast_to(jnp.arange(1, self.max_degree + 1), phases.shape)
 
     def overlap(self, z_from: ArrayLike, z_to: ArrayLike) -> Complex[Array, "... max_degree"]:

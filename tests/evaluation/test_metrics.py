@@ -48,6 +48,15 @@ def test_an_empty_degree_does_not_count_in_the_weighted_error():
     assert found["angle_error_weighted"] < 1e-10
 
 
+def test_opposite_phases_cancel_only_in_the_signed_error():
+    z = np.array([0.0, 1, 0, 1, 0])[:, None]
+    # Degree 1 is off by a turn of 0.3, and degree 2 by one of -0.1.
+    turned = np.array([0, np.cos(0.3), np.sin(0.3), np.cos(0.2), -np.sin(0.2)])[:, None]
+    found = SO2(2).angle_errors(z, turned)
+    assert_allclose(found["angle_error"], 1 - np.cos(0.2), rtol=1e-4)
+    assert_allclose(found["angle_error_signed"], 1 - np.cos(0.1), rtol=1e-4)
+
+
 def test_objects_weigh_equally_and_errors_are_over_objects():
     found = Measured({"a": {"x": np.array([1.0, 2, 3, 6])}}, {}, None, np.array([7, 7, 7, 2]))
     assert found.table()["a"] == pytest.approx({"x": 4, "x_stderr": 2})
