@@ -1,5 +1,7 @@
 """Telling a picture that is unlike a model's own by how badly the model reconstructs it."""
 
+from collections.abc import Mapping
+
 import jax
 import numpy as np
 from jaxtyping import Array, Float
@@ -8,11 +10,20 @@ from rlf_jax.evaluation import metrics
 from rlf_jax.model import Images, Model
 
 _PERCENTILE, _MARGIN_DB = 1, 2.0
+_ROW = "target_latent"
 
 
-def threshold(psnr: Float[np.ndarray, " pictures"]) -> float:
-    """Well below nearly all of these reconstructions of held-out pictures, in dB."""
-    return float(np.percentile(psnr, _PERCENTILE) - _MARGIN_DB)
+def thresholds(per_pair: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, float]:
+    """For each decoder, a PSNR well below nearly all of its reconstructions of these pictures."""
+    return {
+        row: float(np.percentile(measures["psnr"], _PERCENTILE) - _MARGIN_DB)
+        for row, measures in per_pair.items()
+        if row.startswith(_ROW)
+    }
+
+
+def threshold_of(method: str, by_row: Mapping[str, float]) -> float:
+    return float(by_row[_ROW + "_finetuned" * method.endswith("_finetuned")])
 
 
 @jax.jit

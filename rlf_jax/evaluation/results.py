@@ -108,7 +108,7 @@ def _summarised(
         "gains": {f"over_{other}": found.gain(best, other) for other in others},
         "counts": {"pairs": len(found.objects), "objects": len(np.unique(found.objects))},
         "by_angle": breakdown.by_angle(found),
-        "foreign_below": foreign.threshold(found.per_pair["target_latent"]["psnr"]),
+        "foreign_below": foreign.thresholds(found.per_pair),
     }
 
 

@@ -13,6 +13,7 @@ from rlf_jax import stages
 from rlf_jax.config import fields
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
+from rlf_jax.evaluation import foreign
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports
@@ -61,14 +62,15 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
     weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
     dataset = run.read_dataset()
     covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
-    return exports.Trained(last.method, settings, weights, *covered, _foreign_below(run))
+    least = _foreign_below(run, last.method)
+    return exports.Trained(last.method, settings, weights, *covered, least)
 
 
-def _foreign_below(run: Workdir) -> float | None:
+def _foreign_below(run: Workdir, method: str) -> float | None:
     """From the run's scores, without which its model must still load."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         by_split = read_json(run.path / METRICS)["foreign_below"]
-        return float(by_split.get("val") or by_split["test"])
+        return foreign.threshold_of(method, by_split.get("val") or by_split["test"])
     return None
 
 
