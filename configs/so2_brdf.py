@@ -19,7 +19,7 @@ def get_config(preset: str = "") -> ConfigDict:
             "latent.max_degree": 6,
             "autoencoder.steps": 12_000,
             "flow.steps": 3000,
-            # A gentler fine-tuning leaves the decoder fitted to the uncorrected latents.
+            # Both methods score a little higher at this rate than at the paper's tenth.
             "finetune.steps": 3000,
             "finetune.learning_rate": 5e-4,
         },

@@ -1,6 +1,8 @@
 """`init_from`: taking another run's finished autoencoder in place of training one."""
 
 import logging
+from collections.abc import Mapping
+from typing import Any
 
 from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.data.splits import Split
@@ -28,22 +30,23 @@ def with_inherited_fields(settings: Settings, workdir: Workdir) -> Settings:
     origin = source(settings, workdir) or workdir
     theirs = origin.read_settings()
     differing = theirs.differences(settings)
-
-    def listed(prefixes: tuple[str, ...]) -> str:
-        return "; ".join(
-            f"{name} is {there!r} there, not {here!r}"
-            for name, (there, here) in differing.items()
-            if name.startswith(prefixes) and name not in READING_FIELDS
-        )
-
-    if misfits := listed(_MUST_MATCH):
+    if misfits := listed(differing, _MUST_MATCH):
         raise UserError(f"the autoencoder in {origin} does not fit this config: {misfits}")
     if origin.trained_steps(STAGE.name) < theirs.autoencoder.steps:
         raise UserError(f"the autoencoder in {origin} is unfinished; finish that run first")
-    if ignored := listed(_TAKEN_OVER):
+    if ignored := listed(differing, _TAKEN_OVER):
         logging.getLogger(__name__).warning("init_from keeps its autoencoder as it is: %s", ignored)
     taken = {name: there for name, (there, _) in differing.items() if name.startswith(_TAKEN_OVER)}
     return settings.with_fields(taken | {"init_from": str(Workdir(settings.init_from))})
+
+
+def listed(differing: Mapping[str, tuple[Any, Any]], prefixes: tuple[str, ...]) -> str:
+    """In words, how another run differs from this one in the fields with these beginnings."""
+    return "; ".join(
+        f"{name} is {there!r} there, not {here!r}"
+        for name, (there, here) in differing.items()
+        if name.startswith(prefixes) and name not in READING_FIELDS
+    )
 
 
 def split(origin: Workdir, views: Views) -> Split:

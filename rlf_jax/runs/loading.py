@@ -17,7 +17,7 @@ from rlf_jax.evaluation import foreign
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports
-from rlf_jax.runs.workdir import METRICS, Workdir, read_json
+from rlf_jax.runs.workdir import Workdir, read_json
 from rlf_jax.stages.base import Stage, Weights
 
 _log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
 def _foreign_below(run: Workdir, method: str) -> float | None:
     """From the run's scores, without which its model must still load."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        by_split = read_json(run.path / METRICS)["foreign_below"]
+        by_split = read_json(run.metrics_file)["foreign_below"]
         return foreign.threshold_of(method, by_split.get("val") or by_split["test"])
     return None
 

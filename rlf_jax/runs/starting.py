@@ -9,12 +9,11 @@ from rlf_jax import stages
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.runs import exports, loading
+from rlf_jax.runs.inheriting import STAGE, listed
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.stages.autoencoder import Autoencoder
 from rlf_jax.stages.base import Weights
 from rlf_jax.stages.decoders import BaseDecoder
 
-STAGE = Autoencoder()
 # The weights mean nothing under other values of these.
 _TAKEN_OVER = ("data.image_size", "latent.max_degree", "latent.channels", "network.")
 _MUST_MATCH = ("latent.group", "own.encoder", "own.decoder", "own.group")
@@ -37,17 +36,9 @@ def with_its_networks(
 ) -> Settings:
     """Settings with the sizes of the model that the run starts, or has started, from."""
     differing = (origin.settings if origin else workdir.read_settings()).differences(settings)
-
-    def listed(prefixes: tuple[str, ...]) -> str:
-        return "; ".join(
-            f"{name} is {there!r} there, not {here!r}"
-            for name, (there, here) in differing.items()
-            if name.startswith(prefixes)
-        )
-
-    if misfits := listed(_MUST_MATCH):
+    if misfits := listed(differing, _MUST_MATCH):
         raise UserError(f"the model in {settings.start_from} does not fit this config: {misfits}")
-    if ignored := listed(_TAKEN_OVER):
+    if ignored := listed(differing, _TAKEN_OVER):
         logging.getLogger(__name__).warning("start_from keeps its networks' sizes: %s", ignored)
     taken = {name: there for name, (there, _) in differing.items() if name.startswith(_TAKEN_OVER)}
     return settings.with_fields(taken | {"start_from": str(Workdir(settings.start_from))})

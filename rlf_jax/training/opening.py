@@ -112,7 +112,7 @@ def _rehearse(run: Run, stored: Workdir) -> None:
     workdir, settings, split, start = run
     shapes = rehearsal.weight_shapes(settings, split.views.images.shape[-1])
     if start:
-        starting.check_fit(settings, start, shapes[starting.STAGE.name])
+        starting.check_fit(settings, start, shapes[inheriting.STAGE.name])
     if settings.own.names():
         # A module of the same name may have changed since its weights were saved.
         for stage in stages.STAGES if stored is workdir else [inheriting.STAGE]:

@@ -86,8 +86,12 @@ def train_stages(run: Run) -> dict[str, Weights]:
             continue
         frozen = loading.foundation(settings, weights, stage)
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
-        start = resumed.weights if resumed else None if stage.needs else run.start
-        start = start or stage.start(key, frozen, settings, feed)
+        if resumed:
+            start = resumed.weights
+        elif run.start and not stage.needs:
+            start = run.start
+        else:
+            start = stage.start(key, frozen, settings, feed)
         job = Job.of(stage, settings, weights | {stage.name: start})
         feed.cache_latents(stage, job.model)
         validation = Validation(run, functools.partial(stage.install, frozen, settings=settings))
