@@ -67,8 +67,9 @@ def render_views(
     background: float = 1.0,
     cache: Cache = Cache(),
 ) -> Views:
-    """Renders `rendering.objects` procedural objects with glossy and metallic parts."""
-    from rlf_jax.data.render import studio  # noqa: PLC0415 - as for the readers
+    """Renders `rendering.objects` procedural objects: glossy ones, or those of `varied`."""
+    from rlf_jax.data.render import studio, varied  # noqa: PLC0415 - as for the readers
 
     framing = Framing(image_size, crop, background)
-    return studio.procedural_listing(rendering).to_views(framing, cache)
+    listing = varied.listing if rendering.layout == "varied" else studio.procedural_listing
+    return listing(rendering).to_views(framing, cache)

@@ -8,7 +8,7 @@ FORMATS = (
     *("auto", "first", "table", "nerf", "mnist", "smallnorb", "modelnet_so3", "abo", "colmap"),
     *("srn", "coil", "kubric", "meshes", "turntable", "video"),
 )
-LAYOUTS = ("orbit", "hemisphere", "uniform", "day_to_night", "turn_and_sun")
+LAYOUTS = ("orbit", "hemisphere", "uniform", "day_to_night", "turn_and_sun", "varied")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Rendering:
     """How meshes and procedural objects are pictured.
 
     Attributes:
-        layout: `orbit`, `hemisphere`, `uniform`, `day_to_night` or `turn_and_sun`.
+        layout: `orbit`, `hemisphere`, `uniform`, `day_to_night` or `turn_and_sun`. `varied`
+            brings its own objects, cameras, lights and backdrops, and takes no meshes.
         views: Pictures of each object.
         objects: How many procedural objects to make, where no meshes are given.
         seed: Draws the procedural objects and the uniform poses.

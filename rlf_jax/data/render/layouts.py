@@ -38,6 +38,8 @@ def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
         cameras = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
         # A sky fixed to the object would give away which side of it is up.
         return _studio(cameras, cameras[:, 1]), cameras
+    if rendering.layout == "varied":
+        raise UserError("the varied layout makes its own objects; for meshes, choose another")
     raise UserError(f"unknown layout {rendering.layout!r}; choose from {', '.join(LAYOUTS)}")
 
 

@@ -70,7 +70,7 @@ def _render_group(
             for blocker in _layers(intersect, solid, start, to_light.T.copy(), spread):
                 lit[blocker.ray] -= blocker.share
         sky = _gather(shots.skies, view)
-        colour = _shade(layer.material, layer.normal, to_eye, to_light, sky, lit)
+        colour = shade(layer.material, layer.normal, to_eye, to_light, sky, lit)
         pixel = view * size**2 + pixels[layer.ray % len(pixels)]
         sums += [np.bincount(pixel, layer.share * (c - background), sums.shape[1]) for c in colour]
     pictures = background + sums.T / _SAMPLES_PER_SIDE**2
@@ -99,7 +99,7 @@ def _layers(
         ray, left, distance = ray[hit], left[hit], travelled[hit] + found.distance[hit]
         face, u, v = found.face[hit], found.u[hit], found.v[hit]
         corners = _gather(solid.normals.reshape(-1, 9), face)
-        normal = _unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
+        normal = unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
         # Face winding cannot be trusted, so every surface faces the ray.
         normal *= np.where(_dot(normal, _gather(rays, ray)) > 0, np.float32(-1), np.float32(1))
         material, share = _gather(solid.materials, face), left
@@ -122,32 +122,34 @@ def _camera_rays(size: int, crop: float) -> tuple[np.ndarray, Float[np.ndarray, 
     samples = size * _SAMPLES_PER_SIDE
     row, column = np.indices((samples, samples)).reshape(2, -1)
     x, y = crop * ((2 * column + 1) / samples - 1), crop * (1 - (2 * row + 1) / samples)
-    rays = _unit(np.stack([x * HALF_FRAME, y * HALF_FRAME, -np.ones_like(x)])).T
+    rays = unit(np.stack([x * HALF_FRAME, y * HALF_FRAME, -np.ones_like(x)])).T
     pixels = row // _SAMPLES_PER_SIDE * size + column // _SAMPLES_PER_SIDE
     inside = np.hypot(x, y) <= 1
     return pixels[inside], rays[inside].astype(np.float32)
 
 
-def _shade(
+def shade(
     material: Float[np.ndarray, "5 rays"],
     normal: Vectors,
     to_eye: Vectors,
     to_light: Vectors,
     sky: Vectors,
     lit: Float[np.ndarray, " rays"],
+    ambient: float = 1.0,
 ) -> Vectors:
     """Lambert and GGX reflection of one distant light, plus a sky that is brightest overhead."""
     albedo, metallic, roughness = material[:3], material[3], material[4]
     facing = _dot(normal, to_eye)
     sunlight = np.maximum(_dot(normal, to_light), 0) * lit
-    halfway = _unit(to_eye + to_light)
+    halfway = unit(to_eye + to_light)
     alpha_squared = np.square(np.square(roughness))
     lobe = alpha_squared / np.square(np.square(_dot(normal, halfway)) * (alpha_squared - 1) + 1)
     highlight = lobe * sunlight / (4 * np.maximum(np.square(_dot(to_eye, halfway)), 0.05))
 
     mirrored = 2 * facing * normal - to_eye
     horizon = np.clip(0.5 + _dot(mirrored, sky) / (2 * roughness), 0, 1)
-    diffuse = (1 - metallic) * albedo * (0.18 + 0.12 * _dot(normal, sky) + 0.7 * sunlight)
+    skylight = ambient * (0.18 + 0.12 * _dot(normal, sky))
+    diffuse = (1 - metallic) * albedo * (skylight + 0.7 * sunlight)
     specular = (0.04 + metallic * (albedo - 0.04)) * (0.12 + 0.55 * horizon + 0.7 * highlight)
     return np.clip(diffuse + specular, 0, 1) ** (1 / 2.2)
 
@@ -160,5 +162,5 @@ def _dot(a: Vectors, b: Vectors) -> Float[np.ndarray, " rays"]:
     return np.einsum("ij,ij->j", a, b)
 
 
-def _unit(vectors: Vectors) -> Vectors:
+def unit(vectors: Vectors) -> Vectors:
     return vectors / np.sqrt(np.maximum(_dot(vectors, vectors), 1e-20))
