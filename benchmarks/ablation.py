@@ -20,9 +20,9 @@ from ml_collections import ConfigDict
 
 import rlf_jax
 from benchmarks import runs
+from benchmarks.setups import STAGES
 from benchmarks.timing import hardware, race
 from rlf_jax import config as configs
-from rlf_jax.stages import STAGES
 
 Variant = dict[str, Any]
 
@@ -95,7 +95,7 @@ def configured(options: argparse.Namespace, changes: Variant) -> ConfigDict:
 
 def with_the_flows_time(config: ConfigDict, first: pathlib.Path) -> None:
     """Fine-tunes for as long as the first variant's flow and its decoder took together."""
-    flow, base, corrected = (runs.seconds_in(first, stage.name) for stage in STAGES[1:])
+    flow, base, corrected = (runs.seconds_in(first, stage) for stage in [*STAGES][1:])
     config.finetune.steps = round(config.finetune.steps * (flow + corrected) / base)
     config.flow.steps = 1
 
@@ -138,7 +138,7 @@ def row(name: str, folders: tuple[pathlib.Path, ...], split: str) -> list[str]:
     # The seeds share their objects, so averaging them does not shrink this interval.
     interval = 1.96 * np.mean([gain.get("psnr_stderr", np.nan) for gain in gains])
     by_seed = [gain["psnr"] for gain in gains]
-    seconds = np.mean([sum(runs.seconds_in(f, stage.name) for stage in STAGES) for f in folders])
+    seconds = np.mean([sum(runs.seconds_in(f, stage) for stage in STAGES) for f in folders])
     return [
         name,
         *(f"{mean(method, 'psnr'):.2f}" for method in _METHODS),

@@ -1,43 +1,56 @@
-"""PSNR from one, two and four source views, drawn at random from the target's other views.
+"""PSNR and SSIM from one to eight sources, drawn at random from the target's other views.
 
 python -m benchmarks.fusion runs/so2_brdf --split ood
+python -m benchmarks.fusion pretrained --data eth-80/ --split ood
 """
 
 import argparse
 import pathlib
 
-import jax
 import numpy as np
 
 import rlf_jax
 from benchmarks import runs
-from rlf_jax.evaluation import metrics
+from rlf_jax import data
+from rlf_jax.data.pairs import Pairs
+from rlf_jax.data.splits import draw_split
+from rlf_jax.data.views import SPLITS
+from rlf_jax.evaluation import scoring
+from rlf_jax.runs import loading
 
-_COUNTS, _TARGETS, _BATCH = (1, 2, 4), 1024, 128
-
-
-@jax.jit
-def psnr(model: rlf_jax.Model, sources: jax.Array, g: jax.Array, target: jax.Array) -> jax.Array:
-    return metrics.psnr(model.predict_fused(sources, g), target / 255)
+_TARGETS, _BATCH = 1024, 32
+_REFERENCES = ("copy_source", "blend_sources")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workdir", type=pathlib.Path)
-    parser.add_argument("--split", choices=("val", "test", "ood"), default="val")
+    parser.add_argument("workdir")
+    parser.add_argument("--data", help="Other data, split as a default run would split it.")
+    parser.add_argument("--split", choices=SPLITS, default="val")
+    parser.add_argument("--sources", nargs="+", type=int, default=[1, 2, 4])
     options = parser.parse_args()
-    model, split = rlf_jax.load(options.workdir), runs.split_of(options.workdir)
+    model = rlf_jax.load(loading.located(options.workdir))
+    split = (
+        draw_split(data.read_views(options.data, model.image_shape[0]))
+        if options.data
+        else runs.split_of(pathlib.Path(options.workdir))
+    )
+    models = {"decoded": model.replace(detail=None)} | ({"detail": model} if model.detail else {})
     views, orbits, rng = split.views, split.views.orbits, np.random.default_rng(0)
     targets = rng.choice(split.members(options.split), _TARGETS)
     others = (np.setdiff1d(np.flatnonzero(orbits == orbits[t]), t) for t in targets)
-    sources = np.stack([rng.choice(pool, max(_COUNTS), replace=False) for pool in others])
-    g = model.group.relative(views.poses[sources], views.poses[targets][:, None])
-    for count in _COUNTS:
-        found = [
-            psnr(model, views.images[sources[r, :count]], g[r, :count], views.images[targets[r]])
-            for r in np.arange(_TARGETS).reshape(-1, _BATCH)
-        ]
-        print(f"from {count}: {np.mean(found):.2f} dB")
+    sources = np.stack([rng.choice(pool, max(options.sources), replace=False) for pool in others])
+    g = np.asarray(model.group.relative(views.poses[sources], views.poses[targets][:, None]))
+    scorer, names = scoring.Scorer(models, views, _BATCH), [*_REFERENCES, *models]
+
+    rows: list[list[object]] = [["Sources", *names]]
+    for count in options.sources:
+        chosen = slice(count) if count > 1 else 0
+        keys = np.zeros((_TARGETS, 2), np.uint32)
+        table = scorer(Pairs(sources[:, chosen], targets, g[:, chosen], None, keys)).table()
+        cells = {name: f"{row['psnr']:.2f}, {row['ssim']:.3f}" for name, row in table.items()}
+        rows.append([count, *(cells.get(name, "") for name in names)])
+    runs.print_table(rows)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from rlf_jax.training.step import TrainState
 
 Weights = dict[str, Any]  # By stage.
 
-STAGES = {stage.name: stage for stage in stages.STAGES}
+STAGES = {stage.name: stage for stage in stages.used(Settings())}
 
 
 def configured(name: str, changes: Mapping[str, Any] | None = None) -> Settings:
@@ -36,7 +36,7 @@ def batch_size(settings: Settings, part: str) -> int:
 
 
 def model(settings: Settings, weights: Weights) -> Model:
-    return loading.assemble(settings, weights, stages.STAGES[-1])
+    return loading.assemble(settings, weights, STAGES["decoder_flow"])
 
 
 def weight_shapes(settings: Settings) -> Weights:

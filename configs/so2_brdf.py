@@ -26,4 +26,5 @@ def get_config(preset: str = "") -> ConfigDict:
         smoke={"data.render.objects": 40},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224, "data.crop": 224 / 256},
+        sharp=config.sharp("so2") | {"autoencoder.steps": 3000, "detail.steps": 600},
     )

@@ -27,4 +27,12 @@ def get_config(preset: str = "") -> ConfigDict:
         smoke={},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224},
+        sharp=config.sharp("so2")
+        | {
+            "data.image_size": 128,
+            "augment.zoom": 0.1,
+            "fusion.near": 0.7,
+            "autoencoder.steps": 1500,
+            "detail.steps": 2500,
+        },
     )

@@ -29,4 +29,11 @@ def get_config(preset: str = "") -> ConfigDict:
         smoke={"data.render.views": 12},
         paper=config.paper("so3", channels=128, rate=1e-4, batch_size=36, epochs=200)
         | {"data.image_size": 224},
+        sharp=config.sharp("so3")
+        | {
+            "data.image_size": 128,
+            "fusion.near": 0.7,
+            "autoencoder.steps": 1500,
+            "detail.steps": 2500,
+        },
     )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from rlf_jax.evaluation.any_data import evaluate
     from rlf_jax.flow.fitting import fit_corrector
     from rlf_jax.model import Model
-    from rlf_jax.runs.loading import load
+    from rlf_jax.runs.loading import load, pretrained
     from rlf_jax.training.pipeline import train
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "load",
     "networks",
     "pose",
+    "pretrained",
     "symmetry",
     "train",
     "training",
@@ -35,6 +36,7 @@ _HOMES = {
     "evaluate": "evaluation.any_data",
     "fit_corrector": "flow.fitting",
     "load": "runs.loading",
+    "pretrained": "runs.loading",
     "train": "training.pipeline",
 }
 

@@ -1,5 +1,6 @@
 """Encode, act, correct, decode: the one place where they are composed."""
 
+import dataclasses
 import math
 import os
 import warnings
@@ -11,13 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
 
+from rlf_jax import fusion
 from rlf_jax.data import images as image_files
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector
 from rlf_jax.groups import Group
 from rlf_jax.groups.base import Latents
+from rlf_jax.networks import hourglass
 from rlf_jax.networks.autoencoder import Coder
+from rlf_jax.networks.detail import DetailNetwork, composed
 from rlf_jax.networks.own import Own
 
 Images = Float[Array, "... height width colours"]
@@ -48,14 +52,21 @@ class Model(flax.struct.PyTreeNode):
     decoder: Coder | Own = flax.struct.field(pytree_node=False)
     framing: Framing = flax.struct.field(pytree_node=False)
     flow_sees_g: bool = flax.struct.field(pytree_node=False)
+    fusion_powers: Float[Array, " channels"] | None = None  # None if it trained on one source.
+    most_sources: int = flax.struct.field(pytree_node=False, default=1)
+    detail_params: Any = None
+    detail: DetailNetwork | None = flax.struct.field(pytree_node=False, default=None)
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
         return self.encoder.image_shape
 
-    def read_image(self, path: str | os.PathLike[str]) -> Float[np.ndarray, "height width colours"]:
-        """An image file, prepared exactly as the training images were."""
-        return image_files.read_image(path, self.framing, self.image_shape[2]) / np.float32(255)
+    def read_image(
+        self, path: str | os.PathLike[str], size: int | None = None
+    ) -> Float[np.ndarray, "height width colours"]:
+        """An image file, prepared exactly as the training images were, or at another `size`."""
+        framing = dataclasses.replace(self.framing, size=size or self.framing.size)
+        return image_files.read_image(path, framing, self.image_shape[2]) / np.float32(255)
 
     def encode(self, images: ArrayLike) -> Latents:
         """Φ(x)."""
@@ -97,18 +108,65 @@ class Model(flax.struct.PyTreeNode):
         """The latent of the view at g, from the latent of the source: act, then correct."""
         return self.correct(self.group.act(g, z), g)
 
+    def fuse(self, z: ArrayLike, g: ArrayLike) -> Latents:
+        """As `transport`, from sources `[..., views, dim, channels]` with one g for each.
+
+        A model that trained on one source corrects each and averages them. One that trained on
+        several weighs the nearest by their distance from the target, and corrects the result.
+        """
+        if self.fusion_powers is None:
+            return self.transport(z, g).mean(axis=-3)
+        rotated, g = self.group.act(g, z), jnp.asarray(g)
+        g = jnp.broadcast_to(g, (*rotated.shape[:-2], *self.group.identity().shape))
+        angles = fusion.only_nearest(self.group.angle(g), self.most_sources)
+        fused = (fusion.weights(self.fusion_powers, angles)[..., None, :] * rotated).sum(axis=-3)
+        return self.correct(fused, fusion.nearest(g, angles))
+
     def predict(self, images: ArrayLike, g: ArrayLike) -> Images:
-        """The views at g = target_pose · source_pose⁻¹."""
-        return self.decode(self.transport(self.encode(images), g))
+        """The views at g = target_pose · source_pose⁻¹.
+
+        With a detail stage, square images of any size give views of that size.
+        """
+        if self.detail is None:
+            return self.decode(self.transport(self.encode(images), g))
+        views_axis = -1 - self.group.identity().ndim
+        return self.predict_fused(
+            jnp.expand_dims(as_floats(images), -4), jnp.expand_dims(jnp.asarray(g), views_axis)
+        )
 
     def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
-        """One view from several of the same object, by averaging their latents at the target.
+        """One view from several of the same object, by fusing their latents at the target.
 
         `images` is `[..., views, height, width, colours]`, with one g for each view.
         """
         if jnp.ndim(images) < 4:
             raise ValueError(f"expected images [..., views, H, W, C], got {jnp.shape(images)}")
-        return self.decode(self.transport(self.encode(images), g).mean(axis=-3))
+        fitted = sources = as_floats(images)
+        if self.detail is not None and sources.shape[-3] == sources.shape[-2]:
+            fitted = hourglass.resized(sources, self.image_shape[0])
+        return self.sharpen(self.decode(self.fuse(self.encode(fitted), g)), sources, g)
+
+    def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Images:
+        """Decoded views, with the pixels of the sources `[..., views, side, side, colours]`.
+
+        The methods without a detail stage return the decoded views.
+        """
+        if self.detail is None:
+            return decoded
+        sources, batch = as_floats(sources), decoded.shape[:-3]
+        views = sources.shape[-4]
+
+        def rows(x: ArrayLike, shape: tuple[int, ...]) -> Array:
+            return jnp.broadcast_to(x, (*batch, *shape)).reshape(math.prod(batch), *shape)
+
+        g = rows(jnp.asarray(g), (views, *self.group.identity().shape))
+        pictures = rows(decoded, self.image_shape), rows(sources, sources.shape[-4:])
+        material = self.detail.material(self.group, *pictures, g, self.group.angle(g))
+        plans: Any = self.detail.apply(
+            {"params": self.detail_params}, material.at(self.image_shape[0])
+        )
+        sharp = composed(material.at(sources.shape[-2]), plans[-1])
+        return jnp.clip(sharp, 0, 1).reshape(*batch, *sharp.shape[1:])
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
         """What the velocity field is told about g."""

@@ -9,7 +9,7 @@ import filelock
 import jax
 import pytest
 
-from tests.support import TINY, WITH_REPORT, rlf
+from tests.support import SHARP, TINY, WITH_REPORT, rlf
 
 # Compiling outlasts running by far at the tests' sizes, and these make it eight times as quick.
 # They are in the environment, so that a test's subprocesses compute the same bits. The smoke jobs
@@ -81,6 +81,12 @@ def so2_run(shared_folder):
 @pytest.fixture(scope="session")
 def so3_run(shared_folder):
     return _trained_once(shared_folder / "so3_run", "--config=so3_modelnet:smoke")
+
+
+@pytest.fixture(scope="session")
+def sharp_run(shared_folder):
+    """A field latent, several sources and a detail stage."""
+    return _trained_once(shared_folder / "sharp_run", *SHARP, WITH_REPORT)
 
 
 @pytest.fixture

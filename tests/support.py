@@ -15,11 +15,12 @@ import pytest
 from PIL import Image
 
 from rlf_jax import config, main, stages
+from rlf_jax.config.settings import Settings
 from rlf_jax.runs import checkpoints
 from rlf_jax.runs.workdir import Workdir
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
-STAGES = [stage.name for stage in stages.STAGES]
+STAGES = [stage.name for stage in stages.used(Settings())]
 TINY = (
     "--config=so2_brdf:smoke",
     "--config.data.image_size=16",
@@ -31,6 +32,22 @@ TINY = (
     "--config.evaluation.report=False",
     "--config.run.log_steps=1",
     "--config.run.validation_steps=0",
+)
+SHARP = (
+    *TINY,
+    "--config.network.architecture=field",
+    "--config.network.field.cells=8",
+    "--config.network.field.features=4",
+    "--config.network.field.encoder.widths=(8,)",
+    "--config.network.field.decoder.widths=(8,)",
+    "--config.latent.channels=24",
+    "--config.fusion.sources=3",
+    "--config.fusion.near=0.5",
+    "--config.autoencoder.batch_size=4",
+    "--config.flow.batch_size=4",
+    "--config.finetune.batch_size=4",
+    "--config.detail.width=8",
+    "--config.detail.steps=60",
 )
 WITH_REPORT = "--config.evaluation.report=True"
 

@@ -48,7 +48,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    workdir, out = Workdir(values.workdir), _new_folder(values.out)
+    workdir, out = Workdir(stored.model_path(values)), _new_folder(values.out)
     if workdir.is_export() and values.save_predictions and not out:
         raise UserError("an exported file has no folder for predictions; give --out")
     settings = _settings(values, workdir)

@@ -17,8 +17,9 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    out = common.output_path(values.out, (exports.SUFFIX,), stored.model_inputs(values.workdir))
-    trained = loading.read(values.workdir, values.method)
+    path = stored.model_path(values)
+    out = common.output_path(values.out, (exports.SUFFIX,), stored.model_inputs(path))
+    trained = loading.read(path, values.method)
     out.parent.mkdir(parents=True, exist_ok=True)
     exports.write(trained, out)
     print(f"Wrote {out} ({trained.method}, {out.stat().st_size / 1e6:.1f} MB)")

@@ -1,5 +1,6 @@
 """Finds the rotation between two pictures of one object, and prints it as JSON.
 
+    rlf pose --image=a.jpg --target=b.jpg
     rlf pose --workdir=w --image=a.jpg --target=b.jpg
 
 `angle` is in degrees, and `score` runs from -1 to 1. A runner-up that scores nearly as high as
@@ -26,14 +27,14 @@ _CLOSE_SCORE = 0.05
 
 
 def define(values: flags.FlagValues) -> None:
-    stored.define_model_flags(values)
+    stored.define_model_flags(values, required=False)
     flags.DEFINE_string("image", None, "The source picture.", values, required=True)
     flags.DEFINE_string("target", None, "The same object, turned.", values, required=True)
     flags.DEFINE_integer("runners_up", 3, "Further answers, at most.", 0, 15, values)
 
 
 def run(values: flags.FlagValues) -> None:
-    model = loading.load(values.workdir, values.method, **stored.own_parts(values))
+    model = loading.load(stored.model_path(values), values.method, **stored.own_parts(values))
     if not isinstance(model.group, SO2 | SO3):
         raise UserError(f"rlf pose searches SO(2) and SO(3), and this model has {model.group}")
     pictures = np.stack([model.read_image(path) for path in (values.image, values.target)])

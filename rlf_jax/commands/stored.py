@@ -5,18 +5,24 @@ from typing import Any
 
 from absl import flags
 
+from rlf_jax import stages
 from rlf_jax.config import fields, named
+from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import ENTRIES
 
 
-def define_model_flags(values: flags.FlagValues) -> None:
-    flags.DEFINE_string(
-        "workdir", None, "The folder of a run, or an exported file.", values, required=True
-    )
-    flags.DEFINE_string(
-        "method", None, "base, base_finetuned, flow or flow_finetuned; by default the last.", values
-    )
+def define_model_flags(values: flags.FlagValues, required: bool = True) -> None:
+    text = f"The folder of a run, an exported file, or {loading.PRETRAINED}."
+    default = None if required else loading.PRETRAINED
+    flags.DEFINE_string("workdir", default, text, values, required=required)
+    flags.DEFINE_string("method", None, f"{', '.join(stages.methods())}. [The last]", values)
     flags.DEFINE_string("config", None, "The file with the run's own networks or group.", values)
+
+
+def model_path(values: flags.FlagValues) -> str:
+    """Without --workdir, it is the pretrained model even beside a folder of that name."""
+    is_given = values["workdir"].present
+    return loading.located(values.workdir) if is_given else str(loading.PRETRAINED_FILE)
 
 
 def own_parts(values: flags.FlagValues) -> dict[str, Any]:

@@ -1,6 +1,7 @@
-"""Shows the object in a picture from other sides: a turn as a GIF, an MP4 or frames, or one view.
+"""Shows an object from other sides: a turn as a GIF, an MP4 or frames, or one view.
 
-    rlf synthesize --workdir=w --image=mug.jpg --out=mug.gif
+    rlf synthesize --image=mug.jpg --out=mug.gif
+    rlf synthesize --data=mug_photos/ --out=mug.gif
     rlf synthesize --workdir=w --image=mug.jpg --frames=120 --out=mug.mp4
     rlf synthesize --workdir=w --image=mug.jpg --out=frames/
     rlf synthesize --workdir=w --image=mug.jpg --angle=90 --out=side.png
@@ -10,10 +11,11 @@
         --image=back.jpg --source_azimuth=180 --out=fused.gif
 
 All angles are in degrees. Several pictures are fused, and --angle counts from the first.
-A turn stays within the viewpoints that training covered.
+A turn stays within the viewpoints that training covered. Without --workdir, the model is the
+pretrained one.
 """
 
-import logging
+import dataclasses
 import math
 import pathlib
 from collections.abc import Iterator
@@ -24,22 +26,23 @@ from absl import flags
 from PIL import Image
 
 from rlf_jax import limits
-from rlf_jax.commands import common, frames, stored, viewpoints
+from rlf_jax.commands import common, frames, sources, stored, viewpoints
 from rlf_jax.data import images
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import foreign
 from rlf_jax.model import Model
 from rlf_jax.runs import coverage, loading
 
-_FRAMES_AT_ONCE = 36
-_USUAL_VIDEO_SIDE = 256  # Video blurs colour over two pixels, and players refuse tiny frames.
+_FRAMES_AT_ONCE, _PIXELS_AT_ONCE = 36, 12 * 256**2
+_USUAL_SIDE = 256  # Video blurs colour over two pixels, and players refuse tiny frames.
 
 
 def define(values: flags.FlagValues) -> None:
-    stored.define_model_flags(values)
-    flags.DEFINE_multi_string(
-        "image", None, "A source picture; it may be repeated.", values, required=True
-    )
+    stored.define_model_flags(values, required=False)
+    flags.DEFINE_multi_string("image", [], "A source picture; it may be repeated.", values)
+    flags.DEFINE_string("data", None, "All of an object's photographs, in any format.", values)
+    flags.DEFINE_string("object", None, "Which object, if --data has several.", values)
+    flags.DEFINE_float("sweep", 360, "Degrees that a turntable folder covers.", 1, 360, values)
+    flags.DEFINE_bool("clockwise", False, "Its camera goes clockwise, seen from above.", values)
     flags.DEFINE_string(
         "out", None, "A .gif, .mp4 or folder/ for a turn; a .png for a view.", values, required=True
     )
@@ -54,30 +57,31 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_integer(
         "scale", None, "Enlarges the output this many times. [1; an MP4 to 256 px]", 1, 16, values
     )
+    flags.DEFINE_integer(
+        "size", None, "Pixels a side, with a detail stage. [256]", 8, limits.IMAGE_SIZE, values
+    )
     flags.DEFINE_bool("smooth", True, "Enlarge smoothly; --nosmooth shows the pixels.", values)
 
 
 def run(values: flags.FlagValues) -> None:
+    sources.check_flags(values)
     kind, out = _output(values)
-    count, azimuths = len(values.image), len(values.source_azimuth) or 1
-    if azimuths != count or len(values.source_elevation) not in (0, 1, count):
-        raise UserError(
-            "give one --source_azimuth for each --image, and --source_elevation once or for each"
-        )
-
-    trained = loading.read(values.workdir, values.method)
-    covered = coverage.stored(trained.sweep, trained.elevations, values.workdir)
-    model = loading.rebuilt(trained, values.workdir, stored.own_parts(values))
-    sources = np.stack([model.read_image(path) for path in values.image])
-    g = viewpoints.elements(values, model.group, covered, is_turn=kind != "view")
-    size = model.framing.size
-    side = size * (values.scale or (math.ceil(_USUAL_VIDEO_SIDE / size) if kind == "mp4" else 1))
+    path = stored.model_path(values)
+    trained = loading.read(path, values.method)
+    covered = coverage.stored(trained.sweep, trained.elevations, path)
+    model = loading.rebuilt(trained, path, stored.own_parts(values))
+    size = _size(values, model)
+    given = sources.read(
+        values, dataclasses.replace(model.framing, size=size), model.image_shape[2]
+    )
+    g = viewpoints.elements(values, model.group, covered, kind != "view", given.poses)
+    side = size * (values.scale or (math.ceil(_USUAL_SIDE / size) if kind == "mp4" else 1))
     pixels = len(g) * side**2
     limits.check(pixels, limits.GIF_PIXELS, "with this --frames and --scale, the number of pixels")
 
-    _warn_of_foreign(model, sources, values.image, trained.foreign_below)
+    sources.warn_of_foreign(model, given, trained.foreign_below)
     resampling = Image.Resampling.BICUBIC if values.smooth else Image.Resampling.NEAREST
-    pictures = (view.resize((side, side), resampling) for view in _predicted(model, sources, g))
+    pictures = (view.resize((side, side), resampling) for view in _predicted(model, given, g))
     if kind == "mp4":
         limits.check(side, limits.MP4_SIDE, "with this --scale, the side of the video in pixels")
         frames.write_mp4(pictures, len(g), side, out)
@@ -90,11 +94,19 @@ def run(values: flags.FlagValues) -> None:
     print(f"Wrote {len(g)} frames to {out}" if kind == "folder" else f"Wrote {out}")
 
 
+def _size(values: flags.FlagValues, model: Model) -> int:
+    if model.detail is not None:
+        return values.size or max(_USUAL_SIDE, model.framing.size)
+    if values.size:
+        raise UserError("--size needs a model with a detail stage; enlarge this one with --scale")
+    return model.framing.size
+
+
 def _output(values: flags.FlagValues) -> tuple[str, pathlib.Path]:
     """What is to be written (`view`, or a turn as `gif`, `mp4` or `folder`), and where."""
     if values.angle is not None and values.azimuth is not None:
         raise UserError("give --angle or --azimuth, not both")
-    inputs = [*values.image, *stored.model_inputs(values.workdir)]
+    inputs = [*(values.image or [values.data]), *stored.model_inputs(stored.model_path(values))]
     if frames.names_a_folder(values.out):
         kind, out = "folder", frames.empty_folder(values.out, inputs)
     else:
@@ -109,22 +121,15 @@ def _output(values: flags.FlagValues) -> tuple[str, pathlib.Path]:
     return kind, out
 
 
-def _warn_of_foreign(
-    model: Model, sources: np.ndarray, names: list[str], least: float | None
-) -> None:
-    if least is None:
-        return
-    for name, psnr in zip(names, foreign.reconstruction_psnr(model, sources).tolist(), strict=True):
-        if psnr < least:
-            logging.getLogger(__name__).warning(
-                "%s is unlike the pictures that this model knows, so expect a poor result: it is "
-                "reconstructed at %.1f dB, and those at over %.1f dB",
-                *(name, psnr, least),
-            )
-
-
-def _predicted(model: Model, sources: np.ndarray, g: np.ndarray) -> Iterator[Image.Image]:
-    predict = jax.jit(Model.predict_fused)
-    for start in range(0, len(g), _FRAMES_AT_ONCE):
-        views = predict(model, sources, g[start : start + _FRAMES_AT_ONCE])
-        yield from map(images.to_pillow, np.asarray(views))
+def _predicted(model: Model, given: sources.Sources, g: np.ndarray) -> Iterator[Image.Image]:
+    """From all of the single files, or from each frame's nearest views of a dataset."""
+    predict, pictures = jax.jit(Model.predict_fused), given.pictures
+    nearest = np.asarray(jax.jit(model.group.angle)(g)).argsort()[:, : max(2, model.most_sources)]
+    size = int(np.clip(_PIXELS_AT_ONCE // pictures.shape[1] ** 2, 1, min(len(g), _FRAMES_AT_ONCE)))
+    for start in range(0, len(g), size):
+        rows = np.minimum(np.arange(start, start + size), len(g) - 1)  # One size compiles once.
+        if given.poses is None:
+            views = predict(model, pictures, g[rows])
+        else:
+            views = predict(model, pictures[nearest[rows]], g[rows[:, None], nearest[rows]])
+        yield from map(images.to_pillow, np.asarray(views)[: len(g) - start])

@@ -9,7 +9,8 @@ from jaxtyping import Float
 
 from rlf_jax.data import poses
 from rlf_jax.errors import UserError
-from rlf_jax.groups import SO3, Group
+from rlf_jax.groups import SO2, SO3, Group, names
+from rlf_jax.runs import coverage
 from rlf_jax.runs.coverage import Coverage, Span
 
 _SO3_FLAGS = ("azimuth", "elevation", "source_elevation")
@@ -25,26 +26,54 @@ class _Angles(NamedTuple):
 
 
 def elements(
-    values: flags.FlagValues, group: Group, covered: Coverage, is_turn: bool
+    values: flags.FlagValues,
+    group: Group,
+    covered: Coverage,
+    is_turn: bool,
+    photographed: np.ndarray | None = None,
 ) -> Float[np.ndarray, "targets sources ..."]:
-    """g for each target and each source."""
+    """g for each target and each source. A dataset's poses take the place of the source flags."""
+    azimuths, elevations, cameras = values.source_azimuth, values.source_elevation, None
+    if photographed is not None:
+        azimuths, cameras, arc = _placed(photographed, group, values)
+        covered = covered._replace(azimuths=arc or covered.azimuths)
     if isinstance(group, SO3):
-        azimuths = _azimuths(values, covered.azimuths, is_turn)
-        elevations = _elevations(values, covered.elevations, is_turn)
-        sources, targets = map(poses.from_camera_degrees, azimuths, elevations)
-        return np.asarray(group.relative(sources, targets[:, None]))
+        if cameras is not None:
+            elevations = [np.median(poses.camera_degrees(cameras)[1])]
+        around = _azimuths(values, azimuths, covered.azimuths, is_turn)
+        above = _elevations(values, elevations, covered.elevations, is_turn)
+        sources, targets = map(poses.from_camera_degrees, around, above)
+        return np.asarray(group.relative(sources if cameras is None else cameras, targets[:, None]))
     if given := [name for name in _SO3_FLAGS if values[name].present]:
         raise UserError(f"--{given[0]} needs an SO(3) model; with this one, use --angle")
-    sources, targets = _azimuths(values, covered.azimuths, is_turn)
+    sources, targets = _azimuths(values, azimuths, covered.azimuths, is_turn)
     try:
         return np.asarray(group.turn(group.identity(), np.radians(targets[:, None] - sources)))
     except NotImplementedError as error:
         raise UserError(f"{error}; call Model.predict with its elements") from error
 
 
-def _azimuths(values: flags.FlagValues, covered: Span | None, is_turn: bool) -> _Angles:
-    sources = np.array(values.source_azimuth or [_usual(_USUAL_AZIMUTH, covered)])
-    if covered and not values.source_azimuth:
+def _placed(
+    photographed: np.ndarray, group: Group, values: flags.FlagValues
+) -> tuple[list[float], poses.Rotations | None, Span | None]:
+    """A dataset's azimuths, its cameras if it has any, and its arc if it has a gap."""
+    kind = names.for_shape(photographed.shape[1:])
+    if kind == "so2" and isinstance(group, SO2 | SO3):
+        azimuths = np.degrees(photographed.astype(float))
+        return azimuths.tolist(), None, coverage.arc(azimuths)
+    if kind != "so3" or not isinstance(group, SO3):
+        raise UserError(f"{values.data} has {kind} poses, which a model of {group} cannot take")
+    if values.source_elevation:
+        raise UserError(f"{values.data} has its own elevations, so give no --source_elevation")
+    cameras = coverage.levelled(photographed)
+    return poses.camera_degrees(cameras)[0].tolist(), cameras, coverage.of_cameras(cameras).azimuths
+
+
+def _azimuths(
+    values: flags.FlagValues, given: list[float], covered: Span | None, is_turn: bool
+) -> _Angles:
+    sources = np.array(given or [_usual(_USUAL_AZIMUTH, covered)])
+    if covered and not given:
         _log.info("Taking the source at %.4g° azimuth (--source_azimuth)", sources[0])
     if not is_turn:
         target = sources[0] + (values.angle or 0) if values.azimuth is None else values.azimuth
@@ -57,9 +86,11 @@ def _azimuths(values: flags.FlagValues, covered: Span | None, is_turn: bool) -> 
     return _Angles(sources, np.linspace(covered.first, covered.last, values.frames))
 
 
-def _elevations(values: flags.FlagValues, covered: Span | None, is_turn: bool) -> _Angles:
-    sources = np.array(values.source_elevation or [_usual(_USUAL_ELEVATION, covered)])
-    if not values.source_elevation:
+def _elevations(
+    values: flags.FlagValues, given: list[float], covered: Span | None, is_turn: bool
+) -> _Angles:
+    sources = np.array(given or [_usual(_USUAL_ELEVATION, covered)])
+    if not given:
         _log.info("Taking the source at %.4g° elevation (--source_elevation)", sources[0])
     target = sources[0] if values.elevation is None else values.elevation
     if is_turn and covered and not covered.holds(target):

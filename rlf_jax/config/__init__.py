@@ -2,6 +2,6 @@
 
 from rlf_jax.config.defaults import defaults
 from rlf_jax.config.files import named
-from rlf_jax.config.presets import paper, preset
+from rlf_jax.config.presets import paper, preset, sharp
 
-__all__ = ["defaults", "named", "paper", "preset"]
+__all__ = ["defaults", "named", "paper", "preset", "sharp"]

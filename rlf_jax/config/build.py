@@ -15,11 +15,13 @@ from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector, Scales
 from rlf_jax.groups import Group, names
 from rlf_jax.model import Model, PixelScales
-from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
+from rlf_jax.networks import field, patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
+from rlf_jax.networks.detail import DetailNetwork
 from rlf_jax.networks.own import Own
 
 AUTOENCODERS: dict[str, dict[str, Any]] = {
     "patch_mlp": {"encoder": patch_mlp.PatchEncoder, "decoder": patch_mlp.PatchDecoder},
+    "field": {"encoder": field.FieldEncoder, "decoder": field.FieldDecoder},
     "group_conv": {"encoder": ring_encoder.RingEncoder, "decoder": patch_mlp.PatchDecoder},
     "plain_conv": {"encoder": plain_conv.PlainConvEncoder, "decoder": plain_conv.PlainConvDecoder},
     "unet": {"encoder": unet.UNetEncoder, "decoder": unet.UNetDecoder},
@@ -90,6 +92,8 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
             return Own(module, **ends)
         sizes = _sizes(settings.network)
         by_side = {name: sizes.pop(name, {}) for name in ("encoder", "decoder")}
+        if settings.network.architecture == "field":
+            sizes |= {"group": acting, "elevation": settings.latent.elevation}
         kind = AUTOENCODERS[settings.network.architecture][side]
         return kind(**_computing(settings), **ends, **sizes, **by_side[side])
 
@@ -103,6 +107,8 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
         decoder=half("decoder"),
         framing=framing(fields.image_size, fields.crop, fields.background),
         flow_sees_g=settings.flow.sees_g,
+        most_sources=settings.fusion.sources,
+        fusion_powers=jnp.zeros(settings.latent.channels) if settings.fusion.sources > 1 else None,
     )
 
 
@@ -118,6 +124,11 @@ def corrector(settings: Settings, scales: Scales) -> Corrector:
         solver=settings.flow.solver,
         sees_start=settings.flow.sees_start,
     )
+
+
+def detail(settings: Settings) -> DetailNetwork:
+    sizes: dict[str, Any] = {"width": settings.detail.width, "elevation": settings.latent.elevation}
+    return DetailNetwork(**_computing(settings), **sizes)
 
 
 def _own(settings: Settings, part: str) -> Any:

@@ -35,7 +35,8 @@ _CHOICES = {
     "flow.objective": ("matching", "regression"),
     "flow.solver": tuple(flow.SOLVERS),
     "run.dtype": ("float32", "bfloat16"),
-    **{f"{stage}.schedule": ("decay", "constant") for stage in ("autoencoder", "flow", "finetune")},
+    **{f"{section}.schedule": ("decay", "constant") for section in sizes.SCHEDULES},
+    **{f"{section}.optimizer": ("adamw", "muon") for section in sizes.SCHEDULES},
 }
 
 Rule = tuple[Callable[[float], bool], str]
@@ -61,8 +62,10 @@ _RULES: dict[str, Rule] = {
     "max_degree": (lambda x: 1 <= x <= LARGEST_DEGREE, f"from 1 to {LARGEST_DEGREE}"),
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
     "background": (lambda x: 0 <= x <= 1, "from 0 to 1"),
+    "near": (lambda x: 0 <= x <= 1, "from 0 to 1"),
+    "elevation": (lambda x: -90 <= x <= 90, "from -90 to 90"),
     "sweep": (lambda x: 0 < x <= 360, "above 0 and at most 360"),
-    "period": _NOT_NEGATIVE,
+    **dict.fromkeys(("period", "log_above"), _NOT_NEGATIVE),
     **dict.fromkeys(("views", "frames"), (lambda x: x >= 2, "2 or more")),
 }
 
@@ -115,12 +118,15 @@ def checked(settings: Settings) -> Settings:
     if settings.init_from and settings.start_from:
         raise UserError("give init_from, which keeps an autoencoder, or start_from, not both")
     _check_networks(settings)
+    _check_geometry(settings)
     sizes.check_products(settings)
     return settings
 
 
 def schedules(settings: Settings) -> dict[str, Schedule]:
-    return {name: plan for name, plan in vars(settings).items() if isinstance(plan, Schedule)}
+    """Of the stages that this run has."""
+    used = (name for name in sizes.SCHEDULES if name != "detail" or settings.has_detail)
+    return {name: getattr(settings, name) for name in used}
 
 
 def with_steps(settings: Settings, training_views: int) -> Settings:
@@ -157,7 +163,7 @@ def _check_networks(settings: Settings) -> None:
     chosen = getattr(settings.network, name)
     chosen = chosen["decoder"] if name == "group_conv" else chosen
     stride = chosen.get("patch") or 2 ** (len(chosen["widths"]) - (name == "unet"))
-    if size % stride and (own.encoder is None or own.decoder is None):
+    if name != "field" and size % stride and (own.encoder is None or own.decoder is None):
         raise UserError(
             f"data.image_size must be a multiple of {stride} for the {name} autoencoder, got {size}"
         )
@@ -169,3 +175,27 @@ def _check_networks(settings: Settings) -> None:
     for part in (vit["encoder"], vit["decoder"], settings.velocity.transformer):
         if 2 * (heads := part["heads"]) > part["width"]:  # Heads of size 1 crash XLA in bfloat16.
             raise UserError(f"a transformer of width {part['width']} cannot have {heads} heads")
+
+
+def _check_geometry(settings: Settings) -> None:
+    """For the parts that take the group to turn an object in front of a camera."""
+    field, is_field = settings.network.field, settings.network.architecture == "field"
+    users = {
+        "network.architecture=field": is_field,
+        "the detail stage": settings.has_detail,
+        "fusion.near": settings.fusion.near,
+    }
+    is_turn = settings.own.group is None and settings.latent.group in ("so2", "so3")
+    if not is_turn and (used := [name for name, is_used in users.items() if is_used]):
+        raise UserError(f"{used[0]} needs latent.group to be so2 or so3")
+    if not is_field:
+        return
+    channels, features = settings.latent.channels, field["features"]
+    if channels % features or not 4 <= features <= channels // 2:
+        raise UserError(
+            "latent.channels must be two or more times network.field.features, which must be 4 or "
+            f"more; got {channels} and {features}"
+        )
+    stride = max(4, *(2 ** (len(field[side]["widths"]) - 1) for side in ("encoder", "decoder")))
+    if field["cells"] % stride:
+        raise UserError(f"network.field.cells must be a multiple of {stride}, got {field['cells']}")

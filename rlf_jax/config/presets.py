@@ -1,4 +1,4 @@
-"""What the `:smoke` and `:paper` presets of all configs have in common."""
+"""What the `:smoke`, `:paper` and `:sharp` presets of all configs have in common."""
 
 from typing import Any
 
@@ -63,11 +63,44 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
     return fields
 
 
-def preset(name: str, base: Fields, *, smoke: Fields, paper: Fields) -> ConfigDict:
+def sharp(group: str) -> Fields:
+    """A field latent that trains on up to eight sources, and a detail stage."""
+    fields: Fields = {
+        "augment.mirror": True,
+        "latent.max_degree": 12,
+        "latent.channels": 56 if group == "so3" else 264,
+        "fusion.sources": 8,
+        "network.architecture": "field",
+        "velocity.mlp.width": 16,
+        "loss.equivariance_weight": 0.0,
+        "loss.log_above": 3e-3,
+        "autoencoder.optimizer": "muon",
+        "autoencoder.learning_rate": 1.5e-3,
+        "flow.steps": 100,
+        "finetune.optimizer": "muon",
+        "finetune.learning_rate": 2e-4,
+        "finetune.steps": 200,
+        "evaluation.batch_size": 32,
+        "evaluation.pairs": 500,
+    }
+    for stage in ("autoencoder", "flow", "finetune"):
+        fields |= {f"{stage}.batch_size": 2, f"{stage}.weight_decay": 0.05}
+    return fields
+
+
+def preset(
+    name: str,
+    base: Fields,
+    *,
+    smoke: Fields,
+    paper: Fields | None = None,
+    sharp: Fields | None = None,
+) -> ConfigDict:
     """The defaults, then `base`, then the named preset. Fields go by their dotted names."""
-    presets = {"": {}, "default": {}, "smoke": SMOKE | smoke, "paper": paper}
-    if name not in presets:
-        raise UserError(f"there is no preset {name!r}; use :smoke, :paper or none")
+    given = {"smoke": SMOKE | smoke, "paper": paper, "sharp": sharp}
+    presets = {key: fields for key, fields in given.items() if fields is not None}
+    if name not in ("", "default", *presets):
+        raise UserError(f"there is no preset {name!r}; use :{', :'.join(presets)} or none")
     config = defaults()
-    config.update_from_flattened_dict(base | presets[name])
+    config.update_from_flattened_dict(base | presets.get(name, {}))
     return config

@@ -45,6 +45,14 @@ class Latent:
     group: str = "so2"
     max_degree: int = 8
     channels: int = 32
+    elevation: float = 30.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Fusion:
+    sources: int = 1
+    near: float = 0.0
+    weighted: bool = True
 
 
 def _sizes(**sizes: Any) -> Any:
@@ -62,6 +70,13 @@ class Network:
         shortcut=False,
         encoder={"width": 256, "depth": 3},
         decoder={"width": 256, "depth": 3},
+    )
+    field: FrozenDict = _sizes(
+        cells=16,
+        patch=2,
+        features=8,
+        encoder={"widths": (32, 64, 96), "blocks": 2},
+        decoder={"widths": (32, 64), "blocks": 1},
     )
     group_conv: FrozenDict = _sizes(
         encoder={"rotations": 8, "features": 4},
@@ -105,6 +120,7 @@ class Loss:
     clipped: bool = True
     edge_weight: float = 0.3
     ssim_weight: float = 0.0
+    log_above: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +131,7 @@ class Schedule:
     epochs: float = 0.0  # Counts only where steps is 0.
     weight_decay: float = 0.05
     schedule: str = "decay"
+    optimizer: str = "adamw"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,6 +142,11 @@ class Flow(Schedule):
     sigma: float = 0.0
     solver: str = "euler"
     solver_steps: int = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Detail(Schedule):
+    width: int = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -163,6 +185,7 @@ class Settings:
     data: Data = Data()
     augment: Augmentation = Augmentation()
     latent: Latent = Latent()
+    fusion: Fusion = Fusion()
     network: Network = Network()
     velocity: Velocity = Velocity()
     own: OwnParts = OwnParts()
@@ -170,9 +193,14 @@ class Settings:
     autoencoder: Schedule = Schedule(steps=8000, batch_size=32, learning_rate=1e-3)
     flow: Flow = Flow(steps=2000, batch_size=64, learning_rate=1e-3)
     finetune: Schedule = Schedule(steps=800, batch_size=32, learning_rate=1e-4)
+    detail: Detail = Detail(steps=0, batch_size=2, learning_rate=1.5e-3, optimizer="muon")
     evaluation: Evaluation = Evaluation()
     cache: Caching = Caching()
     run: Running = Running()
+
+    @property
+    def has_detail(self) -> bool:
+        return bool(self.detail.steps or self.detail.epochs)
 
     def fields(self) -> dict[str, Any]:
         """The values by dotted name, as they are stored."""

@@ -5,6 +5,7 @@ from typing import Any
 from rlf_jax import limits
 from rlf_jax.config.settings import Settings
 
+SCHEDULES = ("autoencoder", "flow", "finetune", "detail")
 _WIDTHS = ("width", "widths", "features", "channels", "hidden", "heads", "head_size")
 # By the last part of a field's name.
 _LIMITS = {
@@ -15,6 +16,8 @@ _LIMITS = {
     "objects": limits.RENDERED_OBJECTS,
     "views": limits.RENDERED_VIEWS,
     "frames": limits.VIDEO_FRAMES,
+    "sources": limits.TRAINING_SOURCES,
+    "cells": limits.FIELD_CELLS,
     "pairs": limits.PAIRS,
     "solver_steps": limits.SOLVER_STEPS,
 }
@@ -30,6 +33,6 @@ def check_field(name: str, value: Any) -> None:
 
 def check_products(settings: Settings) -> None:
     """Sizes that are each within their limit can still multiply past all memory."""
-    for section in ("autoencoder", "flow", "finetune", "evaluation"):
+    for section in (*SCHEDULES, "evaluation"):
         pixels = getattr(settings, section).batch_size * settings.data.image_size**2
         limits.check(pixels, limits.BATCH_PIXELS, f"{section}.batch_size x data.image_size²")

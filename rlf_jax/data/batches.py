@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray, Scalar, Shaped, UInt32
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar, Shaped, UInt32
 
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.views import Views
@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     """Pairs of views; axis 1 is source, then target. Every field has one row for each pair.
 
     A row may have several sources before its target, and then `g` is `[pairs, sources, ...]`.
+    In training, `offered` then says which of the row's views each of them is predicted from.
     `latents` is there where a frozen encoder's output was cached, and then `images` may not be.
     """
 
@@ -29,6 +30,7 @@ class Batch(NamedTuple):
     turns: Float[Array | np.ndarray, "pairs 2"] | None = None
     latents: Float[Array | np.ndarray, "pairs views dim channels"] | None = None
     poses: Shaped[Array | np.ndarray, "pairs views ..."] | None = None
+    offered: Bool[Array | np.ndarray, "pairs targets sources"] | None = None
 
     def row_keys(self, purpose: int) -> PRNGKeyArray:
         """A key for each row, so that no result depends on how rows are shared among devices."""
@@ -58,7 +60,7 @@ def gather(views: Views, pairs: Pairs) -> Batch:
     """Reads the uint8 images of the pairs, on the host."""
     poses = views.poses[pairs.indices] if pairs.turns is None else pairs.turns
     images = np.asarray(views.images[pairs.indices])
-    return Batch(images, pairs.g, pairs.keys, pairs.turns, poses=poses)
+    return Batch(images, pairs.g, pairs.keys, pairs.turns, poses=poses, offered=pairs.offered)
 
 
 def prepare(

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, UInt32
+from jaxtyping import Bool, Float, Int, UInt32
 
 from rlf_jax import limits
+from rlf_jax.data import poses
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
+
+_UNROTATED = 0.03  # The share of views that are their own source, so that the decoder meets those.
 
 
 class Pairs(NamedTuple):
@@ -18,7 +21,7 @@ class Pairs(NamedTuple):
 
     `turns` holds the two angles that an in-plane picture is turned by, and `keys` seeds
     whatever else is random about a row. With several sources, `source` and `g` have a second axis
-    for them.
+    for them, and in training `offered` says which of a row's views each is predicted from.
     """
 
     source: Int[np.ndarray, "pairs ..."]
@@ -26,6 +29,7 @@ class Pairs(NamedTuple):
     g: Float[np.ndarray, "pairs ..."]
     turns: Float[np.ndarray, "pairs 2"] | None
     keys: UInt32[np.ndarray, "pairs 2"]
+    offered: Bool[np.ndarray, "pairs targets sources"] | None = None
 
     @property
     def indices(self) -> Int[np.ndarray, "pairs views"]:
@@ -51,6 +55,43 @@ class PairSampler:
         source = rng.integers(len(self.members), size=count)
         target = self._orbit_start[source] + rng.integers(self._orbit_size[source])
         return _pairs(self._views, self._group, self.members[source], self.members[target], rng)
+
+
+class SourcesSampler(PairSampler):
+    """Draws `sources + 1` views of an orbit, and offers each of them some of the others.
+
+    A share `near` of the rows are a view's nearest, and that share of the views is offered all
+    the others. The rest get one to `sources` of them, with the logarithm of that number uniform.
+    """
+
+    def __init__(self, split: Split, group: Group, sources: int, near: float) -> None:
+        if split.views.in_plane:
+            raise UserError("pictures that are turned in the plane take no fusion.sources above 1")
+        super().__init__(split, group)
+        self._size, self._near = sources + 1, near
+
+    def draw(self, rng: np.random.Generator, count: int) -> Pairs:
+        rows = np.stack(
+            [self._row(rng, first) for first in rng.integers(len(self.members), size=count)]
+        )
+        shape = count, self._size, 1
+        counts = (self._size ** rng.random(shape)).astype(int)
+        counts[rng.random(shape) < self._near] = self._size
+        # A short orbit repeats its views, and a view's own copy is no source for it.
+        is_itself = rows[:, :, None] == rows[:, None]
+        ranks = (rng.random(is_itself.shape) + is_itself).argsort().argsort()
+        offered = np.where(rng.random(shape) < _UNROTATED, is_itself, (ranks < counts) & ~is_itself)
+        pairs = _pairs(self._views, self._group, rows[:, :-1], rows[:, -1], rng)
+        return pairs._replace(offered=offered)
+
+    def _row(self, rng: np.random.Generator, first: int) -> Int[np.ndarray, " views"]:
+        start = self._orbit_start[first]
+        orbit = rng.permutation(self.members[start : start + self._orbit_size[first]])
+        if rng.random() < self._near:
+            orbit = orbit[
+                poses.nearest_first(self._views.poses[orbit], self._views.poses[orbit[0]])
+            ]
+        return np.resize(orbit, self._size)
 
 
 def evaluation_pairs(split: Split, group: Group, name: str, limit: int, seed: int) -> Pairs:

@@ -1,7 +1,7 @@
 """Poses on the host, in float64, so that a dataset reads the same on any device."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
 from rlf_jax.errors import UserError
@@ -69,3 +69,9 @@ def camera_degrees(poses: Rotations) -> tuple[np.ndarray, np.ndarray]:
     """The azimuth and the elevation of the cameras."""
     x, y, z = np.moveaxis(poses[..., 2, :], -1, 0)
     return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def nearest_first(candidates: np.ndarray, pose: np.ndarray) -> Int[np.ndarray, " candidates"]:
+    """Their order by the angle from a pose, for SO(2) or SO(3)."""
+    closeness = (candidates * pose[None]).sum((1, 2)) if pose.ndim else np.cos(candidates - pose)
+    return np.argsort(-closeness, kind="stable")

@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from rlf_jax.evaluation import metrics
 from rlf_jax.model import Images, Model
+from rlf_jax.networks.hourglass import resized
 
 _PERCENTILE, _MARGIN_DB = 1, 2.0
 _ROW = "target_latent"
@@ -23,9 +24,10 @@ def thresholds(per_pair: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, fl
 
 
 def threshold_of(method: str, by_row: Mapping[str, float]) -> float:
-    return float(by_row[_ROW + "_finetuned" * method.endswith("_finetuned")])
+    return float(by_row[_ROW + "_finetuned" * (method not in ("base", "flow"))])
 
 
 @jax.jit
 def reconstruction_psnr(model: Model, images: Images) -> Float[Array, "..."]:
+    images = resized(images, model.image_shape[0])
     return metrics.psnr(model.decode(model.encode(images)), images)

@@ -128,9 +128,12 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     base, images = first(models), jnp.asarray(batches.prepare(batch).images)
     group, z = base.group, base.encode(images)
     g = batch.g[:, None] if images.shape[1] == 2 else batch.g
-    rotated, angles = group.act(g, z[:, :-1]), group.angle(g)
-    latents = {name: model.correct(rotated, g).mean(axis=1) for name, model in models.items()}
-    pictures = {name: model.decode(latents[name]) for name, model in models.items()}
+    angles = group.angle(g)
+    latents = {name: model.fuse(z[:, :-1], g) for name, model in models.items()}
+    pictures = {
+        name: model.sharpen(model.decode(latents[name]), images[:, :-1], g)
+        for name, model in models.items()
+    }
     pictures |= {
         "copy_source": images[jnp.arange(len(images)), angles.argmin(axis=1)],
         "mean_image": jnp.broadcast_to(base.pixels.mean, images[:, 0].shape),
@@ -140,7 +143,7 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     if "flow_finetuned" in models and len(models) > 1:
         pictures["target_latent_finetuned"] = models["flow_finetuned"].decode(z[:, -1])
     shared = {latent_of(models[name]): latents[name] for name in sorted(models, reverse=True)}
-    shared |= {"base": rotated.mean(axis=1), "target": z[:, -1]}
+    shared |= {"base": base.replace(corrector=None).fuse(z[:, :-1], g), "target": z[:, -1]}
     return pictures, shared | latents, angles.min(axis=1)
 
 

@@ -12,6 +12,7 @@ from etils import epath
 from matplotlib.figure import Figure
 
 from rlf_jax import files, stages
+from rlf_jax.config.settings import Settings
 from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.results import Results
 from rlf_jax.groups import RotationGroup
@@ -57,7 +58,7 @@ def write(folder: epath.Path, results: Results, run: Workdir) -> None:
     ]
     hardest, turns, worst = names[0] if names else None, [], []
     with matplotlib.rc_context(_STYLE):
-        plots = {"training_curves": figures.training_curves(_losses(run))}
+        plots = {"training_curves": figures.training_curves(_losses(run, results.settings))}
         if hardest:
             plots |= _closer_look(results, hardest)
             worst = _grid(saved / f"worst_{hardest}.png", examples.worst(results, hardest), rows)
@@ -79,9 +80,9 @@ def write(folder: epath.Path, results: Results, run: Workdir) -> None:
     files.write_text(folder / REPORT, page)
 
 
-def _losses(run: Workdir) -> dict[str, dict[str, dict[int, float]]]:
+def _losses(run: Workdir, settings: Settings) -> dict[str, dict[str, dict[int, float]]]:
     losses: dict[str, dict[str, dict[int, float]]] = {}
-    for stage in stages.STAGES:
+    for stage in stages.used(settings):
         curve = logs.read_scalars(run.logs(stage.name)).get("loss", {})
         losses.setdefault(stage.section, {})[stage.method] = curve
     return losses

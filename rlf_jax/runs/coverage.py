@@ -40,14 +40,21 @@ def of_training(split: Split) -> Coverage:
     views = split.views
     if views.group_name != "so3":
         return Coverage(Span(*views.sweep_degrees) if views.sweep_degrees else None, None)
-    trained = views.poses[split.members("train")].astype(float)
-    # The vertical of an orbit is the one that the cameras were held level about.
-    if abs(trained[:, 0, 2]).mean() > _LEVEL:
-        trained = trained @ cameras.levelling(trained).T
-    azimuths, elevations = poses.camera_degrees(trained)
+    return of_cameras(levelled(views.poses[split.members("train")]))
+
+
+def levelled(rotations: poses.Rotations) -> poses.Rotations:
+    """The vertical of an orbit is the one that the cameras were held level about."""
+    rotations = rotations.astype(float)
+    is_level = abs(rotations[:, 0, 2]).mean() <= _LEVEL
+    return rotations if is_level else rotations @ cameras.levelling(rotations).T
+
+
+def of_cameras(level: poses.Rotations) -> Coverage:
+    azimuths, elevations = poses.camera_degrees(level)
     elevations = elevations.round(3)
-    arc = _arc(azimuths[abs(elevations) < _POLAR])
-    return Coverage(arc, Span(elevations.min(), elevations.max()))
+    span = Span(elevations.min(), elevations.max())
+    return Coverage(arc(azimuths[abs(elevations) < _POLAR]), span)
 
 
 def stored(azimuths: Any, elevations: Any, source: object) -> Coverage:
@@ -63,7 +70,8 @@ def stored(azimuths: Any, elevations: Any, source: object) -> Coverage:
     return Coverage(azimuths and Span(*azimuths), elevations and Span(*elevations))
 
 
-def _arc(azimuths: np.ndarray) -> Span | None:
+def arc(azimuths: np.ndarray) -> Span | None:
+    """What these degrees cover, unless that is all the way round."""
     angles = np.unique(azimuths.round(3) % 360)
     if not len(angles):
         return None

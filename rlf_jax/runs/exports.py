@@ -41,7 +41,7 @@ def write(trained: Trained, path: epath.PathLike) -> None:
     header |= {"sweep": trained.sweep, "elevations": trained.elevations}
     header["foreign_below"] = trained.foreign_below
     arrays = traverse_util.flatten_dict(trained.weights, sep="/")
-    if trained.method.endswith("_finetuned"):
+    if trained.weights.keys() & {"decoder_base", "decoder_flow"}:
         replaced = "autoencoder/params/decoder/"
         arrays = {name: array for name, array in arrays.items() if not name.startswith(replaced)}
     with files.replacing(path) as output:

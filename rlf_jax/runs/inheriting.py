@@ -16,7 +16,7 @@ STAGE = Autoencoder()
 # The weights mean nothing under other values of these, and another split would leak into `ood`.
 _MUST_MATCH = ("data.", "latent.", "network.", "own.encoder", "own.decoder", "own.group")
 # These only say how the autoencoder was trained, so they are recorded as they were.
-_TAKEN_OVER = ("autoencoder.", "loss.equivariance_weight")
+_TAKEN_OVER = ("autoencoder.", "loss.equivariance_weight", "fusion.")
 
 
 def source(settings: Settings, workdir: Workdir) -> Workdir | None:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import pathlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,9 @@ from rlf_jax.runs import checkpoints, exports
 from rlf_jax.runs.workdir import Workdir, read_json
 from rlf_jax.stages.base import Stage, Weights
 
+PRETRAINED = "pretrained"
+PRETRAINED_FILE = pathlib.Path(__file__).parents[1] / "pretrained.npz"
+
 _log = logging.getLogger(__name__)
 
 
@@ -36,8 +40,8 @@ def load(
 
     Args:
         workdir: The folder of a run, which may be unfinished, or a file from `rlf export`.
-        method: `base`, `base_finetuned`, `flow` or `flow_finetuned`. The default is the last that
-            has been trained, or the one that an exported file holds.
+        method: `base`, `base_finetuned`, `flow`, `flow_finetuned` or `detail`. The default is the
+            last that has been trained, or the one that an exported file holds.
         encoder: The module that was given to `train`, if one was. Its weights are the run's.
         decoder: Likewise.
         velocity: Likewise.
@@ -45,6 +49,20 @@ def load(
     """
     own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
     return rebuilt(read(workdir, method), workdir, own)
+
+
+def pretrained() -> Model:
+    """The SO(3) model in the package, which has trained on our own varied renders alone.
+
+    It takes one to eight square colour pictures of any size, and has a detail stage.
+    docs/pretrained.md says what it can and cannot do.
+    """
+    return load(PRETRAINED_FILE)
+
+
+def located(name: str) -> str:
+    """The word `pretrained` names the model in the package, unless there is such a path."""
+    return str(PRETRAINED_FILE) if name == PRETRAINED and not os.path.exists(name) else name
 
 
 def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
@@ -57,7 +75,7 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
     settings = run.read_settings()
     if last is None:
         last = started(run)[-1]
-        if last is not stages.STAGES[-1]:
+        if last is not stages.used(settings)[-1]:
             _log.warning("%s is unfinished, so its %s method is used", run, last.method)
     weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
     dataset = run.read_dataset()

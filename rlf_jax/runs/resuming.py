@@ -64,4 +64,4 @@ def unfinished(workdir: Workdir, settings: Settings) -> list[stages.Stage]:
     left = {
         s.name for s in stages.STAGES if workdir.trained_steps(s.name) < s.schedule(settings).steps
     }
-    return [stage for stage in stages.STAGES if left & {stage.name, *stage.needs}]
+    return [stage for stage in stages.used(settings) if left & {stage.name, *stage.needs}]

@@ -11,8 +11,10 @@ from rlf_jax.errors import UserError
 from rlf_jax.runs import exports, loading
 from rlf_jax.runs.inheriting import STAGE, listed
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.stages import autoencoder
 from rlf_jax.stages.base import Weights
 from rlf_jax.stages.decoders import BaseDecoder
+from rlf_jax.stages.sharpening import Sharpening
 
 # The weights mean nothing under other values of these.
 _TAKEN_OVER = ("data.image_size", "latent.max_degree", "latent.channels", "network.")
@@ -20,12 +22,14 @@ _MUST_MATCH = ("latent.group", "own.encoder", "own.decoder", "own.group")
 
 
 def source(settings: Settings, workdir: Workdir) -> exports.Trained | None:
-    """The model to start from, until the run has saved a checkpoint of its own."""
-    if not settings.start_from or workdir.saved_steps(STAGE.name):
+    """The model to start from, until each stage that it can start has saved a checkpoint."""
+    last = Sharpening.name if settings.has_detail else STAGE.name
+    if not settings.start_from or workdir.saved_steps(last):
         return None
-    if Workdir(settings.start_from).path == workdir.path:
+    path = loading.located(settings.start_from)
+    if Workdir(path).path == workdir.path:
         raise UserError("start_from names this run's own workdir; give the new run another")
-    trained = loading.read(settings.start_from, None)
+    trained = loading.read(path, None)
     if not trained.settings.own.names():
         loading.rebuilt(trained, settings.start_from, {})  # It refuses a damaged one.
     return trained
@@ -41,15 +45,27 @@ def with_its_networks(
     if ignored := listed(differing, _TAKEN_OVER):
         logging.getLogger(__name__).warning("start_from keeps its networks' sizes: %s", ignored)
     taken = {name: there for name, (there, _) in differing.items() if name.startswith(_TAKEN_OVER)}
-    return settings.with_fields(taken | {"start_from": str(Workdir(settings.start_from))})
+    is_packaged = loading.located(settings.start_from) != settings.start_from
+    path = settings.start_from if is_packaged else str(Workdir(settings.start_from))
+    return settings.with_fields(taken | {"start_from": path})
 
 
-def weights(origin: exports.Trained) -> Weights:
-    """Its encoder and its newest decoder. The correction is left behind, as the latents change."""
-    first, last = origin.weights[STAGE.name], stages.completing(origin.method)
-    if not isinstance(last, BaseDecoder):
-        return first
-    return first | {"params": first["params"] | {"decoder": origin.weights[last.name]["params"]}}
+def weights(origin: exports.Trained, settings: Settings) -> dict[str, Weights]:
+    """By stage: its encoder and its newest decoder, and its detail network if that fits.
+
+    The correction is left behind, as the latents change.
+    """
+    first = origin.weights[STAGE.name]
+    params = {name: part for name, part in first["params"].items() if name != "fusion"}
+    for stage in stages.lineage(stages.completing(origin.method)):
+        if isinstance(stage, BaseDecoder):
+            params["decoder"] = origin.weights[stage.name]["params"]
+    if fusion := autoencoder.initial_fusion(settings):
+        params["fusion"] = first["params"].get("fusion", fusion["fusion"])
+    found = {STAGE.name: first | {"params": params}}
+    if Sharpening.name in origin.weights and origin.settings.detail.width == settings.detail.width:
+        found[Sharpening.name] = origin.weights[Sharpening.name]
+    return found
 
 
 def check_fit(settings: Settings, start: Weights, expected: Weights) -> None:

@@ -23,17 +23,24 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "flow.objective": "matching",
     "flow.sees_start": False,
     "frozen_decoder": False,
+    "fusion.sources": 1,
     "init_from": "",
     "loss.edge_weight": 0.0,
+    "loss.log_above": 0.0,
     "loss.ssim_weight": 0.0,
     "run.validation_steps": 0,
     "start_from": "",
+    "detail.steps": 0,
+    **{f"{section}.optimizer": "adamw" for section in ("autoencoder", "flow", "finetune")},
 }
+# These say nothing about a run from before them, so any value will do.
+_UNUSED_BEFORE = ("detail.", "fusion.", "latent.elevation", "network.field.")
 
 
 def upgrade(stored: Mapping[str, Any]) -> Settings:
     """The settings of a workdir or an export, or a `UserError` that names the field at fault."""
-    values = _BEFORE_IT_EXISTED | fields.flattened(stored)
+    unused = {k: v for k, v in Settings().fields().items() if k.startswith(_UNUSED_BEFORE)}
+    values = unused | _BEFORE_IT_EXISTED | fields.flattened(stored)
     if missing := [name for name in Settings().fields() if name not in values]:
         raise UserError(f"it lacks the field {missing[0]}")
     return fields.checked(Settings().with_fields(values))

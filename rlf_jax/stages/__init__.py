@@ -1,18 +1,25 @@
 """The stages of training. Each is declared in one file, and all else is derived from this list."""
 
+from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.stages.autoencoder import Autoencoder
 from rlf_jax.stages.base import Stage
 from rlf_jax.stages.correction import Correction
 from rlf_jax.stages.decoders import BaseDecoder, FlowDecoder
+from rlf_jax.stages.sharpening import Sharpening
 
-# In the order of training. The last one's method is the default.
+# In the order of training. The method of the last one that a run has is its default.
 STAGES: list[Stage] = [
     Autoencoder(),
     Correction(),
     BaseDecoder(),
     FlowDecoder(),
+    Sharpening(),
 ]
+
+
+def used(settings: Settings) -> list[Stage]:
+    return [stage for stage in STAGES if stage.is_used(settings)]
 
 
 def methods() -> list[str]:

@@ -9,6 +9,8 @@ from rlf_jax.model import Model, PixelScales
 from rlf_jax.stages import base, objectives
 from rlf_jax.stages.base import Stage, Statistics, Weights
 
+_FIRST_POWER = 0.7  # Between the mean, at 0, and linear interpolation, at 1.
+
 
 class Autoencoder(Stage):
     name = "autoencoder"
@@ -16,6 +18,7 @@ class Autoencoder(Stage):
     section = "autoencoder"
     shaped_by = (
         *("seed", "init_from", "start_from", "data.", "augment.", "latent.", "network."),
+        "fusion.",
         *("run.dtype", "own.encoder", "own.decoder", "own.group"),
         *("loss.equivariance_weight", *base.PIXEL_LOSS_FIELDS),
     )
@@ -25,15 +28,12 @@ class Autoencoder(Stage):
         self, key: PRNGKeyArray, model: None, settings: Settings, statistics: Statistics
     ) -> Weights:
         pixels = statistics.pixel_scales()
-        params = _initial_params(key, build.model(settings, pixels))
+        params = _initial_params(key, build.model(settings, pixels)) | initial_fusion(settings)
         return {"params": params, "pixels": pixels._asdict()}
 
     def install(self, model: None, weights: Weights, settings: Settings) -> Model:
-        params = weights["params"]
-        return build.model(settings, PixelScales(**weights["pixels"])).replace(
-            encoder_params=params["encoder"],
-            decoder_params=params.get("decoder"),  # An export has only its method's own.
-        )
+        bare = build.model(settings, PixelScales(**weights["pixels"]))
+        return objectives.with_autoencoder(bare, weights["params"])
 
     def objective(self, settings: Settings) -> objectives.Objective:
         return base.configured(
@@ -44,6 +44,12 @@ class Autoencoder(Stage):
 
     def is_shaped_by(self, field: str) -> bool:
         return field not in READING_FIELDS and super().is_shaped_by(field)
+
+
+def initial_fusion(settings: Settings) -> Weights:
+    if settings.fusion.sources == 1 or not settings.fusion.weighted:
+        return {}
+    return {"fusion": jax.numpy.full(settings.latent.channels, _FIRST_POWER, "float32")}
 
 
 @jax.jit

@@ -16,7 +16,7 @@ from rlf_jax.stages.pixel_loss import PixelLoss
 # What a stage saves. The entry `params` is trained, and the others stay as they start.
 Weights = dict[str, Any]
 
-PIXEL_LOSS_FIELDS = ("loss.clipped", "loss.edge_weight", "loss.ssim_weight")
+PIXEL_LOSS_FIELDS = ("loss.clipped", "loss.edge_weight", "loss.ssim_weight", "loss.log_above")
 
 
 class Statistics(Protocol):
@@ -65,13 +65,16 @@ class Stage(abc.ABC):
     def schedule(self, settings: Settings) -> Schedule:
         return getattr(settings, self.section)
 
+    def is_used(self, settings: Settings) -> bool:
+        return True
+
     def takes_over(self, settings: Settings) -> str | None:
         """The earlier stage, if any, whose weights it takes in place of training its own."""
         return None
 
     def is_shaped_by(self, field: str) -> bool:
         """Whether the field may no longer change once this stage has saved a checkpoint."""
-        rates = ("batch_size", "learning_rate", "weight_decay", "schedule")
+        rates = ("batch_size", "learning_rate", "weight_decay", "schedule", "optimizer")
         return field.startswith((*self.shaped_by, *(f"{self.section}.{name}" for name in rates)))
 
 
@@ -82,4 +85,5 @@ def configured(function: Callable[..., Any], **options: Any) -> Callable[..., An
 
 
 def pixel_loss(settings: Settings) -> PixelLoss:
-    return PixelLoss(settings.loss.clipped, settings.loss.edge_weight, settings.loss.ssim_weight)
+    loss = settings.loss
+    return PixelLoss(loss.clipped, loss.edge_weight, loss.ssim_weight, loss.log_above)

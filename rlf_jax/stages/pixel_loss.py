@@ -18,13 +18,22 @@ class PixelLoss:
         clipped: Overshooting pure black or white costs nothing.
         edge_weight: Of the squared error in the differences between neighbouring pixels.
         ssim_weight: Of 1 - SSIM.
+        log_above: If above 0, a picture's loss grows only as its logarithm from about here on. So
+            it follows the mean PSNR, and a few hard pictures do not drown out the rest.
     """
 
     clipped: bool = False
     edge_weight: float = 0.0
     ssim_weight: float = 0.0
+    log_above: float = 0.0
 
     def __call__(self, images: Images, target: Images) -> Scalar:
+        if not self.log_above:
+            return self._mean(images, target)
+        each = jnp.vectorize(self._mean, signature="(h,w,c),(h,w,c)->()")(images, target)
+        return jnp.log1p(each / self.log_above).mean()
+
+    def _mean(self, images: Images, target: Images) -> Scalar:
         shown = jnp.clip(images, 0, 1) if self.clipped else images
         # The gradient passes through the clip, so a pixel stuck at the wrong end recovers. The
         # other terms must not share this: they would push such a pixel outward without end.

@@ -12,7 +12,7 @@ from rlf_jax.config import build
 from rlf_jax.config.settings import Settings
 from rlf_jax.data import batches
 from rlf_jax.data.batches import Augmentation, Batch
-from rlf_jax.data.pairs import Pairs, PairSampler
+from rlf_jax.data.pairs import Pairs, PairSampler, SourcesSampler
 from rlf_jax.data.splits import Split
 from rlf_jax.flow.corrector import Scales
 from rlf_jax.model import Model, PixelScales
@@ -31,7 +31,12 @@ class Feed:
 
     def __init__(self, split: Split, settings: Settings) -> None:
         self._views, self._settings, self._group = split.views, settings, build.group(settings)
-        self._sampler = PairSampler(split, self._group)
+        fusion = settings.fusion
+        self._sampler = (
+            SourcesSampler(split, self._group, fusion.sources, fusion.near)
+            if fusion.sources > 1
+            else PairSampler(split, self._group)
+        )
         members = self._sampler.members
         self._latent_shape = self._group.dim, settings.latent.channels
         self._latent_gigabytes = 4 * len(members) * math.prod(self._latent_shape) / 1e9
@@ -49,7 +54,8 @@ class Feed:
         pairs = self._draw(stage.stream, step, size).take(devices.host_rows(size))
         if not self._uses_latents(stage):
             return devices.by_device(batches.gather(self._views, pairs))
-        batch = Batch(None, pairs.g, pairs.keys, poses=self._views.poses[pairs.indices])
+        poses = self._views.poses[pairs.indices]
+        batch = Batch(None, pairs.g, pairs.keys, poses=poses, offered=pairs.offered)
         if stage.reads_images:
             batch = batches.gather(self._views, pairs)
         latents = (
@@ -86,10 +92,11 @@ class Feed:
         return jax.device_put(PixelScales(np.float32(mean), np.float32(spread)))  # type: ignore[arg-type]
 
     def latent_scales(self, frozen: Model) -> Scales:
-        pairs = self._draw(_STATISTICS_STREAM, 0, _LATENT_STATISTICS_PAIRS)
+        count = _LATENT_STATISTICS_PAIRS // self._settings.fusion.sources
+        pairs = self._draw(_STATISTICS_STREAM, 0, count)
         ends = configured(_ends, augmentation=self._settings.augment)
         found = devices.RowMap(ends, frozen, self._settings.evaluation.batch_size)(
-            lambda rows: batches.gather(self._views, pairs.take(rows)), _LATENT_STATISTICS_PAIRS
+            lambda rows: batches.gather(self._views, pairs.take(rows)), count
         )
         return jax.jit(Scales.of)(*(z.reshape(-1, *z.shape[2:]) for z in found))
 

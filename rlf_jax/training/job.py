@@ -15,7 +15,7 @@ from rlf_jax.model import Model
 from rlf_jax.runs import loading
 from rlf_jax.stages.base import Stage, Weights
 from rlf_jax.stages.objectives import Objective
-from rlf_jax.training.step import TrainState, adamw, train_step
+from rlf_jax.training.step import TrainState, adamw, muon, train_step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Job:
 def _mapped_step(
     objective: Objective, plan: Schedule, augmentation: Augmentation, accumulate: int
 ) -> tuple[optax.GradientTransformation, Callable[..., Any]]:
-    optimizer = adamw(
+    optimizer = {"adamw": adamw, "muon": muon}[plan.optimizer](
         plan.learning_rate, plan.steps, schedule=plan.schedule, weight_decay=plan.weight_decay
     )
 

@@ -24,12 +24,12 @@ _log = logging.getLogger(__name__)
 
 
 class Run(NamedTuple):
-    """`start` holds the weights of `start_from`, while the first stage has yet to save its own."""
+    """`start` holds the weights of `start_from` by stage, until the run has saved its own."""
 
     workdir: Workdir
     settings: Settings
     split: Split
-    start: Weights | None = None
+    start: dict[str, Weights] | None = None
 
 
 @contextlib.contextmanager
@@ -54,7 +54,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     inherited = inheriting.checkpoint(origin) if origin else None
     settings = fields.with_steps(settings, len(split.members("train")))
     resuming.check_progress(workdir, settings)
-    run = Run(workdir, settings, split, pretrained and starting.weights(pretrained))
+    run = Run(workdir, settings, split, pretrained and starting.weights(pretrained, settings))
     _rehearse(run, origin or workdir)
 
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
@@ -112,10 +112,10 @@ def _rehearse(run: Run, stored: Workdir) -> None:
     workdir, settings, split, start = run
     shapes = rehearsal.weight_shapes(settings, split.views.images.shape[-1])
     if start:
-        starting.check_fit(settings, start, shapes[inheriting.STAGE.name])
+        starting.check_fit(settings, start[inheriting.STAGE.name], shapes[inheriting.STAGE.name])
     if settings.own.names():
         # A module of the same name may have changed since its weights were saved.
-        for stage in stages.STAGES if stored is workdir else [inheriting.STAGE]:
+        for stage in stages.used(settings) if stored is workdir else [inheriting.STAGE]:
             if stored.saved_steps(stage.name):
                 loading.check_shapes(stored, stage, shapes[stage.name])
     pending = resuming.unfinished(workdir, settings)

@@ -66,14 +66,14 @@ def train(
         publishing.publish(
             run.workdir.path, results.of_split(models, run.split, run.settings), run.workdir
         )
-    return jax.tree.map(jnp.asarray, models[stages.STAGES[-1].method])
+    return jax.tree.map(jnp.asarray, models[stages.used(run.settings)[-1].method])
 
 
 def train_stages(run: Run) -> dict[str, Weights]:
     """The weights of every stage, trained or restored."""
     settings, feed = run.settings, Feed(run.split, run.settings)
     weights: dict[str, Weights] = {}
-    for stage in stages.STAGES:
+    for stage in stages.used(settings):
         resumed = checkpoints.restore_newest(run.workdir, stage.name, optimizer=True)
         devices.wait_for_all_hosts(f"restored {stage.name}")
         if resumed and resumed.step == stage.schedule(settings).steps:
@@ -88,8 +88,8 @@ def train_stages(run: Run) -> dict[str, Weights]:
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
         if resumed:
             start = resumed.weights
-        elif run.start and not stage.needs:
-            start = run.start
+        elif run.start and stage.name in run.start:
+            start = run.start[stage.name]
         else:
             start = stage.start(key, frozen, settings, feed)
         job = Job.of(stage, settings, weights | {stage.name: start})

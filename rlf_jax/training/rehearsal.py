@@ -37,7 +37,7 @@ def weight_shapes(settings: Settings, colours: int) -> dict[str, Weights]:
     """Of every stage. A network that is too large or has the wrong ends is refused."""
     statistics = UnitStatistics((settings.data.image_size, settings.data.image_size, colours))
     shapes: dict[str, Weights] = {}
-    for stage in stages.STAGES:
+    for stage in stages.used(settings):
         start = functools.partial(stage.start, settings=settings, statistics=statistics)
         with _blaming(stage):
             model = loading.foundation(settings, shapes, stage)

@@ -86,10 +86,35 @@ def adamw(
     """AdamW at a `constant` rate, or with a short warm-up and a linear `decay` to zero."""
     if schedule == "constant":
         return optax.adamw(optax.constant_schedule(learning_rate), weight_decay=weight_decay)
+    return optax.adamw(_decaying(learning_rate, steps), b2=0.99, weight_decay=weight_decay)
+
+
+def muon(
+    learning_rate: float, steps: int, *, schedule: str, weight_decay: float
+) -> optax.GradientTransformation:
+    """Muon for the kernels, with steps as large as AdamW's, and Adam for the other weights."""
+
+    def as_matrix(weight: Any) -> Any:
+        axes = tuple(range(weight.ndim - 1)), (weight.ndim - 1,)
+        return optax.contrib.MuonDimensionNumbers(*axes) if weight.ndim > 1 else None
+
+    return optax.chain(
+        optax.clip_by_global_norm(1.0),  # Its batches are small, and their gradients uneven.
+        optax.contrib.muon(
+            learning_rate if schedule == "constant" else _decaying(learning_rate, steps),
+            weight_decay=weight_decay,
+            adam_b2=0.99,
+            muon_weight_dimension_numbers=functools.partial(jax.tree.map, as_matrix),
+            consistent_rms=0.2,
+        ),
+    )
+
+
+def _decaying(learning_rate: float, steps: int) -> optax.Schedule:
     warmup, cooldown = max(1, steps // 30), max(1, round(0.6 * steps))
 
     def rate(step: Any) -> Scalar:
         share = jnp.minimum((step + 1) / warmup, (steps - step) / cooldown)
         return learning_rate * jnp.clip(share, 0, 1)
 
-    return optax.adamw(rate, b2=0.99, weight_decay=weight_decay)
+    return rate

@@ -1,5 +1,7 @@
 """Objects of many kinds, with legs, handles and hollows. Z is up, and most are symmetric in y."""
 
+# ruff: noqa: RUF005 - a list is added to an array here as a vector
+
 from collections.abc import Iterator
 
 import numpy as np

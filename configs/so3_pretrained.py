@@ -1,0 +1,32 @@
+"""The model that `rlf_jax.pretrained()` loads. It sees nothing but our own varied renders.
+
+    rlf --config=so3_pretrained
+    rlf export --workdir=runs/so3_pretrained --out=rlf_jax/pretrained.npz
+
+docs/pretrained.md says what it can and cannot do.
+"""
+
+from ml_collections import ConfigDict
+
+from rlf_jax import config
+
+
+def get_config(preset: str = "") -> ConfigDict:
+    return config.preset(
+        preset,
+        config.sharp("so3")
+        | {
+            "data.image_size": 64,
+            "data.render.layout": "varied",
+            "data.render.objects": 10_000,
+            "data.render.views": 12,
+            "data.ood_fraction": 0.01,
+            "data.test_fraction": 0.0,
+            "augment.tint": 0.1,
+            "latent.group": "so3",
+            "fusion.near": 0.1,
+            "autoencoder.learning_rate": 1.2e-3,
+            "autoencoder.steps": 17_000,
+        },
+        smoke={},
+    )
