@@ -45,8 +45,8 @@ def check_flags(values: flags.FlagValues) -> None:
 
 def read(values: flags.FlagValues, framing: Framing, colours: int) -> Sources:
     if values.image:
-        pictures = [images.read_image(path, framing, colours) for path in values.image]
-        return Sources(np.stack(pictures), values.image)
+        singles = [images.read_image(path, framing, colours) for path in values.image]
+        return Sources(np.stack(singles), values.image)
     views = data.read_views(
         values.data,
         framing.size,

@@ -35,4 +35,7 @@ def check_products(settings: Settings) -> None:
     """Sizes that are each within their limit can still multiply past all memory."""
     for section in (*SCHEDULES, "evaluation"):
         pixels = getattr(settings, section).batch_size * settings.data.image_size**2
-        limits.check(pixels, limits.BATCH_PIXELS, f"{section}.batch_size x data.image_size²")
+        what = f"{section}.batch_size x data.image_size²"
+        if section in SCHEDULES and settings.fusion.sources > 1:
+            pixels, what = pixels * settings.fusion.sources, f"{what} x fusion.sources"
+        limits.check(pixels, limits.BATCH_PIXELS, what)

@@ -78,7 +78,7 @@ class DetailNetwork(Layer):
     def _swept(self, material: Material) -> tuple[Maps, Plan]:
         decoded, sources, rotations, angles = material
         batch, side, _, colours = decoded.shape
-        depths = np.broadcast_to(_PLANES[:, None, None], (len(_PLANES), side, side))
+        depths = jnp.broadcast_to(_PLANES[:, None, None], (len(_PLANES), side, side))
 
         def planes(source: Array, rotation: Array) -> Array:
             return warping.sampled(source, *warping.origins(rotation, depths))
@@ -87,7 +87,8 @@ class DetailNetwork(Layer):
         pairs = (first, second), (first, decoded[:, None]), (second, decoded[:, None])
         costs = jnp.stack([sum(jnp.unstack(jnp.abs(a - b), axis=-1)) for a, b in pairs], axis=1)
         costs = jnp.sqrt(costs / colours + 1e-3)
-        costs = sum(costs[..., i::2, j::2] for i in (0, 1) for j in (0, 1))
+        costs = costs[..., ::2, :] + costs[..., 1::2, :]
+        costs = costs[..., ::2] + costs[..., 1::2]
         costs = einops.rearrange(
             costs - costs.mean(axis=2, keepdims=True), "b k d h w -> b h w k d"
         )
@@ -109,7 +110,7 @@ class DetailNetwork(Layer):
         change = self.dense(channels, kernel_init=nn.initializers.zeros)(x).astype(jnp.float32)
         scales = np.full((1, 1, 1, channels), 0.1, np.float32)
         scales[..., _LOGITS] = 1
-        return scales * change
+        return change * scales
 
     def _width_at(self, side: int) -> int:
         return self.width if side < _FINEST_SIDE else max(1, self.width // 2)

@@ -27,6 +27,9 @@ def source(settings: Settings, workdir: Workdir) -> exports.Trained | None:
     if not settings.start_from or workdir.saved_steps(last):
         return None
     path = loading.located(settings.start_from)
+    if workdir.saved_steps(STAGE.name) and not Workdir(path).path.exists():
+        logging.getLogger(__name__).warning("%s is gone, so the detail stage starts anew", path)
+        return None
     if Workdir(path).path == workdir.path:
         raise UserError("start_from names this run's own workdir; give the new run another")
     trained = loading.read(path, None)

@@ -100,14 +100,14 @@ def detail(
     decoded = model.decode(model.correct(*_rotated(model, batch, _latents(model, batch))))
     sources = jnp.broadcast_to(images[:, None], (*angles.shape, *model.image_shape))
     material = model.detail.material(model.group, *map(_rows, (decoded, sources, g, angles)))
-    *coarse, finest = model.detail.apply({"params": params}, material)
+    plans: Any = model.detail.apply({"params": params}, material)
 
     def loss(plan: Array, side: int) -> Scalar:
         return pixel_loss(composed(material.at(side), plan), resized(_rows(_other(images)), side))
 
-    prediction = loss(finest, model.image_shape[0])
+    prediction = loss(plans[-1], model.image_shape[0])
     # A warp that is far out gets no gradient from fine pixels.
-    guidance = loss(coarse[0], 2 * coarse[0].shape[1])
+    guidance = loss(plans[0], 2 * plans[0].shape[1])
     return prediction + _GUIDANCE_WEIGHT * guidance, {"prediction": prediction}
 
 

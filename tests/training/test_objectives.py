@@ -92,7 +92,7 @@ def test_each_stage_minimises_its_objective_with_the_configs_weights():
     }
     settings = fields.resolved(tiny(flow__sigma=6, **{f"loss__{k}": v for k, v in changes.items()}))
     pixels = {"pixel_loss": PixelLoss(True, 4, 5)}
-    found = [stage.objective(settings) for stage in stages.STAGES]
+    found = [stage.objective(settings) for stage in stages.used(settings)]
     assert [(objective.func, objective.keywords) for objective in found] == [
         (objectives.autoencoder, {"equivariance_weight": 2} | pixels),
         (objectives.flow_matching, {"sigma": 6, "regression": False}),
@@ -104,7 +104,7 @@ def test_each_stage_minimises_its_objective_with_the_configs_weights():
 def test_both_decoders_get_the_same_batches_and_the_other_stages_their_own():
     settings = fields.resolved(tiny(cache__latents_gb=0))
     feed = Feed(build.split(settings, build.views(settings)), settings)
-    autoencoder, flow, base, corrected = (feed.batch(stage, 7) for stage in stages.STAGES)
+    autoencoder, flow, base, corrected = (feed.batch(stage, 7) for stage in stages.STAGES[:4])
     chex.assert_trees_all_equal(base, corrected)
     others = autoencoder, flow, feed.batch(stages.STAGES[2], 8)
     assert not any(np.array_equal(base.images, other.images) for other in others)

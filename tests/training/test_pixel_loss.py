@@ -32,3 +32,10 @@ def test_a_clipped_pixel_is_pulled_back_when_wrong_and_never_pushed_outward():
     gradient = np.asarray(jax.grad(loss)(images, targets))
     assert np.array_equal(np.sign(gradient[images > 1]), targets[images > 1] < 1)
     assert np.array_equal(np.sign(-gradient[images < 0]), targets[images < 0] > 0)
+
+
+def test_the_logarithm_is_taken_picture_by_picture():
+    errors = np.array([[0.1, 0.2], [0.3, 0.0]])
+    images = np.broadcast_to(0.5 + errors[..., None, None, None], (2, 2, 4, 4, 3))
+    found = PixelLoss(log_above=0.01)(images, np.full(images.shape, 0.5))
+    assert found == pytest.approx(np.log([2, 5, 10, 1]).mean(), rel=1e-5)

@@ -139,5 +139,5 @@ def _materials(
     for number in range(varied_shapes.PAINTS):
         chosen = np.flatnonzero(paint == number)
         material[:3, chosen] = patterns.Pattern.draw(rng)(points.take(chosen, axis=1)) ** GAMMA
-        material[3:, chosen] = [[rng.random() < 0.08], [rng.uniform(0.25, 0.8)]]
+        material[3, chosen], material[4, chosen] = rng.random() < 0.08, rng.uniform(0.25, 0.8)
     return material

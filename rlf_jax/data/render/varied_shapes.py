@@ -3,6 +3,7 @@
 # ruff: noqa: RUF005 - a list is added to an array here as a vector
 
 from collections.abc import Iterator
+from typing import SupportsInt
 
 import numpy as np
 from numpy.random import Generator
@@ -12,13 +13,13 @@ from scipy.spatial.transform import Rotation
 from rlf_jax.data.render.surfaces import Grid, lathed, superquadric, tube
 
 # Each part comes with the number of its paint.
-Parts = Iterator[tuple[Grid, int]]
+Parts = Iterator[tuple[Grid, SupportsInt]]
 PAINTS = 3
 
 
 def draw(rng: Generator) -> list[tuple[Grid, int]]:
     kinds = (_fruit, _vessel, _vessel, _creature, _creature, _vehicle, _furniture, _assembly)
-    return list(kinds[rng.integers(len(kinds))](rng))
+    return [(grid, int(paint)) for grid, paint in kinds[rng.integers(len(kinds))](rng)]
 
 
 def _fruit(rng: Generator) -> Parts:
