@@ -34,19 +34,18 @@ def main() -> None:
         config.evaluation.report = False
         views = data.read_views(options.data, config.data.image_size)
         labels = np.where(np.arange(len(views)) % options.every, TEST, TRAIN).astype(np.int8)
-        rlf_jax.train(config, options.train, dataclasses.replace(views, declared_splits=labels))
-        models = {name: rlf_jax.load(options.train, name) for name in ("flow_finetuned", "detail")}
+        given = dataclasses.replace(views, declared_splits=labels)
+        model = rlf_jax.train(config, options.train, given)
     else:
         model = rlf_jax.pretrained()
-        models = {"flow_finetuned": model.replace(detail=None), "detail": model}
         views = data.read_views(options.data, model.image_shape[0])
-    if isinstance(models["detail"].group, SO3):
+    if isinstance(model.group, SO3):
         cameras = poses.from_camera_degrees(np.degrees(views.poses), options.elevation)
         views = dataclasses.replace(views, poses=cameras.astype(np.float32))
 
     sources, found = range(0, _VIEWS, options.every), {}
-    for name, model in models.items():
-        scores = rlf_jax.evaluate(model, views, sources=sources, batch_size=16)
+    for name, method in {"decoded": model.replace(detail=None), "detail": model}.items():
+        scores = rlf_jax.evaluate(method, views, sources=sources, batch_size=16)
         found |= {row: scores[row] for row in ("copy_source", "blend_sources")}
         found[name] = scores["model"]
     rows = [[name, f"{row['psnr']:.2f}", f"{row['ssim']:.3f}"] for name, row in found.items()]

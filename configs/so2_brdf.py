@@ -26,5 +26,18 @@ def get_config(preset: str = "") -> ConfigDict:
         smoke={"data.render.objects": 40},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224, "data.crop": 224 / 256},
-        sharp=config.sharp("so2") | {"autoencoder.steps": 3000, "detail.steps": 600},
+        # With so many objects of one family, the dense latent learns faster than the field.
+        sharp={
+            "augment.mirror": True,
+            "fusion.sources": 4,
+            "loss.ssim_weight": 0.03,
+            **{f"{stage}.batch_size": 12 for stage in ("autoencoder", "flow", "finetune")},
+            "autoencoder.steps": 14_000,
+            "flow.steps": 1000,
+            "finetune.steps": 600,
+            "finetune.learning_rate": 1e-4,
+            "detail.steps": 2400,
+            "detail.batch_size": 3,
+            "detail.learning_rate": 1e-3,
+        },
     )

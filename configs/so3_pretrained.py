@@ -27,6 +27,16 @@ def get_config(preset: str = "") -> ConfigDict:
             "fusion.near": 0.1,
             "autoencoder.learning_rate": 1.2e-3,
             "autoencoder.steps": 17_000,
+            # A true latent holds only what its own view saw, and moving toward it costs 0.7 dB.
+            "detail.corrected": False,
+            "detail.learning_rate": 7e-4,
+            "detail.steps": 8000,
         },
-        smoke={},
+        smoke={
+            "data.image_size": 32,
+            "data.render.objects": 20,
+            "latent.channels": 16,
+            "detail.steps": 10,
+            **{f"{stage}.batch_size": 2 for stage in ("autoencoder", "flow", "finetune")},
+        },
     )

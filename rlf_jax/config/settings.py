@@ -147,6 +147,7 @@ class Flow(Schedule):
 @dataclasses.dataclass(frozen=True)
 class Detail(Schedule):
     width: int = 32
+    corrected: bool = True
 
 
 @dataclasses.dataclass(frozen=True)

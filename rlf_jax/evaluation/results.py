@@ -60,7 +60,9 @@ def of_pairs(
     """`models` are in the order of training. The last is compared with the last uncorrected one."""
     options = settings.evaluation
     lpips, no_lpips = perceptual.network(options.lpips, settings.data.image_size)
-    uncorrected = [name for name, model in models.items() if model.corrector is None]
+    uncorrected = [
+        name for name, model in models.items() if model.corrector is model.detail is None
+    ]
     summary: dict[str, Any] = {
         "format": METRICS_FORMAT,
         "data": views.source,

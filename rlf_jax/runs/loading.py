@@ -77,7 +77,9 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
         last = started(run)[-1]
         if last is not stages.used(settings)[-1]:
             _log.warning("%s is unfinished, so its %s method is used", run, last.method)
-    weights = {stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last)}
+    weights = {
+        stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last, settings)
+    }
     dataset = run.read_dataset()
     covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
     least = _foreign_below(run, last.method)
@@ -160,7 +162,7 @@ def assemble(settings: Settings, weights: Mapping[str, Weights], last: Stage) ->
 def foundation(settings: Settings, weights: Mapping[str, Weights], stage: Stage) -> Model | None:
     """The model that a stage starts from."""
     model = None
-    for earlier in stages.lineage(stage)[:-1]:
+    for earlier in stages.lineage(stage, settings)[:-1]:
         model = earlier.install(model, weights[earlier.name], settings)
     return model
 

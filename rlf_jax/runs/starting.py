@@ -60,7 +60,7 @@ def weights(origin: exports.Trained, settings: Settings) -> dict[str, Weights]:
     """
     first = origin.weights[STAGE.name]
     params = {name: part for name, part in first["params"].items() if name != "fusion"}
-    for stage in stages.lineage(stages.completing(origin.method)):
+    for stage in stages.lineage(stages.completing(origin.method), origin.settings):
         if isinstance(stage, BaseDecoder):
             params["decoder"] = origin.weights[stage.name]["params"]
     if fusion := autoencoder.initial_fusion(settings):

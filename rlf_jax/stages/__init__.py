@@ -33,9 +33,9 @@ def completing(method: str) -> Stage:
     raise UserError(f"there is no method {method!r}; choose from {', '.join(methods())}")
 
 
-def lineage(stage: Stage) -> list[Stage]:
+def lineage(stage: Stage, settings: Settings) -> list[Stage]:
     """The stages that its method is made of, itself last."""
-    return [other for other in STAGES if other.name in stage.needs] + [stage]
+    return [other for other in STAGES if other.name in stage.builds_on(settings)] + [stage]
 
 
 def dependents(stage: Stage) -> list[Stage]:

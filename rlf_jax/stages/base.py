@@ -65,6 +65,10 @@ class Stage(abc.ABC):
     def schedule(self, settings: Settings) -> Schedule:
         return getattr(settings, self.section)
 
+    def builds_on(self, settings: Settings) -> tuple[str, ...]:
+        """Those of `needs` that its model is made of in this run."""
+        return self.needs
+
     def is_used(self, settings: Settings) -> bool:
         return True
 

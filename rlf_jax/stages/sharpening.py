@@ -20,9 +20,9 @@ _LOG_ABOVE = 3e-4  # About 35 dB.
 class Sharpening(Stage):
     name = "detail"
     method = "detail"
-    needs = ("autoencoder", "flow", "decoder_flow")
+    needs = ("autoencoder", "flow", "decoder_base", "decoder_flow")
     section = "detail"
-    shaped_by = ("detail.width",)
+    shaped_by = ("detail.width", "detail.corrected")
     stream = 4
 
     def start(
@@ -37,6 +37,10 @@ class Sharpening(Stage):
         # Without the logarithm, the near views would hardly count beside the far ones.
         loss = dataclasses.replace(base.pixel_loss(settings), log_above=_LOG_ABOVE)
         return base.configured(objectives.detail, pixel_loss=loss)
+
+    def builds_on(self, settings: Settings) -> tuple[str, ...]:
+        later = ("flow", "decoder_flow") if settings.detail.corrected else ("decoder_base",)
+        return ("autoencoder", *later)
 
     def is_used(self, settings: Settings) -> bool:
         return settings.has_detail

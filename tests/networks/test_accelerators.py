@@ -12,8 +12,11 @@ import pytest
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 from benchmarks import setups
-from rlf_jax.config import files
+from rlf_jax import data, stages
+from rlf_jax.config import build, files
 from rlf_jax.networks import layers
+from rlf_jax.training.feed import Feed
+from rlf_jax.training.job import Job
 
 FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
 
@@ -114,6 +117,9 @@ SHALLOW = {
 }
 
 
+NOT_THE_PAPERS = {"so2xso2_turn_and_sun", "so3_pretrained"}
+
+
 def shallow(name, stage, dtype="float32"):
     # Each degree repeats the last one's operations, but the flow's tokens depend on their number.
     degree = {} if stage == "flow" else {"latent.max_degree": 2}
@@ -123,7 +129,7 @@ def shallow(name, stage, dtype="float32"):
 def distinct_steps(stages):
     """One preset for each step that differs in more than its batch size and its schedule."""
     found = {}
-    for name in sorted(set(files.built_in_names()) - {"so2xso2_turn_and_sun"}):  # Not the paper's.
+    for name in sorted(set(files.built_in_names()) - NOT_THE_PAPERS):
         values = setups.configured(f"{name}:paper").fields()
         for stage in stages:
             shaping = ("latent.", "loss.", "velocity.", "flow.")
@@ -162,3 +168,14 @@ def test_every_paper_network_trains_in_bfloat16_on_cuda(name, stage):
     if stage == "autoencoder":
         # One has no attention, and the other's heads have 42 features.
         assert (FUSED[1] in program) == (name not in ("so2_rotmnist", "so3_modelnet"))
+
+
+@pytest.mark.parametrize("stage", [stages.STAGES[0], stages.STAGES[-1]], ids=lambda s: s.name)
+def test_the_field_and_the_detail_stage_lower_for_cuda_and_tpu_in_bfloat16(stage):
+    small = {"data.image_size": 32, "latent.max_degree": 2, "run.dtype": "bfloat16"}
+    settings = setups.configured("so3_custom:sharp", small)
+    views = data.render_views(data.Rendering("hemisphere", views=4, objects=2), 32)
+    batch = Feed(build.split(settings, views), settings).batch(stage, 0)
+    job = Job.of(stage, settings, setups.weight_shapes(settings))
+    arguments = job.state_shapes(), job.model, batch, np.zeros(1, np.int32)
+    assert "bf16" in lowered(job.step, arguments, "cuda", "tpu")

@@ -38,10 +38,14 @@ def test_views_are_as_large_as_their_sources_and_an_export_gives_the_same(sharp_
 
 def test_a_finished_run_on_pairs_takes_a_detail_stage_later(so2_copy):
     command = (*TINY, f"--workdir={so2_copy}")
-    output = rlf(*command, "--config.detail.steps=2", "--config.detail.width=8").stderr
+    command += ("--config.detail.width=8", "--config.detail.corrected=False")
+    output = rlf(*command, "--config.detail.steps=2").stderr
     assert output.count("already finished") == 4
     assert "detail" in metrics_of(so2_copy)["splits"]["ood"]
-    assert "already trained to step 2" in refusal(*command, "--config.detail.width=8")
+    assert metrics_of(so2_copy)["compared"] == ["base_finetuned", "detail"]
+    assert "already trained to step 2" in refusal(*command)
+    model, base = rlf_jax.load(so2_copy), rlf_jax.load(so2_copy, "base_finetuned")
+    chex.assert_trees_all_equal(model.replace(detail=None, detail_params=None), base)
 
 
 def test_start_from_takes_the_detail_network_and_the_fusion_too(sharp_run, tmp_path):

@@ -47,7 +47,7 @@ class VariedPictures(Pictures):
         objects, views = np.divmod(indices, self.rendering.views)
         for index in np.unique(objects).tolist():
             rng = np.random.default_rng([self.rendering.seed, index, 4])
-            pictures = _scene(rng, self.route(index), framing.size)
+            pictures = scene(rng, self.route(index), framing.size)
             loaded[objects == index] = pictures[views[objects == index], ..., :channels]
         return loaded
 
@@ -62,7 +62,7 @@ def listing(rendering: Rendering) -> Listing:
     )
 
 
-def _scene(rng: Generator, taken: Route, size: int) -> UInt8[np.ndarray, "views size size 3"]:
+def scene(rng: Generator, taken: Route, size: int) -> UInt8[np.ndarray, "views size size 3"]:
     grids, paints = zip(*varied_shapes.draw(rng), strict=True)
     points = np.concatenate([grid.reshape(-1, 3) for grid in grids])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
