@@ -16,9 +16,11 @@ pretrained one.
 """
 
 import dataclasses
+import itertools
 import math
 import pathlib
 from collections.abc import Iterator
+from concurrent import futures
 
 import jax
 import numpy as np
@@ -78,12 +80,17 @@ def run(values: flags.FlagValues) -> None:
     side = size * (values.scale or (math.ceil(_USUAL_SIDE / size) if kind == "mp4" else 1))
     pixels = len(g) * side**2
     limits.check(pixels, limits.GIF_PIXELS, "with this --frames and --scale, the number of pixels")
-
-    sources.warn_of_foreign(model, given, trained.foreign_below)
-    resampling = Image.Resampling.BICUBIC if values.smooth else Image.Resampling.NEAREST
-    pictures = (view.resize((side, side), resampling) for view in _predicted(model, given, g))
     if kind == "mp4":
         limits.check(side, limits.MP4_SIDE, "with this --scale, the side of the video in pixels")
+
+    with futures.ThreadPoolExecutor() as pool:  # The two compile side by side.
+        warned = pool.submit(sources.warn_of_foreign, model, given, trained.foreign_below)
+        views = _predicted(model, given, g)
+        views = itertools.chain([next(views)], views)
+        warned.result()
+    resampling = Image.Resampling.BICUBIC if values.smooth else Image.Resampling.NEAREST
+    pictures = (view.resize((side, side), resampling) for view in views)
+    if kind == "mp4":
         frames.write_mp4(pictures, len(g), side, out)
     elif kind == "gif":
         frames.write_gif(pictures, len(g), out)

@@ -38,7 +38,7 @@ SMOKE = "--config=so2_brdf:smoke"
         ([SMOKE, "--process_id=1"], "go together"),
         (["--config=so2_custom"], "--config.data.path=PATH"),
         (["evaluate", "--workdir=nowhere"], "not a workdir"),
-        (["synthesize", "--workdir=w"], "--image"),
+        (["synthesize", "--workdir=w", "--out=a.gif"], "--image"),
         (["inspect"], "--data=PATH"),
     ],
 )

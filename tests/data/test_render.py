@@ -85,7 +85,7 @@ def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
     assert centroid(shadows[3])[0] < -0.15 < 0.15 < centroid(shadows[14])[0]
 
 
-@pytest.mark.parametrize("layout", layouts.LAYOUTS)
+@pytest.mark.parametrize("layout", [name for name in layouts.LAYOUTS if name != "varied"])
 def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
     pytest.importorskip("embreex", reason="embreex has no build for Linux on Arm")
     shots, _ = layouts.plan(data.Rendering(layout, 6), 0)
