@@ -5,18 +5,13 @@ python -m benchmarks.fusion pretrained --data eth-80/ --split ood
 """
 
 import argparse
-import pathlib
 
 import numpy as np
 
-import rlf_jax
 from benchmarks import runs
-from rlf_jax import data
 from rlf_jax.data.pairs import Pairs
-from rlf_jax.data.splits import draw_split
 from rlf_jax.data.views import SPLITS
 from rlf_jax.evaluation import scoring
-from rlf_jax.runs import loading
 
 _TARGETS, _BATCH = 1024, 32
 _REFERENCES = ("copy_source", "blend_sources")
@@ -29,12 +24,7 @@ def main() -> None:
     parser.add_argument("--split", choices=SPLITS, default="val")
     parser.add_argument("--sources", nargs="+", type=int, default=[1, 2, 4])
     options = parser.parse_args()
-    model = rlf_jax.load(loading.located(options.workdir))
-    split = (
-        draw_split(data.read_views(options.data, model.image_shape[0]))
-        if options.data
-        else runs.split_of(pathlib.Path(options.workdir))
-    )
+    model, split = runs.model_and_split(options.workdir, options.data)
     models = {"decoded": model.replace(detail=None)} | ({"detail": model} if model.detail else {})
     views, orbits, rng = split.views, split.views.orbits, np.random.default_rng(0)
     targets = rng.choice(split.members(options.split), _TARGETS)

@@ -4,7 +4,6 @@ python -m benchmarks.pose runs/coil --split test --without obj12 obj15
 """
 
 import argparse
-import pathlib
 
 import jax
 import numpy as np
@@ -27,6 +26,7 @@ def errors(model: rlf_jax.Model, batch: batches.Batch) -> dict[str, jax.Array]:
 
     ranked = jax.numpy.where(found.score > -np.inf, jax.vmap(error, 1, 1)(found.g), np.pi)
     return {
+        "no rotation": group.angle(batch.g),
         "degree 1 alone": error(group.align(z[:, 0], z[:, 1])),
         "all degrees": ranked[:, 0],
         "best of the four answers": ranked.min(axis=1),
@@ -35,12 +35,15 @@ def errors(model: rlf_jax.Model, batch: batches.Batch) -> dict[str, jax.Array]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workdir", type=pathlib.Path)
+    parser.add_argument("workdir")
+    parser.add_argument("--data", help="Other data, split as a default run would split it.")
     parser.add_argument("--split", choices=("val", "test", "ood"), default="val")
     parser.add_argument("--without", nargs="+", default=[], help="objects to leave out")
+    parser.add_argument("--pairs", type=int, default=_PAIRS)
     options = parser.parse_args()
-    model, split = rlf_jax.load(options.workdir, "base"), runs.split_of(options.workdir)
-    views, pairs = split.views, evaluation_pairs(split, model.group, options.split, _PAIRS, seed=0)
+    model, split = runs.model_and_split(options.workdir, options.data)
+    views = split.views
+    pairs = evaluation_pairs(split, model.group, options.split, options.pairs, seed=0)
     left_out = [views.object_names.index(name) for name in options.without]
     pairs = pairs.take(~np.isin(views.objects[pairs.source], left_out))
     found = errors(model, batches.gather(views, pairs))

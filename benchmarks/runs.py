@@ -10,8 +10,9 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.spatial.transform import Rotation
 
+import rlf_jax
 from rlf_jax.config import build, fields
-from rlf_jax.data.splits import Split
+from rlf_jax.data.splits import Split, draw_split
 from rlf_jax.evaluation import results
 from rlf_jax.report import publishing
 from rlf_jax.runs import loading, logs
@@ -34,6 +35,14 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
 def split_of(folder: pathlib.Path) -> Split:
     workdir = Workdir(folder)
     return workdir.read_split(build.views(workdir.read_settings()))
+
+
+def model_and_split(name: str, other_data: str | None) -> tuple[rlf_jax.Model, Split]:
+    """A workdir, an export or `pretrained`. Other data is split as a default run would split it."""
+    model = rlf_jax.load(loading.located(name))
+    if other_data is None:
+        return model, split_of(pathlib.Path(name))
+    return model, draw_split(rlf_jax.data.read_views(other_data, model.image_shape[0]))
 
 
 def metrics_of(folder: pathlib.Path) -> dict[str, Any]:

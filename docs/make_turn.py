@@ -6,12 +6,11 @@ import jax
 import numpy as np
 
 import rlf_jax
-from rlf_jax.commands import frames
 from rlf_jax.data import images, poses
 from rlf_jax.data.render import varied, varied_cameras
 
-PAGE = pathlib.Path(__file__).with_name("turn.gif")
-SEEDS = (0, 1, 2, 3, 4)  # Chosen by eye, for variety. Training never draws these scenes.
+PAGE = pathlib.Path(__file__).with_name("turn.webp")
+SEEDS = (4, 1, 30, 10, 7)  # Chosen by eye from 40. Training never draws these scenes.
 SOURCES, FRAMES, SIZE, ELEVATION = 12, 60, 160, 20
 
 
@@ -30,7 +29,7 @@ def main() -> None:
         sheets.append(
             images.to_pillow(np.vstack([np.hstack(list(row)) for row in (nearest, turned)]))
         )
-    frames.write_gif(iter(sheets), FRAMES, PAGE)
+    sheets[0].save(PAGE, save_all=True, append_images=sheets[1:], duration=70, quality=85)
 
 
 if __name__ == "__main__":

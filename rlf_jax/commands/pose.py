@@ -34,7 +34,13 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    model = loading.load(stored.model_path(values), values.method, **stored.own_parts(values))
+    path = stored.model_path(values)
+    model = loading.load(path, values.method, **stored.own_parts(values))
+    if path == str(loading.PRETRAINED_FILE):
+        logging.getLogger(__name__).warning(
+            "the pretrained model's poses are near chance for photographs from far apart; "
+            "for answers to rely on, train on your own objects and give --workdir"
+        )
     if not isinstance(model.group, SO2 | SO3):
         raise UserError(f"rlf pose searches SO(2) and SO(3), and this model has {model.group}")
     pictures = np.stack([model.read_image(path) for path in (values.image, values.target)])
