@@ -22,9 +22,9 @@ def weights(
     return jax.nn.softmax(jnp.multiply(*same_rank(distances, -powers)), axis=-2, where=is_there)
 
 
-def angles(group: Group, g: Array, offered: Bool[Array, "... sources"] | None = None) -> Angles:
+def angles(group: Group, g: Array, offered: Bool[Array, "... sources"]) -> Angles:
     """How far each source is from its target: infinitely, for one that is not offered."""
-    return group.angle(g) if offered is None else jnp.where(offered, group.angle(g), jnp.inf)
+    return jnp.where(offered, group.angle(g), jnp.inf)
 
 
 def only_nearest(angles: Angles, count: int) -> Angles:

@@ -131,12 +131,13 @@ def _output(values: flags.FlagValues) -> tuple[str, pathlib.Path]:
 def _predicted(model: Model, given: sources.Sources, g: np.ndarray) -> Iterator[Image.Image]:
     """From all of the single files, or from each frame's nearest views of a dataset."""
     predict, pictures = jax.jit(Model.predict_fused), given.pictures
-    nearest = np.asarray(jax.jit(model.group.angle)(g)).argsort()[:, : max(2, model.most_sources)]
     size = int(np.clip(_PIXELS_AT_ONCE // pictures.shape[1] ** 2, 1, min(len(g), _FRAMES_AT_ONCE)))
     for start in range(0, len(g), size):
         rows = np.minimum(np.arange(start, start + size), len(g) - 1)  # One size compiles once.
         if given.poses is None:
             views = predict(model, pictures, g[rows])
         else:
-            views = predict(model, pictures[nearest[rows]], g[rows[:, None], nearest[rows]])
+            angles = np.asarray(jax.jit(model.group.angle)(g[rows]))
+            nearest = angles.argsort()[:, : max(2, model.most_sources)]
+            views = predict(model, pictures[nearest], g[rows[:, None], nearest])
         yield from map(images.to_pillow, np.asarray(views)[: len(g) - start])

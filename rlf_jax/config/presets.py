@@ -64,7 +64,7 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
 
 
 def sharp(group: str) -> Fields:
-    """A field latent that trains on up to eight sources, and a detail stage."""
+    """A field latent that trains on up to eight sources. Each config adds `detail.steps`."""
     fields: Fields = {
         "augment.mirror": True,
         "latent.max_degree": 12,

@@ -61,7 +61,7 @@ def of_pairs(
     options = settings.evaluation
     lpips, no_lpips = perceptual.network(options.lpips, settings.data.image_size)
     uncorrected = [
-        name for name, model in models.items() if model.corrector is model.detail is None
+        name for name, model in models.items() if model.corrector is None and model.detail is None
     ]
     summary: dict[str, Any] = {
         "format": METRICS_FORMAT,

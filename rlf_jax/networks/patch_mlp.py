@@ -4,12 +4,12 @@ The patch layers are strided convolutions written as matrix products, since XLA 
 those several times faster on a CPU.
 """
 
-import einops
 import flax.linen as nn
 import jax.numpy as jnp
 
 from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
+from rlf_jax.networks.hourglass import from_cells, to_cells
 from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
 
 
@@ -40,7 +40,7 @@ class PatchEncoder(_PatchMLP):
     def __call__(self, images: Maps) -> Latents:
         margin = self.patch // 2, self.patch - self.patch // 2
         x = jnp.pad(images, ((0, 0), margin, margin, (0, 0)))
-        x = einops.rearrange(x, "b (h p) (w q) c -> b h w (p q c)", p=self.patch, q=self.patch)
+        x = to_cells(x, self.patch)
         z = self.to_latent(self.trunk(flat(nn.silu(self.mix_neighbours(x, self.features)))))
         if self.shortcut:
             z += self.linear(flat(images), flat(z).shape[1]).reshape(z.shape)
@@ -56,7 +56,7 @@ class PatchDecoder(_PatchMLP):
         x = nn.silu(x).reshape(len(z), side, side, self.features)
         x = jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
         x = self.mix_neighbours(x, self.patch**2 * colours)
-        x = einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=self.patch, q=self.patch)
+        x = from_cells(x, self.patch)
         inside = slice(self.patch // 2, self.patch // 2 + size)
         images = x[:, inside, inside]
         if self.shortcut:

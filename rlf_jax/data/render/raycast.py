@@ -61,15 +61,15 @@ def _render_group(
     spread = 2 * HALF_FRAME * framing.crop / (size * _SAMPLES_PER_SIDE)
     sums = np.zeros((3, len(cameras) * size**2))
     for layer in _layers(intersect, solid, origins, rays, spread):
-        view, to_eye = layer.ray // len(pixels), -_gather(rays, layer.ray)
-        to_light = _gather(shots.lights, view)
+        view, to_eye = layer.ray // len(pixels), -gather(rays, layer.ray)
+        to_light = gather(shots.lights, view)
         lit = np.ones(len(view), np.float32)
         if shots.shadows:
-            start = _gather(origins, layer.ray) - layer.distance * to_eye
+            start = gather(origins, layer.ray) - layer.distance * to_eye
             start = (start + _SHADOW_OFFSET * layer.normal).T.copy()
             for blocker in _layers(intersect, solid, start, to_light.T.copy(), spread):
                 lit[blocker.ray] -= blocker.share
-        sky = _gather(shots.skies, view)
+        sky = gather(shots.skies, view)
         colour = shade(layer.material, layer.normal, to_eye, to_light, sky, lit)
         pixel = view * size**2 + pixels[layer.ray % len(pixels)]
         sums += [np.bincount(pixel, layer.share * (c - background), sums.shape[1]) for c in colour]
@@ -98,11 +98,11 @@ def _layers(
         hit = np.flatnonzero(found.face >= 0)
         ray, left, distance = ray[hit], left[hit], travelled[hit] + found.distance[hit]
         face, u, v = found.face[hit], found.u[hit], found.v[hit]
-        corners = _gather(solid.normals.reshape(-1, 9), face)
+        corners = gather(solid.normals.reshape(-1, 9), face)
         normal = unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
         # Face winding cannot be trusted, so every surface faces the ray.
-        normal *= np.where(_dot(normal, _gather(rays, ray)) > 0, np.float32(-1), np.float32(1))
-        material, share = _gather(solid.materials, face), left
+        normal *= np.where(_dot(normal, gather(rays, ray)) > 0, np.float32(-1), np.float32(1))
+        material, share = gather(solid.materials, face), left
         if solid.coats:
             weights = np.column_stack([1 - u - v, u, v])
             colours = solid.colours_at(face, weights, np.square(spread * distance))
@@ -154,7 +154,7 @@ def shade(
     return np.clip(diffuse + specular, 0, 1) ** (1 / 2.2)
 
 
-def _gather(table: np.ndarray, rows: np.ndarray) -> Float[np.ndarray, "columns rays"]:
+def gather(table: np.ndarray, rows: np.ndarray) -> Float[np.ndarray, "columns rays"]:
     return np.take(np.ascontiguousarray(table.T, np.float32), rows, axis=1)
 
 

@@ -15,7 +15,7 @@ from rlf_jax.data.render.solid import Solid
 from rlf_jax.data.settings import Framing, Rendering
 
 
-class RenderedPictures(Pictures):
+class RenderedSeries(Pictures):
     """`rendering.views` pictures of each object in turn."""
 
     verb = "rendering"
@@ -23,8 +23,31 @@ class RenderedPictures(Pictures):
     def __init__(self, objects: int, inputs: str, rendering: Rendering) -> None:
         limits.check(objects, limits.RENDERED_OBJECTS, "the number of objects to render")
         limits.check(rendering.views, limits.RENDERED_VIEWS, "the number of views to render")
-        super().__init__(objects * rendering.views, repr((inputs, rendering)))
+        super().__init__(objects * rendering.views, inputs)
         self.rendering, self.block = rendering, rendering.views
+
+    @abc.abstractmethod
+    def render(
+        self, index: int, views: Int[np.ndarray, " n"], framing: Framing
+    ) -> UInt8[np.ndarray, "n size size 3"]:
+        """These views of one object."""
+
+    def load(
+        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "n size size channels"]:
+        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
+        objects, views = np.divmod(indices, self.rendering.views)
+        for index in np.unique(objects).tolist():
+            rows = objects == index
+            loaded[rows] = self.render(index, views[rows], framing)[..., :channels]
+        return loaded
+
+
+class RenderedPictures(RenderedSeries):
+    """Solids in the studio, from the cameras of `rendering.layout`."""
+
+    def __init__(self, objects: int, inputs: str, rendering: Rendering) -> None:
+        super().__init__(objects, repr((inputs, rendering)), rendering)
 
     @abc.abstractmethod
     def solid(self, index: int) -> Solid:
@@ -38,17 +61,12 @@ class RenderedPictures(Pictures):
         # Pixels at an edge differ between processors, so the recipe stands for them.
         return repr((self.content(), self.rendering.layout, dataclasses.astuple(framing)))
 
-    def load(
-        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
-    ) -> UInt8[np.ndarray, "n size size channels"]:
-        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
-        objects, views = np.divmod(indices, self.rendering.views)
-        for index in np.unique(objects).tolist():
-            shots, _ = layouts.plan(self.rendering, index)
-            solid = shapes.on_ground(self.solid(index)) if shots.shadows else self.solid(index)
-            rows = objects == index
-            loaded[rows] = raycast.render(solid, shots.take(views[rows]), framing)[..., :channels]
-        return loaded
+    def render(
+        self, index: int, views: Int[np.ndarray, " n"], framing: Framing
+    ) -> UInt8[np.ndarray, "n size size 3"]:
+        shots, _ = layouts.plan(self.rendering, index)
+        solid = shapes.on_ground(self.solid(index)) if shots.shadows else self.solid(index)
+        return raycast.render(solid, shots.take(views), framing)
 
 
 class ProceduralPictures(RenderedPictures):

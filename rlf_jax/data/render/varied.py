@@ -5,13 +5,12 @@ from jaxtyping import Float, Int, UInt8
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from rlf_jax import limits
 from rlf_jax.data.listing import Listing
-from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.render import backdrops, patterns, surfaces, varied_cameras, varied_shapes
 from rlf_jax.data.render.intersection import intersector
 from rlf_jax.data.render.paint import GAMMA
-from rlf_jax.data.render.raycast import shade, unit
+from rlf_jax.data.render.raycast import gather, shade, unit
+from rlf_jax.data.render.studio import RenderedSeries
 from rlf_jax.data.render.varied_cameras import Frames, Route
 from rlf_jax.data.settings import Framing, Rendering
 
@@ -19,16 +18,11 @@ _SAMPLES_PER_SIDE = 2
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class VariedPictures(Pictures):
+class VariedPictures(RenderedSeries):
     """Each scene has its own framing and backdrop, so the size is all that it is told."""
 
-    verb = "rendering"
-
     def __init__(self, rendering: Rendering) -> None:
-        limits.check(rendering.objects, limits.RENDERED_OBJECTS, "the number of objects to render")
-        limits.check(rendering.views, limits.RENDERED_VIEWS, "the number of views to render")
-        super().__init__(rendering.objects * rendering.views, repr(rendering))
-        self.rendering, self.block = rendering, rendering.views
+        super().__init__(rendering.objects, repr(rendering), rendering)
 
     def survey(self) -> tuple[int, list[str]]:
         return 3, []
@@ -40,16 +34,11 @@ class VariedPictures(Pictures):
         rng = np.random.default_rng([self.rendering.seed, index, 3])
         return varied_cameras.route(rng, self.rendering.views)
 
-    def load(
-        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
-    ) -> UInt8[np.ndarray, "n size size channels"]:
-        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
-        objects, views = np.divmod(indices, self.rendering.views)
-        for index in np.unique(objects).tolist():
-            rng = np.random.default_rng([self.rendering.seed, index, 4])
-            pictures = scene(rng, self.route(index), framing.size)
-            loaded[objects == index] = pictures[views[objects == index], ..., :channels]
-        return loaded
+    def render(
+        self, index: int, views: Int[np.ndarray, " n"], framing: Framing
+    ) -> UInt8[np.ndarray, "n size size 3"]:
+        rng = np.random.default_rng([self.rendering.seed, index, 4])
+        return scene(rng, self.route(index), framing.size)[views]
 
 
 def listing(rendering: Rendering) -> Listing:
@@ -109,11 +98,11 @@ def _surface(
     face, u, v = found.face[hit], found.u[hit], found.v[hit]
     view, rays = view[hit], rays.take(hit, axis=1)
     points = eyes.take(hit, axis=1) + found.distance[hit] * rays
-    ends = np.ascontiguousarray(normals.reshape(-1, 9).T, np.float32).take(face, axis=1)
+    ends = gather(normals.reshape(-1, 9), face)
     normal = unit((1 - u - v) * ends[:3] + u * ends[3:6] + v * ends[6:])
     normal *= -np.sign((normal * rays).sum(axis=0))
 
-    lights = _lights(rng, taken).T.astype(np.float32).take(view, axis=1)
+    lights = gather(_lights(rng, taken), view)
     sky, ambient = np.array([[0], [0], [1]], np.float32), rng.uniform(0.6, 3)
     strength = np.full(1, rng.uniform(0.9, 1.4) * (1.45 - 0.3 * ambient), np.float32)
     material = _materials(rng, points, paint[face])
