@@ -63,6 +63,12 @@ def on_host(tree: Any) -> Any:
     return jax.tree.map(np.array, tree)
 
 
+def in_chunks(function: Callable[[np.ndarray], Any], count: int, size: int) -> Any:
+    """The joined results for rows 0 to `count`. The last chunk is padded, so one size compiles."""
+    chunks = np.resize(np.arange(count), (math.ceil(count / size), size))
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *map(function, chunks))
+
+
 @functools.lru_cache(maxsize=32)
 def _over_devices(function: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
     # One argument: where two hold two arrays in all, pmap takes each argument for one of them.

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Shaped
 
+from rlf_jax import devices
 from rlf_jax.data.splits import Split
 from rlf_jax.groups import Group
 
@@ -33,10 +34,11 @@ def of_candidates(
     With none beyond the target, the nearest is taken alone.
     """
     size = min(len(targets), max(1, _CANDIDATES_AT_ONCE // candidates.shape[1]))
-    # Padded to one size, which compiles once.
-    chunks = np.resize(np.arange(len(targets)), (-(-len(targets) // size), size))
-    found = [_either_side(group, poses[candidates[rows]], poses[targets[rows]]) for rows in chunks]
-    columns, weights = (np.concatenate(part)[: len(targets)] for part in zip(*found, strict=True))
+    columns, weights = devices.in_chunks(
+        lambda rows: _either_side(group, poses[candidates[rows]], poses[targets[rows]]),
+        len(targets),
+        size,
+    )
     return Blend(np.take_along_axis(candidates, columns, axis=1), weights)
 
 

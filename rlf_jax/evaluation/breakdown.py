@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
+from rlf_jax import devices
 from rlf_jax.evaluation.scoring import Measured
 from rlf_jax.groups import RotationGroup
 from rlf_jax.groups.base import Latents
@@ -55,14 +56,12 @@ def add_symmetry(
     method's latent.
     """
     target = scores.latents["target"]
-    typical, count = np.median(np.square(target[:, 1:]).sum(axis=(1, 2))), len(target)
-    # Padded to one size, which compiles once.
-    chunks = np.resize(np.arange(count), (-(-count // _PAIRS_AT_ONCE), _PAIRS_AT_ONCE))
-    parts = [
-        _read_symmetry(group, {name: z[rows] for name, z in scores.latents.items()}, typical)
-        for rows in chunks
-    ]
-    orders, degrees = jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
+    typical = np.median(np.square(target[:, 1:]).sum(axis=(1, 2)))
+
+    def read(rows: np.ndarray) -> tuple[Array, dict[str, Array]]:
+        return _read_symmetry(group, {name: z[rows] for name, z in scores.latents.items()}, typical)
+
+    orders, degrees = devices.in_chunks(read, len(target), _PAIRS_AT_ONCE)
     for method, latent in latents.items():
         scores.per_pair[method]["angle_error_degrees_modulo_symmetry"] = degrees[latent]
     highest = np.where(orders.min(axis=1) == rotational.ROUND, rotational.ROUND, orders.max(axis=1))

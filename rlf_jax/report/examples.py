@@ -74,13 +74,12 @@ def orbits(results: Results, split: str) -> list[Shown]:
 
 
 def show(results: Results, pairs: Pairs) -> Shown:
-    count, views = len(pairs.target), results.views
+    views = results.views
     models = {name: results.models[name] for name in results.summary["compared"]}
-    # Padded to one size, which compiles once.
-    chunks = np.resize(np.arange(count), (-(-count // COLUMNS), COLUMNS))
-    parts = [_predict(models, batches.gather(views, pairs.take(rows))) for rows in chunks]
-    pictures, latents, angles = jax.tree.map(
-        lambda *x: np.concatenate(x)[:count], *devices.on_host(parts)
+    pictures, latents, angles = devices.in_chunks(
+        lambda rows: _predict(models, batches.gather(views, pairs.take(rows))),
+        len(pairs.target),
+        COLUMNS,
     )
     names = [views.object_names[number] for number in views.objects[pairs.target]]
     return Shown(names, np.degrees(angles), pictures, latents)
