@@ -122,7 +122,13 @@ def _hide_abandoned_transfers() -> None:
             before(event)
 
     sys.unraisablehook = hook
-    logging.getLogger("asyncio").addFilter(lambda record: "orbax" not in record.getMessage())
+    logging.getLogger("asyncio").addFilter(_is_not_a_transfer)
+
+
+def _is_not_a_transfer(record: logging.LogRecord) -> bool:
+    # A task names orbax's code. A bare future has only its error, which names the storage format.
+    error = record.exc_info[1] if record.exc_info else None
+    return "orbax" not in record.getMessage() and "OCDBT database" not in str(error)
 
 
 def _checksum(tree: Any) -> int:
