@@ -1,9 +1,11 @@
 """The accelerator benchmark's small version, and what it does when a measurement goes wrong."""
 
+import importlib.util
 import os
 import signal
 import sys
 import time
+from importlib.util import find_spec
 
 import jax.numpy as jnp
 import numpy as np
@@ -24,7 +26,12 @@ class InProcess(Worker):
 
 def report_of(arguments, monkeypatch, capsys):
     monkeypatch.setattr(accelerator, "Worker", InProcess)
-    monkeypatch.setitem(sys.modules, "torch", None)
+    # Not by a None in sys.modules, which einops takes for a library that it can import.
+    monkeypatch.setattr(
+        importlib.util,
+        "find_spec",
+        lambda name, *package: None if name == "torch" else find_spec(name, *package),
+    )
     with pytest.raises(SystemExit) as stop:
         accelerator.main(["--small", "--configs=so2_brdf", *arguments])
     return stop.value.code, capsys.readouterr().out
