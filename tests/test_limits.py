@@ -76,10 +76,14 @@ FILES = {
 
 
 def refused_cheaply(message, function, *arguments):
-    tracemalloc.start()
-    try:
+    def refuse():
         with pytest.raises(UserError, match=re.escape(message)):
             function(*arguments)
+
+    refuse()  # A reader imports its libraries when first used, and their memory must not count.
+    tracemalloc.start()
+    try:
+        refuse()
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()
