@@ -20,9 +20,9 @@ from benchmarks.setups import STAGES
 from benchmarks.timing import hardware
 from rlf_jax.config import build
 from rlf_jax.config.settings import Settings
-from rlf_jax.runs import loading, logs
+from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import loop
+from rlf_jax.training import logs, loop, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job
 from rlf_jax.training.progress import Progress
@@ -31,7 +31,7 @@ _FLOW = STAGES["flow"]
 
 
 def ours(config: Settings, feed: Feed, weights: dict) -> float:
-    start, base = time.perf_counter(), loading.foundation(config, weights, _FLOW)
+    start, base = time.perf_counter(), stages.foundation(config, weights, _FLOW)
     weights = weights | {"flow": _FLOW.start(jax.random.key(0), base, config, feed)}
     job = Job.of(_FLOW, config, weights)
     feed.cache_latents(_FLOW, base)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rlf_jax import data
-from rlf_jax.data.pose_check import check_poses
+from rlf_jax.data.capture.pose_check import check_poses
 
 FAULTS = ("right", "inverted", "reversed", "half reversed", "shuffled", "constant")
 _CAUSES = ("opposite ways", "inverted", "reversed", "shuffled", "constant")

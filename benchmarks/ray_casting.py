@@ -11,9 +11,9 @@ import igl  # noqa: F401 - loaded here, or the patch below would unload it
 import numpy as np
 import trimesh
 
-from rlf_jax.data.render import layouts, mesh_files, raycast, shapes
-from rlf_jax.data.render.solid import Solid
 from rlf_jax.data.settings import Framing, Rendering
+from rlf_jax.render import layouts, mesh_files, raycast, shapes
+from rlf_jax.render.mesh import Solid
 
 
 def _compare(name: str, solids: Sequence[Solid], layout: str) -> None:

@@ -14,10 +14,12 @@ import rlf_jax
 from rlf_jax.config import build, fields
 from rlf_jax.data.splits import Split, draw_split
 from rlf_jax.evaluation import results
+from rlf_jax.pipeline import preflight
+from rlf_jax.pipeline import run as pipeline
 from rlf_jax.report import publishing
-from rlf_jax.runs import loading, logs
+from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import opening, pipeline
+from rlf_jax.training import logs, stages
 
 _NOISY_SHARE = 0.1
 
@@ -26,9 +28,9 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
     """Trains and evaluates, or resumes. `label_noise` is in degrees, and touches training alone."""
     workdir = Workdir(folder)
     config.evaluation.report = False
-    with opening.opened(fields.resolved(config), workdir) as run:
+    with preflight.opened(fields.resolved(config), workdir) as run:
         split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
-        models = loading.models(run.settings, pipeline.train_stages(run._replace(split=split)))
+        models = stages.models(run.settings, pipeline.train_stages(run._replace(split=split)))
         publishing.publish(workdir.path, results.of_split(models, run.split, run.settings), workdir)
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from rlf_jax import config, devices, stages
+from rlf_jax import config, devices
 from rlf_jax.config import fields
 from rlf_jax.config.settings import Settings
 from rlf_jax.data.batches import Batch
 from rlf_jax.model import Model
-from rlf_jax.runs import loading
-from rlf_jax.training import rehearsal
+from rlf_jax.pipeline import dry_run
+from rlf_jax.training import stages
 from rlf_jax.training.job import Job
 from rlf_jax.training.step import TrainState
 
@@ -36,12 +36,12 @@ def batch_size(settings: Settings, part: str) -> int:
 
 
 def model(settings: Settings, weights: Weights) -> Model:
-    return loading.assemble(settings, weights, STAGES["decoder_flow"])
+    return stages.assemble(settings, weights, STAGES["decoder_flow"])
 
 
 def weight_shapes(settings: Settings) -> Weights:
     colours = 1 if settings.data.image_size == 28 else 3  # MNIST is grey.
-    return rehearsal.weight_shapes(settings, colours)
+    return dry_run.weight_shapes(settings, colours)
 
 
 def random_weights(settings: Settings) -> Weights:

@@ -20,8 +20,8 @@ from scipy import ndimage
 
 from benchmarks import filming
 from rlf_jax import data
-from rlf_jax.data import readers
-from rlf_jax.data.settings import Settings
+from rlf_jax.data import formats
+from rlf_jax.data.settings import ReadOptions
 
 RENDERED_OBJECTS, FPS = 10, 30
 Case = tuple[str, str, Iterator[np.ndarray], np.ndarray]  # Kind, name, frames, true degrees.
@@ -92,7 +92,7 @@ def cases(coil: str, seed: int, folder: pathlib.Path) -> Iterator[Case]:
 def judged(file: pathlib.Path, truth: np.ndarray) -> tuple[str, float]:
     """The outcome, and the worst angle's error once the best common offset is taken out."""
     try:
-        listing = readers.find_listing(file, Settings())
+        listing = formats.find_listing(file, ReadOptions())
     except ValueError:
         return "refused", np.nan
     errors = truth[np.rint(FPS * listing.pictures.times).astype(int)] - np.degrees(listing.poses)

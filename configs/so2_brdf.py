@@ -3,7 +3,7 @@
     python -m rlf_jax.main --config=configs/so2_brdf.py
 
 It renders procedural objects, so it needs no download. With `--config.data.path` it reads
-Kubric's ComplexBRDFs, or renders your meshes. docs/results.md has the expected scores.
+Kubric's ComplexBRDFs, or renders your meshes. docs/reference/results.md has the expected scores.
 """
 
 from ml_collections import ConfigDict

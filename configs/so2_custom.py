@@ -2,7 +2,7 @@
 
     rlf --config=so2_custom --config.data.path=my_turntable/
 
-docs/own-photographs.md says how to take them, and docs/results.md what COIL-20 scores.
+docs/own-photographs.md says how to take them, and docs/reference/results.md what COIL-20 scores.
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,7 @@
     rlf --config=so2_rotmnist --config.data.path=mnist/       # a folder of IDX files
     rlf --config=so2_rotmnist --config.data.path=tfds:mnist
 
-`ood` is the 10,000 test digits. docs/results.md has the expected scores.
+`ood` is the 10,000 test digits. docs/reference/results.md has the expected scores.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
     rlf --config=so3_custom --config.data.path=my_photos/
 
-Such sets are usually small, so this augments them. docs/results.md has ETH-80's scores.
+Such sets are usually small, so this augments them. docs/reference/results.md has ETH-80's scores.
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,7 @@
     rlf --config=so3_modelnet --config.data.path=ModelNet10/        # meshes, rendered here
     rlf --config=so3_modelnet:paper --config.data.path=ModelNet10-SO3/   # the LMDB release
 
-Given no path, `:smoke` renders procedural objects. docs/results.md has the expected scores.
+Given no path, `:smoke` renders procedural objects. docs/reference/results.md has its scores.
 """
 
 from ml_collections import ConfigDict

@@ -1,4 +1,4 @@
-"""Writes docs/api.md from the signatures and docstrings of the public names."""
+"""Writes docs/reference/api.md from the signatures and docstrings of the public names."""
 
 import ast
 import importlib
@@ -11,7 +11,7 @@ from typing import Any
 
 import rlf_jax
 
-PAGE = pathlib.Path(__file__).with_name("api.md")
+PAGE = pathlib.Path(__file__).parent / "reference" / "api.md"
 MODULES = ["data", "config", "groups", "flow", "pose", "training", "networks", "symmetry"]
 # What public functions return, or hold, under no public name of its own.
 RETURNED = ["flow.corrector.Corrector", "evaluation.any_data.Scores"]

@@ -7,7 +7,7 @@ import numpy as np
 
 import rlf_jax
 from rlf_jax.data import images, poses
-from rlf_jax.data.render import varied, varied_cameras
+from rlf_jax.render import varied, varied_cameras
 
 PAGE = pathlib.Path(__file__).with_name("turn.webp")
 SEEDS = (4, 1, 30, 10, 7)  # Chosen by eye from 40. Training never draws these scenes.

@@ -1,18 +1,15 @@
 """Residual Latent Flow: equivariant autoencoders with a learned correction, in JAX."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
-
-from rlf_jax import _moved
 
 if TYPE_CHECKING:
     from rlf_jax import config, data, flow, groups, networks, pose, symmetry, training
     from rlf_jax.evaluation.any_data import evaluate
     from rlf_jax.flow.fitting import fit_corrector
     from rlf_jax.model import Model
+    from rlf_jax.pipeline.run import train
     from rlf_jax.runs.loading import load, pretrained
-    from rlf_jax.training.pipeline import train
 
 __all__ = [
     "Model",
@@ -37,10 +34,8 @@ _HOMES = {
     "fit_corrector": "flow.fitting",
     "load": "runs.loading",
     "pretrained": "runs.loading",
-    "train": "training.pipeline",
+    "train": "pipeline.run",
 }
-
-sys.meta_path.append(_moved.Finder())
 
 
 def __getattr__(name: str) -> Any:

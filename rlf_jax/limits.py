@@ -1,4 +1,4 @@
-"""The largest inputs that are taken. docs/limits.md lists them."""
+"""The largest inputs that are taken. docs/reference/limits.md lists them."""
 
 import json
 import os

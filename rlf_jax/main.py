@@ -108,7 +108,7 @@ def _check_field_names(config: ConfigDict, arguments: list[str]) -> None:
         field, is_indexed, _ = typed.partition("[")
         if field not in known:
             close = difflib.get_close_matches(field, known, n=1)
-            hint = f"did you mean {close[0]}?" if close else "see docs/configuration.md"
+            hint = f"did you mean {close[0]}?" if close else "see docs/reference/configuration.md"
             raise UserError(f"the config has no field {field}; {hint}")
         if is_indexed and not _is_list_item(config[field], typed.removeprefix(field)):
             raise UserError(

@@ -12,17 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
 
-from rlf_jax import fusion
 from rlf_jax.data import images as image_files
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector
 from rlf_jax.groups import Group
 from rlf_jax.groups.base import Latents
-from rlf_jax.networks import hourglass
+from rlf_jax.multiview import fusion
+from rlf_jax.multiview.detail import DetailNetwork, composed
 from rlf_jax.networks.autoencoder import Coder
-from rlf_jax.networks.detail import DetailNetwork, composed
 from rlf_jax.networks.own import Own
+from rlf_jax.resampling import resized
 
 Images = Float[Array, "... height width colours"]
 
@@ -143,7 +143,7 @@ class Model(flax.struct.PyTreeNode):
             raise ValueError(f"expected images [..., views, H, W, C], got {jnp.shape(images)}")
         fitted = sources = as_floats(images)
         if self.detail is not None and sources.shape[-3] == sources.shape[-2]:
-            fitted = hourglass.resized(sources, self.image_shape[0])
+            fitted = resized(sources, self.image_shape[0])
         return self.sharpen(self.decode(self.fuse(self.encode(fitted), g)), sources, g)
 
     def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Images:

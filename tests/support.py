@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlf_jax import config, main, stages
+from rlf_jax import config, main
 from rlf_jax.config.settings import Settings
 from rlf_jax.runs import checkpoints
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import stages
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 STAGES = [stage.name for stage in stages.used(Settings())]

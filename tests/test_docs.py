@@ -10,7 +10,7 @@ from rlf_jax.config.fields import flattened
 from tests.support import ROOT, noise, save
 
 
-@pytest.mark.parametrize("page", ["embedding.md", "extending.md", "symmetry.md"])
+@pytest.mark.parametrize("page", ["how-to/library.md", "how-to/extend.md", "how-to/symmetry.md"])
 def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "so2_brdf").symlink_to(so2_run)
@@ -22,7 +22,7 @@ def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
 
 
 def test_every_field_is_described():
-    words = set(re.findall(r"\w+", (ROOT / "docs" / "configuration.md").read_text()))
+    words = set(re.findall(r"\w+", (ROOT / "docs/reference/configuration.md").read_text()))
     assert {part for name in flattened(config.defaults()) for part in name.split(".")} <= words
 
 
@@ -32,7 +32,7 @@ def test_the_api_reference_is_current():
 
 
 def test_every_link_leads_somewhere():
-    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
         for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / path if path else page
             assert target.exists(), f"{page.name} links to {path}"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rlf_jax
-from rlf_jax.data.render import layouts
+from rlf_jax.render import layouts
 from tests.support import ROOT, metrics_of, refusal, require_nnx, rlf, save, tiny
 
 EXAMPLES = ROOT / "examples"

@@ -37,7 +37,7 @@ def test_a_model_loads_no_reader_renderer_or_plotting_library():
     run("""
 import sys
 from rlf_jax import Model, load
-heavy = {"rlf_jax.data.readers", "rlf_jax.data.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
+heavy = {"rlf_jax.data.formats", "rlf_jax.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """)
 
@@ -74,4 +74,4 @@ def test_imports_point_down_the_layers():
 def test_only_the_edge_knows_of_config_dicts():
     for file, home in sources():
         if any(name.startswith("ml_collections") for name in imported(file)):
-            assert home in ("main", "config") or file.name == "pipeline.py", file
+            assert home in ("main", "config") or file.name == "run.py", file

@@ -18,8 +18,8 @@ from rlf_jax.data.pairs import evaluation_pairs
 from rlf_jax.data.splits import draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.groups import SO2
-from tests.data import formats
-from tests.data.test_modelnet_so3 import write_modelnet_so3
+from tests.data import samples as formats
+from tests.data.formats.test_modelnet_so3 import write_modelnet_so3
 from tests.support import ROOT, noise, refusal, save
 
 IDX = "train-images-idx3-ubyte"
@@ -91,7 +91,9 @@ def refused_cheaply(message, function, *arguments):
 
 def test_the_table_lists_the_constants():
     units = {"": 1, "MiB": 2**20, "GiB": 2**30}
-    rows = re.findall(r"\| ([\d,]+) ?(\w*) \| `(\w+)` \|", (ROOT / "docs/limits.md").read_text())
+    rows = re.findall(
+        r"\| ([\d,]+) ?(\w*) \| `(\w+)` \|", (ROOT / "docs/reference/limits.md").read_text()
+    )
     listed = {name: int(number.replace(",", "")) * units[unit] for number, unit, name in rows}
     assert listed == {name: value for name, value in vars(limits).items() if name.isupper()}
     assert limits.IMAGE_PIXELS == 2 * Image.MAX_IMAGE_PIXELS

@@ -27,6 +27,7 @@ from rlf_jax.evaluation import any_data, results, scoring
 from rlf_jax.report import publishing, tables
 from rlf_jax.runs import loading, resuming
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import stages
 
 _OTHERWISE = ("split", "sources", "method", "save_predictions", "out")
 _log = logging.getLogger(__name__)
@@ -125,7 +126,7 @@ def _models(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> s
     weights = {stage.name: loading.stage_weights(workdir, settings, stage) for stage in started}
     for stage in started:
         loading.checked(settings, weights, stage, workdir)
-    return loading.models(settings, weights)
+    return stages.models(settings, weights)
 
 
 def _pairs(

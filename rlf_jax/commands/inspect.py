@@ -16,8 +16,9 @@ from PIL import PngImagePlugin
 
 from rlf_jax.commands import common
 from rlf_jax.config import build, fields
-from rlf_jax.data import images, overview, pose_check, readers
-from rlf_jax.data.settings import Settings
+from rlf_jax.data import formats, images, overview
+from rlf_jax.data.capture import pose_check
+from rlf_jax.data.settings import ReadOptions
 from rlf_jax.errors import UserError
 
 NEEDS_CONFIG = False
@@ -34,7 +35,7 @@ def run(values: flags.FlagValues) -> None:
     settings = settings.with_fields({"data.path": values.data or settings.data.path})
     if not settings.data.path and not settings.data.render.objects:
         raise UserError("name the dataset with --data=PATH")
-    reading = Settings(turntable=settings.data.turntable, format=settings.data.format)
+    reading = ReadOptions(turntable=settings.data.turntable, format=settings.data.format)
     out = _output_path(values.out, os.path.expanduser(settings.data.path), reading)
     views = build.views(settings)
     split = build.split(settings, views)
@@ -63,7 +64,7 @@ def run(values: flags.FlagValues) -> None:
     print(f"Wrote {out}")
 
 
-def _output_path(out: str, data: str, reading: Settings) -> pathlib.Path:
+def _output_path(out: str, data: str, reading: ReadOptions) -> pathlib.Path:
     """The readers pass over a sheet, so it may lie in the dataset, if it displaces nothing."""
     path = common.output_path(out, _SUFFIXES)
     real = pathlib.Path(os.path.realpath(path))
@@ -73,6 +74,6 @@ def _output_path(out: str, data: str, reading: Settings) -> pathlib.Path:
         common.output_path(out, _SUFFIXES, [data])
     if real.exists():
         # Links, and the paths in a table, can lead out of the dataset's folder.
-        listing = readers.find_listing(pathlib.Path(data), reading)
+        listing = formats.find_listing(pathlib.Path(data), reading)
         common.output_path(out, _SUFFIXES, listing.pictures.files)
     return path

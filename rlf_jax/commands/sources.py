@@ -11,7 +11,7 @@ from rlf_jax import data, limits
 from rlf_jax.data import arrays, images
 from rlf_jax.data.settings import Framing, PaddedFraming
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import foreign
+from rlf_jax.evaluation import novelty
 from rlf_jax.model import Model
 
 _MOST_NAMED_OBJECTS, _MOST_JUDGED = 8, 8
@@ -73,7 +73,7 @@ def warn_of_foreign(model: Model, sources: Sources, least: float | None) -> None
         return
     rows = np.arange(len(sources.names))
     rows = rows if sources.poses is None else rows[:: -(-len(rows) // _MOST_JUDGED)]
-    psnrs = foreign.reconstruction_psnr(model, sources.pictures[rows] / np.float32(255)).tolist()
+    psnrs = novelty.reconstruction_psnr(model, sources.pictures[rows] / np.float32(255)).tolist()
     judged = list(zip(psnrs, rows.tolist(), strict=True))
     for psnr, row in judged if sources.poses is None else [sorted(judged)[len(judged) // 2]]:
         if psnr < least:

@@ -5,10 +5,10 @@ from typing import Any
 
 from absl import flags
 
-from rlf_jax import stages
 from rlf_jax.config import fields, named
 from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import ENTRIES
+from rlf_jax.training import stages
 
 
 def define_model_flags(values: flags.FlagValues, required: bool = True) -> None:

@@ -9,9 +9,9 @@ from absl import flags
 from rlf_jax import devices
 from rlf_jax.commands import runtime
 from rlf_jax.config.files import default_workdir
+from rlf_jax.pipeline.run import train
 from rlf_jax.report import tables
 from rlf_jax.runs.workdir import Workdir, read_json
-from rlf_jax.training.pipeline import train
 
 NEEDS_CONFIG = True
 

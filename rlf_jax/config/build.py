@@ -15,8 +15,9 @@ from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector, Scales
 from rlf_jax.groups import Group, names
 from rlf_jax.model import Model, PixelScales
-from rlf_jax.networks import field, patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
-from rlf_jax.networks.detail import DetailNetwork
+from rlf_jax.multiview import field
+from rlf_jax.multiview.detail import DetailNetwork
+from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
 from rlf_jax.networks.own import Own
 
 AUTOENCODERS: dict[str, dict[str, Any]] = {

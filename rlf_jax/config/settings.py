@@ -1,6 +1,6 @@
-"""Every field of a config, as frozen values. docs/configuration.md describes each of them.
+"""Every field of a config, as frozen values. docs/reference/configuration.md describes them.
 
-The defaults here are the config's. A new field also needs its line in `runs/upgrade.py`.
+The defaults here are the config's. A new field also needs its line in `runs/migrations/config.py`.
 """
 
 import dataclasses

@@ -5,7 +5,7 @@ import pathlib
 
 from rlf_jax.data.arrays import from_arrays
 from rlf_jax.data.cache import Cache
-from rlf_jax.data.settings import Framing, PaddedFraming, Rendering, Settings, Turntable
+from rlf_jax.data.settings import Framing, PaddedFraming, ReadOptions, Rendering, Turntable
 from rlf_jax.data.views import Views
 
 __all__ = ["Cache", "Rendering", "Turntable", "Views", "from_arrays", "read_views", "render_views"]
@@ -25,7 +25,7 @@ def read_views(
     rendering: Rendering = Rendering(),
     cache: Cache = Cache(),
 ) -> Views:
-    """Reads a dataset in any of the formats of docs/data.md, or `tfds:<name>`.
+    """Reads a dataset in any of the formats of docs/reference/data.md, or `tfds:<name>`.
 
     Every image is decoded once before this returns, so a damaged one is found now. Whatever
     was skipped or looks doubtful is logged as a warning and kept in `Views.notes`.
@@ -36,7 +36,7 @@ def read_views(
         crop: The share of the shorter side that this square covers.
         background: The grey level, from 0 to 1, behind transparent pixels and meshes.
         pad: Take the longer side for the square, and fill it with the background.
-        format: The reader to use where several fit; docs/data.md names them.
+        format: The reader to use where several fit; docs/reference/data.md names them.
         masks: Put the background wherever mask files are black.
         warp: Turn handheld cameras to face one point from one apparent distance.
         turntable: The sweep and direction of turntable folders and videos.
@@ -47,15 +47,15 @@ def read_views(
         ValueError: With one line that names the file or row at fault.
     """
     # Here, so that a program that only runs a model loads no reader.
-    from rlf_jax.data import readers  # noqa: PLC0415
-    from rlf_jax.data.readers import tfds  # noqa: PLC0415
+    from rlf_jax.data import formats  # noqa: PLC0415
+    from rlf_jax.data.formats import tfds  # noqa: PLC0415
 
     framing = (PaddedFraming if pad else Framing)(image_size, crop, background)
-    settings = Settings(framing, turntable, rendering, format, masks, warp, cache.root)
+    settings = ReadOptions(framing, turntable, rendering, format, masks, warp, cache.root)
     if os.fspath(path).startswith(tfds.PREFIX):
         listing = tfds.read(os.fspath(path).removeprefix(tfds.PREFIX))
     else:
-        listing = readers.find_listing(pathlib.Path(path).expanduser(), settings)
+        listing = formats.find_listing(pathlib.Path(path).expanduser(), settings)
     return listing.to_views(settings.framing, cache)
 
 
@@ -68,7 +68,7 @@ def render_views(
     cache: Cache = Cache(),
 ) -> Views:
     """Renders `rendering.objects` procedural objects: glossy ones, or those of `varied`."""
-    from rlf_jax.data.render import studio, varied  # noqa: PLC0415 - as for the readers
+    from rlf_jax.render import studio, varied  # noqa: PLC0415
 
     framing = Framing(image_size, crop, background)
     listing = varied.listing if rendering.layout == "varied" else studio.procedural_listing

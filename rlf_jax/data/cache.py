@@ -16,7 +16,7 @@ from jaxtyping import UInt8
 
 from rlf_jax import files
 from rlf_jax.data import prefetch
-from rlf_jax.data.entries import Entry, Summary
+from rlf_jax.data.cache_files import Entry, Summary
 from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.settings import Framing
 from rlf_jax.data.views import Images

@@ -78,7 +78,7 @@ class Rendering:
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class ReadOptions:
     """Everything that a reader may need beside the path."""
 
     framing: Framing = Framing()

@@ -12,7 +12,7 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.data.pairs import Pairs, evaluation_pairs
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
-from rlf_jax.evaluation import breakdown, foreign, perceptual, scoring
+from rlf_jax.evaluation import breakdown, novelty, perceptual, scoring
 from rlf_jax.evaluation.scoring import Measured, Models
 from rlf_jax.groups import RotationGroup
 
@@ -110,7 +110,7 @@ def _summarised(
         "gains": {f"over_{other}": found.gain(best, other) for other in others},
         "counts": {"pairs": len(found.objects), "objects": len(np.unique(found.objects))},
         "by_angle": breakdown.by_angle(found),
-        "foreign_below": foreign.thresholds(found.per_pair),
+        "foreign_below": novelty.thresholds(found.per_pair),
     }
 
 

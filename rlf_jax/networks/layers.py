@@ -151,3 +151,11 @@ def sinusoids(positions: Float[Array, " n"], width: int, longest: float) -> Floa
     """Sines and cosines at geometrically falling frequencies, from 1 to 1 / `longest`."""
     phases = positions[:, None] * np.geomspace(1, 1 / longest, (width + 1) // 2)[None]
     return jnp.concatenate([jnp.sin(phases), jnp.cos(phases)], axis=-1)[:, :width]
+
+
+def to_cells(x: Maps, patch: int) -> Maps:
+    return einops.rearrange(x, "b (h p) (w q) c -> b h w (p q c)", p=patch, q=patch)
+
+
+def from_cells(x: Maps, patch: int) -> Maps:
+    return einops.rearrange(x, "b h w (p q c) -> b (h p) (w q) c", p=patch, q=patch)

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 
 from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
-from rlf_jax.networks.hourglass import from_cells, to_cells
-from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
+from rlf_jax.networks.layers import GatedBlock, Maps, Vectors, from_cells, to_cells
 
 
 class _PatchMLP(Coder):

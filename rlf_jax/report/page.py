@@ -11,14 +11,14 @@ import numpy as np
 from etils import epath
 from matplotlib.figure import Figure
 
-from rlf_jax import files, stages
+from rlf_jax import files
 from rlf_jax.config.settings import Settings
 from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.results import Results
 from rlf_jax.groups import RotationGroup
 from rlf_jax.report import examples, figures, sheets, tables
-from rlf_jax.runs import logs
 from rlf_jax.runs.workdir import FIGURES, REPORT, Workdir
+from rlf_jax.training import logs, stages
 
 _MOST_NAMED_OBJECTS = 40
 _SHEET_CELL = 128

@@ -10,7 +10,7 @@ import logging
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -19,15 +19,10 @@ from etils import epath
 
 from rlf_jax.errors import UserError
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training.loop import Checkpoint
 
 _KEPT = 2
 _log = logging.getLogger(__name__)
-
-
-class Checkpoint(NamedTuple):
-    step: int
-    weights: dict[str, Any]
-    optimizer: list[np.ndarray]  # The leaves of the optimiser's state.
 
 
 class Writer:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlf_jax.data import cameras, poses
+from rlf_jax.data import poses
+from rlf_jax.data.capture import cameras
 from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
 

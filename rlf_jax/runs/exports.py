@@ -12,7 +12,7 @@ from flax import traverse_util
 from rlf_jax import files, limits
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
-from rlf_jax.runs.upgrade import upgrade
+from rlf_jax.runs.migrations.config import upgrade
 
 FORMAT = 1
 SUFFIX = ".npz"

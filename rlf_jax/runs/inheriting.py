@@ -10,7 +10,7 @@ from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.runs import checkpoints, resuming
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.stages.autoencoder import Autoencoder
+from rlf_jax.training.stages.autoencoder import Autoencoder
 
 STAGE = Autoencoder()
 # The weights mean nothing under other values of these, and another split would leak into `ood`.

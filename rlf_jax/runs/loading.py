@@ -10,16 +10,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from rlf_jax import stages
 from rlf_jax.config import fields
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import foreign
+from rlf_jax.evaluation import novelty
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports
 from rlf_jax.runs.workdir import Workdir, read_json
-from rlf_jax.stages.base import Stage, Weights
+from rlf_jax.training import stages
+from rlf_jax.training.stages.base import Stage, Weights
 
 PRETRAINED = "pretrained"
 PRETRAINED_FILE = pathlib.Path(__file__).parents[1] / "pretrained.npz"
@@ -90,7 +90,7 @@ def _foreign_below(run: Workdir, method: str) -> float | None:
     """From the run's scores, without which its model must still load."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         by_split = read_json(run.metrics_file)["foreign_below"]
-        return foreign.threshold_of(method, by_split.get("val") or by_split["test"])
+        return novelty.threshold_of(method, by_split.get("val") or by_split["test"])
     return None
 
 
@@ -103,9 +103,9 @@ def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) ->
 def checked(
     settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
 ) -> Model:
-    """As `assemble`, for weights that may not fit."""
+    """As `stages.assemble`, for weights that may not fit."""
     try:
-        model = assemble(settings, weights, last)
+        model = stages.assemble(settings, weights, last)
         jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
     except UserError:
         raise
@@ -152,22 +152,3 @@ def stage_weights(workdir: Workdir, settings: Settings, stage: Stage) -> Weights
             "the %s stage is unfinished, at step %d of %d", stage.name, found.step, planned
         )
     return found.weights
-
-
-def assemble(settings: Settings, weights: Mapping[str, Weights], last: Stage) -> Model:
-    """The model that a stage completes, from its weights and those of the stages it needs."""
-    return last.install(foundation(settings, weights, last), weights[last.name], settings)
-
-
-def foundation(settings: Settings, weights: Mapping[str, Weights], stage: Stage) -> Model | None:
-    """The model that a stage starts from."""
-    model = None
-    for earlier in stages.lineage(stage, settings)[:-1]:
-        model = earlier.install(model, weights[earlier.name], settings)
-    return model
-
-
-def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Model]:
-    """Every method that these weights make, in the order of training."""
-    present = [stage for stage in stages.STAGES if stage.name in weights]
-    return {stage.method: assemble(settings, weights, stage) for stage in present}

@@ -1,10 +1,10 @@
 """Whether a run may continue in a workdir."""
 
-from rlf_jax import stages
 from rlf_jax.config.settings import Settings
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import stages
 
 _ADVICE = "use another --workdir for a new run"
 

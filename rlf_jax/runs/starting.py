@@ -5,16 +5,16 @@ import logging
 import jax
 import numpy as np
 
-from rlf_jax import stages
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.runs import exports, loading
 from rlf_jax.runs.inheriting import STAGE, listed
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.stages import autoencoder
-from rlf_jax.stages.base import Weights
-from rlf_jax.stages.decoders import BaseDecoder
-from rlf_jax.stages.sharpening import Sharpening
+from rlf_jax.training import stages
+from rlf_jax.training.stages import autoencoder
+from rlf_jax.training.stages.base import Weights
+from rlf_jax.training.stages.decoders import BaseDecoder
+from rlf_jax.training.stages.detail import DetailStage
 
 # The weights mean nothing under other values of these.
 _TAKEN_OVER = ("data.image_size", "latent.max_degree", "latent.channels", "network.")
@@ -23,7 +23,7 @@ _MUST_MATCH = ("latent.group", "own.encoder", "own.decoder", "own.group")
 
 def source(settings: Settings, workdir: Workdir) -> exports.Trained | None:
     """The model to start from, until each stage that it can start has saved a checkpoint."""
-    last = Sharpening.name if settings.has_detail else STAGE.name
+    last = DetailStage.name if settings.has_detail else STAGE.name
     if not settings.start_from or workdir.saved_steps(last):
         return None
     path = loading.located(settings.start_from)
@@ -66,8 +66,8 @@ def weights(origin: exports.Trained, settings: Settings) -> dict[str, Weights]:
     if fusion := autoencoder.initial_fusion(settings):
         params["fusion"] = first["params"].get("fusion", fusion["fusion"])
     found = {STAGE.name: first | {"params": params}}
-    if Sharpening.name in origin.weights and origin.settings.detail.width == settings.detail.width:
-        found[Sharpening.name] = origin.weights[Sharpening.name]
+    if DetailStage.name in origin.weights and origin.settings.detail.width == settings.detail.width:
+        found[DetailStage.name] = origin.weights[DetailStage.name]
     return found
 
 

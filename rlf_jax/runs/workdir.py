@@ -18,8 +18,8 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
 from rlf_jax.errors import InUse, UserError
-from rlf_jax.runs import logs
-from rlf_jax.runs.upgrade import upgrade
+from rlf_jax.runs.migrations.config import upgrade
+from rlf_jax.training import logs
 
 FORMAT = 1
 METRICS, OBJECTS, REPORT, FIGURES = "metrics.json", "objects.csv", "report.html", "figures"

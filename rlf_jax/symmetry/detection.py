@@ -8,10 +8,10 @@ from jaxtyping import ArrayLike, Float
 from threadpoolctl import threadpool_limits
 
 from rlf_jax.errors import UserError
-from rlf_jax.symmetry import filters, pretrained, search, witnesses
+from rlf_jax.symmetry import filters, level_weights, pretrained, search
 from rlf_jax.symmetry.axis import Axis
+from rlf_jax.symmetry.level_weights import Extractor
 from rlf_jax.symmetry.windows import Window
-from rlf_jax.symmetry.witnesses import Extractor
 
 Features = str | os.PathLike[str] | Extractor | ArrayLike | None
 
@@ -41,17 +41,17 @@ def detect_axes(
     return [axis for axis in axes if axis.score >= threshold]
 
 
-def _witnesses(picture: witnesses.Picture, features: Features) -> list[search.Witness]:
+def _witnesses(picture: level_weights.Picture, features: Features) -> list[search.Witness]:
     if features is None or isinstance(features, str | os.PathLike):
         weights = pretrained.chosen(features)
         if weights is None:
-            return witnesses.of_filters(picture, filters.oriented)
-        return witnesses.of_resnet(picture, weights)
+            return level_weights.of_filters(picture, filters.oriented)
+        return level_weights.of_resnet(picture, weights)
     if not callable(features):
-        return witnesses.of_own(picture, features)
+        return level_weights.of_own(picture, features)
     if features in (filters.oriented, filters.gradients):
-        return witnesses.of_filters(picture, features)
-    return witnesses.of_own(picture, jax.jit(features))
+        return level_weights.of_filters(picture, features)
+    return level_weights.of_own(picture, jax.jit(features))
 
 
 def _as_picture(image: ArrayLike) -> Float[np.ndarray, "height width 3"]:
@@ -81,6 +81,6 @@ def _segment(window: Window, width: int, height: int) -> Axis:
     # A point and its mirror image must both lie on the picture.
     x_y, across = inside[:, None].view(float), np.abs([window.along.imag, window.along.real])
     room = (np.minimum(x_y + 0.5, [width - 0.5, height - 0.5] - x_y) / (across + 1e-9)).min(axis=1)
-    score = window.evidence**2 / (window.evidence**2 + witnesses.BORDERLINE**2)
+    score = window.evidence**2 / (window.evidence**2 + level_weights.BORDERLINE**2)
     x1, y1, x2, y2 = np.array(ends).view(float).tolist()
     return Axis(x1, y1, x2, y2, float(score), float(2 * min(window.half_width, room.max())))

@@ -16,8 +16,8 @@ from rlf_jax.data.pairs import Pairs, PairSampler, SourcesSampler
 from rlf_jax.data.splits import Split
 from rlf_jax.flow.corrector import Scales
 from rlf_jax.model import Model, PixelScales
-from rlf_jax.stages import objectives
-from rlf_jax.stages.base import Stage, configured
+from rlf_jax.training import objectives
+from rlf_jax.training.stages.base import Stage, configured
 
 _STATISTICS_STREAM = 3
 _PIXEL_STATISTICS_BATCHES, _PIXEL_STATISTICS_PAIRS = 32, 64

@@ -10,12 +10,11 @@ import optax
 
 from rlf_jax import devices
 from rlf_jax.config.settings import Schedule, Settings
-from rlf_jax.data.batches import Augmentation, Batch
-from rlf_jax.model import Model
-from rlf_jax.runs import loading
-from rlf_jax.stages.base import Stage, Weights
-from rlf_jax.stages.objectives import Objective
-from rlf_jax.training.step import TrainState, adamw, muon, train_step
+from rlf_jax.data.batches import Augmentation
+from rlf_jax.training import stages
+from rlf_jax.training.objectives import Objective
+from rlf_jax.training.stages.base import Stage, Weights
+from rlf_jax.training.step import Loss, TrainState, adamw, gradient_step, muon, on_views
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,17 +24,16 @@ class Job:
     name: str
     steps: int
     weights: Weights
-    model: Model
+    model: Any  # What the loss needs and does not train.
     optimizer: optax.GradientTransformation
     step: Callable[..., Any]
 
     @classmethod
     def of(cls, stage: Stage, settings: Settings, weights: Mapping[str, Weights]) -> Self:
         """`weights` holds those of the stages that it needs, and those that it starts from."""
-        plan, model = stage.schedule(settings), loading.assemble(settings, weights, stage)
-        optimizer, step = _mapped_step(
-            stage.objective(settings), plan, settings.augment, settings.run.accumulate
-        )
+        plan, model = stage.schedule(settings), stages.assemble(settings, weights, stage)
+        loss = _on_views(stage.objective(settings), settings.augment)
+        optimizer, step = mapped_step(loss, plan, settings.run.accumulate)
         return cls(stage.name, plan.steps, weights[stage.name], model, optimizer, step)
 
     def state_shapes(self) -> TrainState:
@@ -43,27 +41,25 @@ class Job:
         return TrainState(params, jax.eval_shape(self.optimizer.init, params))
 
 
-# Cached, so that a step is traced once for its rehearsal, its training and any run like it.
 @functools.lru_cache(maxsize=32)
-def _mapped_step(
-    objective: Objective, plan: Schedule, augmentation: Augmentation, accumulate: int
+def _on_views(objective: Objective, augmentation: Augmentation) -> Loss:
+    return functools.partial(on_views, objective, augmentation)
+
+
+# Cached, so that a step is traced once for its dry run, its training and any run like it.
+@functools.lru_cache(maxsize=32)
+def mapped_step(
+    loss: Loss, plan: Schedule, accumulate: int
 ) -> tuple[optax.GradientTransformation, Callable[..., Any]]:
+    """The optimiser of a schedule, and `Job.step` for it."""
     optimizer = {"adamw": adamw, "muon": muon}[plan.optimizer](
         plan.learning_rate, plan.steps, schedule=plan.schedule, weight_decay=plan.weight_decay
     )
 
-    def step(state: TrainState, model: Model, batch: Batch, signal_number: Any) -> Any:
-        state, losses = train_step(
-            state,
-            model,
-            batch,
-            objective=objective,
-            optimizer=optimizer,
-            augmentation=augmentation,
-            # Averaging over one device would still copy every gradient.
-            axis_name=devices.AXIS if jax.device_count() > 1 else None,
-            accumulate=accumulate,
-        )
+    def step(state: TrainState, model: Any, batch: Any, signal_number: Any) -> Any:
+        # Averaging over one device would still copy every gradient.
+        axis = devices.AXIS if jax.device_count() > 1 else None
+        state, losses = gradient_step(state, model, batch, loss, optimizer, axis, accumulate)
         return state, losses, jax.lax.pmax(signal_number, devices.AXIS)
 
     axes = (None, None, 0, 0)

@@ -4,26 +4,30 @@ import contextlib
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from rlf_jax import devices
 from rlf_jax.data import prefetch
-from rlf_jax.data.batches import Batch
 from rlf_jax.errors import Interrupted, UserError
-from rlf_jax.runs.checkpoints import Checkpoint
-from rlf_jax.stages.base import Weights
 from rlf_jax.training.interruption import stop_requests
 from rlf_jax.training.job import Job
 from rlf_jax.training.progress import Progress
+from rlf_jax.training.stages.base import Weights
 from rlf_jax.training.step import TrainState
+
+
+class Checkpoint(NamedTuple):
+    step: int
+    weights: dict[str, Any]
+    optimizer: list[np.ndarray]  # The leaves of the optimiser's state.
 
 
 def run(
     job: Job,
-    batch_at: Callable[[int], Batch],
+    batch_at: Callable[[int], Any],
     resumed: Checkpoint | None,
     progress: Progress,
     save: Callable[[Checkpoint], None],

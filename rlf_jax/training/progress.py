@@ -3,21 +3,23 @@
 import collections
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
 
 import jax
 import numpy as np
 from etils import epath
+from PIL import Image
 
 from rlf_jax import devices
 from rlf_jax.config.settings import Running
-from rlf_jax.runs import logs
-from rlf_jax.stages.base import Weights
 from rlf_jax.terminal import progress_bar
-from rlf_jax.training.validation import Validation
+from rlf_jax.training import logs
+from rlf_jax.training.stages.base import Weights
 
 Item = TypeVar("Item")
+# From weights to their scores on `val`, by name, and perhaps a sheet of pictures.
+Validation = Callable[[Weights], tuple[dict[str, float], Image.Image | None]]
 
 # Counted from the first step of this run, and late enough to leave compilation out.
 _PROFILED_STEPS = range(3, 9)
@@ -78,13 +80,14 @@ class Progress(contextlib.ExitStack):
             self._write(step)
 
     def validate(self, step: int, weights: Weights) -> None:
-        """Logs the PSNR on `val` and a few of its views, if they are due after this step."""
+        """Logs the scores on `val` and a few of its views, if they are due after this step."""
         if not (self._writer and self._validation and self._validation_steps):
             return
         if step % self._validation_steps == 0 or step == self._steps.stop:
-            psnr, sheet = self._validation(weights)
-            self._writer.picture(step, f"{self._stage}/val_views", sheet)
-            self._writer.scalars(step, {f"{self._stage}/val_psnr": psnr})
+            scores, sheet = self._validation(weights)
+            if sheet:
+                self._writer.picture(step, f"{self._stage}/val_views", sheet)
+            self._writer.scalars(step, {f"{self._stage}/val_{k}": x for k, x in scores.items()})
 
     def _write(self, step: int) -> None:
         now = time.perf_counter()

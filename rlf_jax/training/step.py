@@ -12,7 +12,10 @@ from jaxtyping import Scalar
 from rlf_jax.data.batches import Augmentation, Batch, prepare
 from rlf_jax.model import Model
 from rlf_jax.networks import own
-from rlf_jax.stages.objectives import Objective, Parts
+from rlf_jax.training.objectives import Objective, Parts
+
+# `(params, frozen, batch)` gives the loss, its parts, and `own.states(params)`.
+Loss = Callable[[Any, Any, Any], tuple[Scalar, Parts, Any]]
 
 
 class TrainState(NamedTuple):
@@ -35,18 +38,40 @@ def train_step(
 
     With `accumulate`, the share is taken in that many pieces: the same step in less memory.
     """
+    loss = functools.partial(on_views, objective, augmentation)
+    return gradient_step(state, model, batch, loss, optimizer, axis_name, accumulate)
+
+
+def on_views(
+    objective: Objective, augmentation: Augmentation, params: Any, model: Model, batch: Batch
+) -> tuple[Scalar, Parts, Any]:
+    """An objective as a `Loss`, which prepares its own pictures."""
+    params = own.in_training(params, lambda: batch.row_keys(3)[0])
+    total, parts = objective(params, model, prepare(batch, augmentation, model.group))
+    return total, parts, own.states(params)
+
+
+def gradient_step(
+    state: TrainState,
+    frozen: Any,
+    batch: Any,
+    loss: Loss,
+    optimizer: optax.GradientTransformation,
+    axis_name: str | None = None,
+    accumulate: int = 1,
+) -> tuple[TrainState, Parts]:
+    """The one update that everything here is trained by."""
 
     def averaged(tree: Any) -> Any:
         return tree if axis_name is None else jax.lax.pmean(tree, axis_name)
 
-    def loss(params: Any, piece: Batch) -> tuple[Scalar, tuple[Parts, Any]]:
-        params = own.in_training(params, lambda: piece.row_keys(3)[0])
-        total, parts = objective(params, model, prepare(piece, augmentation, model.group))
+    def mean_loss(params: Any, piece: Any) -> tuple[Scalar, tuple[Parts, Any]]:
+        total, parts, states = loss(params, frozen, piece)
         # shard_map sums the gradient of replicated weights by itself, and pmap does not.
         # Averaging both the loss and its gradient is right under either.
-        return averaged((total, (parts, own.states(params))))
+        return averaged((total, (parts, states)))
 
-    differentiate = functools.partial(jax.value_and_grad(loss, has_aux=True), state.params)
+    differentiate = functools.partial(jax.value_and_grad(mean_loss, has_aux=True), state.params)
     (total, (parts, states)), gradients = _mean_over_pieces(differentiate, batch, accumulate)
     gradients = averaged(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
@@ -64,12 +89,12 @@ def _after(gradients: Any, updates: Any) -> Any:
     return jax.tree.map(lambda update: update + zero, updates)
 
 
-def _mean_over_pieces(function: Callable[[Batch], Any], batch: Batch, count: int) -> Any:
+def _mean_over_pieces(function: Callable[[Any], Any], batch: Any, count: int) -> Any:
     if count == 1:
         return function(batch)
     pieces = jax.tree.map(lambda rows: rows.reshape(count, -1, *rows.shape[1:]), batch)
 
-    def add(total: Any, piece: Batch) -> tuple[Any, None]:
+    def add(total: Any, piece: Any) -> tuple[Any, None]:
         # Without the barrier, unrolled pieces could run side by side and save no memory.
         _, piece = jax.lax.optimization_barrier((total, piece))
         return jax.tree.map(lambda a, b: a + b / count, total, function(piece)), None

@@ -8,7 +8,7 @@ from PIL import Image
 
 from rlf_jax import data, files
 from rlf_jax.data import overview
-from tests.data.formats import snapshot
+from tests.data.samples import snapshot
 from tests.support import noise, refusal, rlf, save
 
 

@@ -5,9 +5,9 @@ import scipy.ndimage
 from numpy.testing import assert_allclose
 
 from rlf_jax.data import Rendering, batches, poses
-from rlf_jax.data.render import layouts, raycast, shapes
 from rlf_jax.data.settings import Framing
 from rlf_jax.groups import SO2, SO3
+from rlf_jax.render import layouts, raycast, shapes
 from tests.support import noise
 
 # One compilation each, where eager calls compile every operation.

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from rlf_jax import data
-from rlf_jax.data import cache, entries, images
-from tests.data.formats import snapshot
+from rlf_jax.data import cache, cache_files, images
+from tests.data.samples import snapshot
 from tests.support import noise, save
 
 
@@ -90,9 +90,9 @@ def test_a_damaged_entry_is_made_again_with_a_note(suffix, damage, folder, tmp_p
 
 
 def test_the_check_of_a_large_entry_reads_little_and_reaches_its_end(tmp_path, monkeypatch):
-    entry, size, read = entries.Entry(tmp_path, "a"), 2**28, []
-    crc32 = entries.zlib.crc32
-    monkeypatch.setattr(entries.zlib, "crc32", lambda b, c: read.append(len(b)) or crc32(b, c))
+    entry, size, read = cache_files.Entry(tmp_path, "a"), 2**28, []
+    crc32 = cache_files.zlib.crc32
+    monkeypatch.setattr(cache_files.zlib, "crc32", lambda b, c: read.append(len(b)) or crc32(b, c))
     with entry.pixel_file.open("wb", buffering=0) as file:
         file.truncate(size)
         before = entry.sample(size)
@@ -123,7 +123,9 @@ def test_of_several_readers_one_decodes(folder, tmp_path, monkeypatch):
     # Each reader opens the lock file anew, so threads contend for it as processes do.
     together, calls, produce = threading.Barrier(3, timeout=60), [], cache._produce_all
     monkeypatch.setattr(cache, "_produce_all", lambda *args: calls.append(1) or produce(*args))
-    monkeypatch.setattr(cache, "Entry", lambda *args: (together.wait(), entries.Entry(*args))[1])
+    monkeypatch.setattr(
+        cache, "Entry", lambda *args: (together.wait(), cache_files.Entry(*args))[1]
+    )
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
         store = data.Cache(tmp_path / "c")
         for views in pool.map(lambda _: data.read_views(folder, 8, cache=store), range(3)):

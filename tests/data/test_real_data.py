@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 
 from rlf_jax import data
 from rlf_jax.data import poses
-from rlf_jax.data.render import layouts, mesh_files, raycast
 from rlf_jax.data.splits import draw_split
+from rlf_jax.render import layouts, mesh_files, raycast
 
 
 @pytest.mark.parametrize(

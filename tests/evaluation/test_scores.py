@@ -11,12 +11,12 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import rlf_jax
-from rlf_jax import data, stages
+from rlf_jax import data
 from rlf_jax.config import build
 from rlf_jax.data.pairs import evaluation_pairs
-from rlf_jax.runs import logs
 from rlf_jax.runs.workdir import Workdir
-from tests.data import formats
+from rlf_jax.training import logs, stages
+from tests.data import samples as formats
 from tests.support import ROOT, TINY, contents, metrics_of, noise, refusal, rlf, save
 
 predict = jax.jit(rlf_jax.Model.predict)

@@ -12,9 +12,10 @@ import pytest
 from jax._src.cudnn import fused_attention_stablehlo as cudnn
 
 from benchmarks import setups
-from rlf_jax import data, stages
+from rlf_jax import data
 from rlf_jax.config import build, files
 from rlf_jax.networks import layers
+from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job
 

@@ -12,10 +12,9 @@ import numpy as np
 import pytest
 from tensorboardX import record_writer
 
-from rlf_jax.runs import logs
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.stages import objectives
-from tests.data import formats
+from rlf_jax.training import logs, objectives
+from tests.data import samples as formats
 from tests.support import ROOT, TINY, contents, noise, refusal, rlf, save, weights_of
 
 EXPORT = ROOT / "tests" / "fixtures" / "format_1_so2.npz"

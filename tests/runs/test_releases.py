@@ -1,6 +1,5 @@
 """Workdirs and exports of released formats open, whole, with the values that their release gave."""
 
-import importlib
 import json
 import shutil
 
@@ -12,8 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import rlf_jax
-from rlf_jax.runs import exports, logs
+from rlf_jax.runs import exports
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import logs
 from tests.support import ROOT, metrics_of, refusal, rlf
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -82,14 +82,3 @@ def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):
     np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header).encode()})
     assert exports.read(tmp_path / "m.npz").settings.loss.edge_weight == 0
     assert_released_prediction(rlf_jax.load(tmp_path / "m.npz"), "so2", "flow_finetuned")
-
-
-def test_released_names_are_where_they_were():
-    for module, name, found in [
-        ("corrector", "fit_corrector", rlf_jax.fit_corrector),
-        ("corrector", "Corrector", type(rlf_jax.load(FIXTURES / "format_1_so2.npz").corrector)),
-        ("loading", "load", rlf_jax.load),
-        ("training.objectives", "decoder", rlf_jax.training.objectives.decoder),
-        ("training.pixel_loss", "PixelLoss", rlf_jax.training.objectives.PixelLoss),
-    ]:
-        assert getattr(importlib.import_module(f"rlf_jax.{module}"), name) is found

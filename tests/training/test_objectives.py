@@ -11,12 +11,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlf_jax
-from rlf_jax import stages
 from rlf_jax.config import build, fields
 from rlf_jax.data.batches import Batch, prepare
-from rlf_jax.stages import objectives
-from rlf_jax.stages.pixel_loss import PixelLoss
+from rlf_jax.training import objectives, stages
 from rlf_jax.training.feed import Feed
+from rlf_jax.training.pixel_loss import PixelLoss
 from rlf_jax.training.step import TrainState, adamw, train_step
 from tests.support import noise, tiny
 

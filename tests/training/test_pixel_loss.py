@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from rlf_jax.stages.pixel_loss import PixelLoss
+from rlf_jax.training.pixel_loss import PixelLoss
 
 IMAGES, TARGETS = np.random.default_rng(0).random((2, 4, 16, 16, 3), np.float32)
 

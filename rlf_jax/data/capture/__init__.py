@@ -1,0 +1,1 @@
+"""What real captures bring: cameras, videos, masks and the geometry of a turntable."""

@@ -1,0 +1,1 @@
+"""Ours, and not the paper's: several sources, the field latent and the detail network."""

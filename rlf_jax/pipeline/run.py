@@ -1,0 +1,145 @@
+"""A whole run: train whatever is left of each stage, then score and report."""
+
+import functools
+import logging
+import os
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from ml_collections import ConfigDict
+
+from rlf_jax import devices
+from rlf_jax.config import fields, named
+from rlf_jax.data.views import Views
+from rlf_jax.evaluation import results
+from rlf_jax.groups import Group
+from rlf_jax.model import Model
+from rlf_jax.pipeline import preflight
+from rlf_jax.pipeline.preflight import Run
+from rlf_jax.pipeline.validation import Validation
+from rlf_jax.report import publishing
+from rlf_jax.runs import checkpoints
+from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import loop, stages
+from rlf_jax.training.feed import Feed
+from rlf_jax.training.job import Job
+from rlf_jax.training.progress import Progress
+from rlf_jax.training.stages.base import Stage, Weights
+
+_log = logging.getLogger(__name__)
+
+
+def train(
+    config: ConfigDict | str,
+    workdir: str | os.PathLike[str],
+    views: Views | None = None,
+    *,
+    encoder: Any = None,
+    decoder: Any = None,
+    velocity: Any = None,
+    group: Group | None = None,
+) -> Model:
+    """Trains every stage, writes the scores and the report, and returns the last method's model.
+
+    It is what the `rlf` command runs. Calling it again resumes the workdir, and it uses every
+    device that JAX sees. A module whose call has a `train` argument gets True while it is being
+    trained, and False otherwise.
+
+    Args:
+        config: From `config.named`, or the name itself. It is left unchanged.
+        workdir: The folder for the checkpoints, logs, scores and report.
+        views: The data, in place of the config's. Their size replaces `data.image_size`.
+        encoder: A Linen or NNX module from images `[batch, height, width, colours]` on [0, 1] to
+            latents `[batch, group.dim, latent.channels]`.
+        decoder: A module for the way back.
+        velocity: A module called as `(z, t, context)`, which returns an array like z.
+        group: In place of `latent.group` and `latent.max_degree`. The poses are its elements.
+
+    Raises:
+        ValueError: With one line, before any training, if something does not fit.
+    """
+    config = named(config) if isinstance(config, str) else config
+    own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
+    with preflight.opened(fields.resolved(config, **own), Workdir(workdir), views) as run:
+        models = stages.models(run.settings, train_stages(run))
+        publishing.publish(
+            run.workdir.path, results.of_split(models, run.split, run.settings), run.workdir
+        )
+    return jax.tree.map(jnp.asarray, models[stages.used(run.settings)[-1].method])
+
+
+def train_stages(run: Run) -> dict[str, Weights]:
+    """The weights of every stage, trained or restored."""
+    settings, feed = run.settings, Feed(run.split, run.settings)
+    weights: dict[str, Weights] = {}
+    for stage in stages.used(settings):
+        resumed = checkpoints.restore_newest(run.workdir, stage.name, optimizer=True)
+        devices.wait_for_all_hosts(f"restored {stage.name}")
+        if resumed and resumed.step == stage.schedule(settings).steps:
+            _log.info("%s: already finished, at step %d", stage.name, resumed.step)
+            weights[stage.name] = resumed.weights
+            continue
+        if earlier := stage.takes_over(settings):
+            weights[stage.name] = weights[earlier]
+            _save_as_finished(run, stage, weights[earlier])
+            continue
+        frozen = stages.foundation(settings, weights, stage)
+        key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
+        if resumed:
+            start = resumed.weights
+        elif run.start and stage.name in run.start:
+            start = run.start[stage.name]
+        else:
+            start = stage.start(key, frozen, settings, feed)
+        job = Job.of(stage, settings, weights | {stage.name: start})
+        feed.cache_latents(stage, job.model)
+        validation = Validation(run, functools.partial(stage.install, frozen, settings=settings))
+        weights[stage.name] = _train_stage(run, stage, job, feed, resumed, validation)
+        devices.wait_for_all_hosts(f"trained {stage.name}")
+    return weights
+
+
+def _save_as_finished(run: Run, stage: Stage, weights: Weights) -> None:
+    if devices.is_primary():
+        run.workdir.discard(stage.name)
+        with checkpoints.Writer(run.workdir, stage.name) as writer:
+            steps = stage.schedule(run.settings).steps
+            # orbax cannot save an empty optimiser state.
+            writer.save(checkpoints.Checkpoint(steps, weights, [np.zeros(1)]))
+    devices.wait_for_all_hosts(f"saved {stage.name}")
+
+
+def _train_stage(
+    run: Run,
+    stage: Stage,
+    job: Job,
+    feed: Feed,
+    resumed: checkpoints.Checkpoint | None,
+    validation: Validation,
+) -> Weights:
+    workdir, options = run.workdir, run.settings.run
+    steps = range(resumed.step if resumed else 0, job.steps)
+    if resumed:
+        _log.info("%s: resuming from step %d", stage.name, resumed.step)
+    if devices.is_primary():
+        for step in workdir.saved_steps(stage.name):
+            if step > steps.start:
+                workdir.set_aside(stage.name, step, "damaged")
+
+    def save(checkpoint: checkpoints.Checkpoint) -> None:
+        if not devices.is_primary():
+            return
+        # What was built on the old weights goes first, so it can never meet the new ones.
+        workdir.discard_scores()
+        for dependent in reversed(stages.dependents(stage)):
+            workdir.discard(dependent.name)
+        writer.save(checkpoint)
+
+    with (
+        checkpoints.Writer(workdir, stage.name) as writer,
+        Progress(stage.name, steps, workdir.logs(stage.name), options, validation) as progress,
+    ):
+        batch_at = functools.partial(feed.batch, stage)
+        return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

@@ -1,0 +1,67 @@
+"""Where the camera and the light stand for each picture of an object."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from rlf_jax.data import poses
+from rlf_jax.data.settings import LAYOUTS, Rendering
+from rlf_jax.errors import UserError
+from rlf_jax.render.raycast import Shots
+
+_ORBIT_ELEVATION = 30.0
+_SUN_ARC = (5.0, 175.0)
+_UP = np.array([0.0, 0.0, 1.0])
+# The lamp travels with the camera, as it does when an object turns in a fixed studio. It stands
+# in the picture's vertical plane, so a mirrored picture is a true picture of a mirrored object.
+_LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
+
+
+def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
+    """The shots of one object, and the pose that each of them stands for."""
+    count = rendering.views
+    if rendering.layout == "day_to_night":
+        return _day_to_night(count)
+    if rendering.layout == "turn_and_sun":
+        return _turn_and_sun(count, np.random.default_rng([rendering.seed, object_index, 1]))
+    if rendering.layout == "orbit":
+        azimuth = 360 * np.arange(count) / count
+        cameras = poses.from_camera_degrees(azimuth, _ORBIT_ELEVATION)
+        return _studio(cameras, np.tile(_UP, (count, 1))), np.radians(azimuth)
+    if rendering.layout == "hemisphere":
+        # A Fibonacci spiral: equal areas in height, and the golden angle in azimuth.
+        steps = np.arange(count)
+        elevation = np.degrees(np.arcsin((steps + 0.5) / count))
+        cameras = poses.from_camera_degrees(180 * (3 - np.sqrt(5)) * steps, elevation)
+        return _studio(cameras, np.tile(_UP, (count, 1))), cameras
+    if rendering.layout == "uniform":
+        rng = np.random.default_rng([rendering.seed, object_index, 1])
+        cameras = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
+        # A sky fixed to the object would give away which side of it is up.
+        return _studio(cameras, cameras[:, 1]), cameras
+    if rendering.layout == "varied":
+        raise UserError("the varied layout makes its own objects; for meshes, choose another")
+    raise UserError(f"unknown layout {rendering.layout!r}; choose from {', '.join(LAYOUTS)}")
+
+
+def _studio(cameras: np.ndarray, skies: np.ndarray) -> Shots:
+    return Shots(cameras, _LAMP_IN_CAMERA @ cameras, skies)
+
+
+def _day_to_night(count: int) -> tuple[Shots, np.ndarray]:
+    angles = np.radians(np.linspace(*_SUN_ARC, count))
+    return _in_the_sun(np.zeros(count), angles), angles - angles[0]
+
+
+def _turn_and_sun(count: int, rng: np.random.Generator) -> tuple[Shots, np.ndarray]:
+    """Each picture has a turn of the object and a time of day of its own."""
+    azimuths, angles = np.radians([rng.uniform(0, 360, count), rng.uniform(*_SUN_ARC, count)])
+    return _in_the_sun(azimuths, angles), np.column_stack([azimuths, angles])
+
+
+def _in_the_sun(azimuths: np.ndarray, angles: np.ndarray) -> Shots:
+    """The sun crosses from right to left on a great circle that leans toward the camera."""
+    noon = np.array([np.sin(np.radians(25)), 0.0, np.cos(np.radians(25))])
+    suns = np.outer(np.cos(angles), [0.0, 1.0, 0.0]) + np.outer(np.sin(angles), noon)
+    suns = Rotation.from_rotvec(np.outer(azimuths, _UP)).apply(suns)
+    cameras = poses.from_camera_degrees(np.degrees(azimuths), _ORBIT_ELEVATION)
+    return Shots(cameras, suns, np.tile(_UP, (len(angles), 1)), shadows=True)

@@ -1,0 +1,65 @@
+"""The stages of training. Each is declared in one file, and all else is derived from this list."""
+
+from collections.abc import Mapping
+
+from rlf_jax.config.settings import Settings
+from rlf_jax.errors import UserError
+from rlf_jax.model import Model
+from rlf_jax.training.stages.autoencoder import Autoencoder
+from rlf_jax.training.stages.base import Stage, Weights
+from rlf_jax.training.stages.correction import Correction
+from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
+from rlf_jax.training.stages.detail import DetailStage
+
+# In the order of training. The method of the last one that a run has is its default.
+STAGES: list[Stage] = [
+    Autoencoder(),
+    Correction(),
+    BaseDecoder(),
+    FlowDecoder(),
+    DetailStage(),
+]
+
+
+def used(settings: Settings) -> list[Stage]:
+    return [stage for stage in STAGES if stage.is_used(settings)]
+
+
+def methods() -> list[str]:
+    return sorted(stage.method for stage in STAGES)
+
+
+def completing(method: str) -> Stage:
+    for stage in STAGES:
+        if stage.method == method:
+            return stage
+    raise UserError(f"there is no method {method!r}; choose from {', '.join(methods())}")
+
+
+def lineage(stage: Stage, settings: Settings) -> list[Stage]:
+    """The stages that its method is made of, itself last."""
+    return [other for other in STAGES if other.name in stage.builds_on(settings)] + [stage]
+
+
+def dependents(stage: Stage) -> list[Stage]:
+    """The stages that further training of this one makes out of date."""
+    return [other for other in STAGES if stage.name in other.needs]
+
+
+def assemble(settings: Settings, weights: Mapping[str, Weights], last: Stage) -> Model:
+    """The model that a stage completes, from its weights and those of the stages it needs."""
+    return last.install(foundation(settings, weights, last), weights[last.name], settings)
+
+
+def foundation(settings: Settings, weights: Mapping[str, Weights], stage: Stage) -> Model | None:
+    """The model that a stage starts from."""
+    model = None
+    for earlier in lineage(stage, settings)[:-1]:
+        model = earlier.install(model, weights[earlier.name], settings)
+    return model
+
+
+def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Model]:
+    """Every method that these weights make, in the order of training."""
+    present = [stage for stage in STAGES if stage.name in weights]
+    return {stage.method: assemble(settings, weights, stage) for stage in present}

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from rlf_jax import config
+from rlf_jax.config import fields
+from rlf_jax.runs.migrations.config import upgrade
+from rlf_jax.training import stages
+
+
+def resolved(changes):
+    settings = config.defaults()
+    settings.update_from_flattened_dict(changes)
+    return fields.resolved(settings)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, ("regression", 1, True)),
+        ({"recipe": "paper"}, ("matching", 10, False)),
+        ({"recipe": "paper", "flow.sees_g": True}, ("matching", 10, True)),
+        ({"flow.solver_steps": 4}, ("matching", 4, True)),
+        ({"flow.sigma": 0.1}, ("matching", 10, True)),
+    ],
+)
+def test_a_recipe_fills_in_only_what_is_unset(changes, expected):
+    found = resolved(changes)
+    assert (found.flow.objective, found.flow.solver_steps, found.flow.sees_g) == expected
+    assert upgrade(json.loads(json.dumps(found.stored()))) == found
+
+
+def test_a_regression_in_several_steps_is_refused():
+    with pytest.raises(ValueError, match="is one Euler step"):
+        resolved({"flow.objective": "regression", "flow.solver_steps": 5})
+
+
+def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
+    reading = ("data.path", "data.format", "data.masks", "data.warp")
+    free = ("recipe", *reading, "evaluation.", "cache.", "run.")
+    for name in fields.flattened(config.defaults()):
+        may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
+        shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)
+        assert shapes == (not may_change or name == "run.dtype"), name

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import ExifTags, Image
+
+from rlf_jax import data
+from tests.data import samples as formats
+from tests.support import noise, save
+
+
+def shape(n):
+    mask = np.zeros((8, 8), bool)
+    mask[1 : 5 + n, 2:7] = True
+    return mask
+
+
+def masked(n):
+    return np.where(shape(n)[..., None], noise(n), 255)
+
+
+def write(root, frame, mask, style=lambda mask: np.uint8(255) * mask):
+    for n in range(3):
+        save(root / frame.format(n), noise(n))
+        save(root / mask.format(n), style(shape(n)))
+    return root
+
+
+@pytest.mark.parametrize(
+    ("frame", "mask"),
+    [
+        ("{}.png", "masks/{}.png"),
+        ("images/{}.png", "masks/{}.png"),
+        ("images/{}.bmp", "Masks/{}.bmp.png"),
+        ("image/{:06d}.png", "mask/{:03d}.png"),
+        ("mug/{}.png", "masks/{}.png"),
+        ("mug/{}.png", "mug/masks/{}_mask.png"),
+        ("mug/images/{}.png", "mug/masks/{}.png"),
+        ("images/mug/{}.png", "masks/mug/{}.png"),
+        ("shot{}.png", "shot{}_mask.png"),
+        ("mug/{}.png", "mug_masks/{}.png"),
+    ],
+)
+def test_masks_are_found_and_are_no_object(frame, mask, tmp_path):
+    views = data.read_views(write(tmp_path, frame, mask), 8)
+    assert_array_equal(views.images, [masked(n) for n in range(3)])
+    assert (len(views.object_names), views.notes) == (1, ())
+    assert_array_equal(data.read_views(tmp_path, 8, masks=False).images[1], noise(1))
+
+
+STYLES = {
+    "one bit": lambda mask: mask,
+    "labels": lambda mask: np.uint8(mask * np.arange(1, 9)),
+    "16 bits": lambda mask: np.uint16(65535) * mask,
+    "red": lambda mask: np.uint8(mask[..., None] * [128, 0, 0]),
+    "alpha": lambda mask: np.uint8(mask[..., None] * [0, 0, 0, 255]),
+}
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_kinds_of_mask(style, tmp_path):
+    write(tmp_path, "{}.png", "masks/{}.png", STYLES[style])
+    assert_array_equal(data.read_views(tmp_path, 8).images[0], masked(0))
+
+
+def test_missing_inverted_and_misshapen_masks_are_named(tmp_path):
+    write(tmp_path, "{}.png", "masks/{}.png", lambda mask: ~mask)
+    (tmp_path / "masks" / "2.png").unlink()
+    bare, inverted = data.read_views(tmp_path, 8).notes
+    assert bare.startswith("1 images have no mask") and "black in the middle" in inverted
+    save(tmp_path / "masks" / "2.png", shape(0)[:4])
+    with pytest.raises(ValueError, match=r"mask .*2\.png has another shape"):
+        data.read_views(tmp_path, 8)
+
+
+def test_a_table_takes_masks_from_a_column_or_a_folder(tmp_path):
+    names = [save(tmp_path / "a" / f"cut{n}.png", shape(n)).name for n in range(2)]
+    formats.write_table(tmp_path / "a", [noise(0), noise(1)], {"angle": [0, 90], "mask": names})
+    write(tmp_path / "b", "pictures/{}.png", "masks/{}.png")
+    formats.write_table(tmp_path / "b", [noise(0), noise(1)], {"angle": [0, 90]})
+    for root in "ab":
+        assert_array_equal(data.read_views(tmp_path / root, 8).images, [masked(0), masked(1)])
+
+
+@pytest.mark.parametrize("drawn_on_stored", [False, True])
+def test_a_mask_turns_with_its_phone_picture(drawn_on_stored, tmp_path):
+    mask = np.zeros((48, 32), bool)
+    mask[8:24, :16] = True
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    save(tmp_path / "0.jpg", np.zeros((32, 48), np.uint8), exif=exif)
+    save(tmp_path / "masks" / "0.png", np.rot90(mask, int(drawn_on_stored)))
+    assert_allclose(data.read_views(tmp_path, 2).images[0, ..., 0], [[0, 255], [255, 255]], atol=2)
