@@ -1,13 +1,16 @@
 """The path between paired latents, its loss, and the solve."""
 
 from collections.abc import Callable
+from typing import Any
 
 import diffrax
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Float, Inexact, PRNGKeyArray, Scalar
 
-Rows = Float[Array, "batch ..."]
+from rlf_jax.flow.dtypes import as_complex, as_real, mean_square, widened
+
+Rows = Inexact[Array, "batch ..."]
 Times = Float[Array, " batch"]
 Velocity = Callable[[Rows, Times], Rows]
 
@@ -59,16 +62,16 @@ def loss(
     >>> float(loss(lambda z, t: jnp.ones_like(z), jax.random.key(0), z0, z1))
     1.0
     """
-    z0, z1 = jnp.asarray(z0), jnp.asarray(z1)
+    z0, z1 = widened(z0), widened(z1)
     if z0.shape != z1.shape or z0.ndim == 0:
         raise ValueError(f"z0 and z1 must share a shape [batch, ...], got {z0.shape}, {z1.shape}")
     time_key, noise_key = jax.random.split(key)
     t = jax.random.uniform(time_key, z0.shape[:1]) if t is None else jnp.asarray(t, float)
     t = jnp.broadcast_to(t, z0.shape[:1])
     if sigma and noise is None:
-        noise = jax.random.normal(noise_key, z0.shape)
+        noise = jax.random.normal(noise_key, z0.shape, jnp.result_type(z0, z1))
     z_t, wanted = path(z0, z1, t, sigma * noise if sigma and noise is not None else None)
-    return jnp.mean(jnp.square(_velocity_at(velocity, z_t, t) - wanted))
+    return mean_square(_velocity_at(velocity, z_t, t) - wanted)
 
 
 def correct(
@@ -80,7 +83,8 @@ def correct(
 ) -> Rows:
     """Follows dz/dt = velocity(z, t) from t = 0 to 1 in equal steps, and returns the end point.
 
-    `solver` is a name in `SOLVERS`, or any diffrax solver.
+    `solver` is a name in `SOLVERS`, or any diffrax solver. `velocity` is given latents of z0's
+    dtype, and the result has it too. The steps are summed in float32 or wider.
 
     >>> correct(lambda z, t: z, jnp.ones((1, 1)), steps=2).tolist()
     [[2.25]]
@@ -91,32 +95,40 @@ def correct(
         if solver not in SOLVERS:
             raise ValueError(f"unknown solver {solver!r}; choose from {', '.join(SOLVERS)}")
         solver = SOLVERS[solver]()
-    z0 = jnp.asarray(z0)
-    z0 = z0.astype(jnp.result_type(z0, float))
+    dtype = jnp.result_type(jnp.asarray(z0), float)
+    start = widened(z0)
 
-    def field(t: ArrayLike, z: Rows, _: None) -> Rows:
-        return _velocity_at(velocity, z, jnp.full(z.shape[:1], t)).astype(z.dtype)
+    def slope(z: Rows, t: ArrayLike) -> Rows:
+        times = jnp.full(z.shape[:1], t, start.real.dtype)
+        return _velocity_at(velocity, z.astype(dtype), times).astype(start.dtype)
 
-    if type(solver) is diffrax.Euler:
-        # The same result as diffrax's, and far quicker to trace.
-        def advance(z: Rows, step: Scalar) -> tuple[Rows, None]:
-            return z + field(step / steps, z, None) / steps, None
+    if steps == 1 and type(solver) is diffrax.Euler:
+        return (start + slope(start, 0)).astype(dtype)
+    if not jnp.iscomplexobj(start):
+        return _solve(slope, start, steps, solver).astype(dtype)
+    # diffrax vouches only for real states.
+    end = _solve(lambda z, t: as_real(slope(as_complex(z), t)), as_real(start), steps, solver)
+    return as_complex(end)
 
-        return jax.lax.scan(advance, z0, jnp.arange(steps, dtype=float), unroll=steps == 1)[0]
+
+def _solve(
+    slope: Callable[[Rows, Any], Rows], z0: Rows, steps: int, solver: diffrax.AbstractSolver
+) -> Rows:
+    times = jnp.linspace(0, 1, steps + 1, dtype=z0.dtype)
     solution = diffrax.diffeqsolve(
-        diffrax.ODETerm(field),
+        diffrax.ODETerm(lambda t, z, _: slope(z, t)),
         solver,
-        t0=0.0,
-        t1=1.0,
+        t0=times[0],
+        t1=times[-1],
         dt0=None,
         y0=z0,
-        stepsize_controller=diffrax.StepTo(jnp.linspace(0.0, 1.0, steps + 1)),
+        stepsize_controller=diffrax.StepTo(times),
         max_steps=steps,
         # A fixed grid cannot run out of steps, and the check would add a host callback.
         throw=False,
         adjoint=diffrax.DirectAdjoint(),  # The default has no forward mode.
     )
-    return solution.ys[0].astype(z0.dtype)
+    return solution.ys[0]
 
 
 def _velocity_at(velocity: Velocity, z: Rows, t: Times) -> Rows:

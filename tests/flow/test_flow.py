@@ -63,6 +63,29 @@ def test_correct_differentiates_in_both_modes(derivative, solver, expected):
     assert_allclose(slope, [[expected]], rtol=1e-6)
 
 
+@pytest.mark.parametrize(("dtype", "steps"), [("bfloat16", 1), ("bfloat16", 50), ("float16", 500)])
+def test_small_steps_are_not_rounded_away_in_half_precision(dtype, steps):
+    def velocity(z, t):
+        assert z.dtype == dtype
+        return jnp.full(z.shape, 0.1)
+
+    end = flow.correct(velocity, jnp.ones((1, 1), dtype), steps)
+    assert end.dtype == dtype
+    assert end[0, 0] == jnp.asarray(1.1, dtype)
+
+
+@pytest.mark.filterwarnings("error")
+def test_complex_latents_have_a_real_loss_and_keep_their_imaginary_part():
+    z0 = Z0 + 1j * Z1
+    assert flow.loss(lambda z, t: 0 * z, KEY, z0, z0 + 1 + 2j) == pytest.approx(5)
+    assert_allclose(flow.correct(lambda z, t: 1j * z, z0, 4), z0 * (1 + 0.25j) ** 4, rtol=1e-5)
+
+
+def test_the_difference_of_unsigned_latents_does_not_wrap_round():
+    z0, z1 = np.uint8([[5]]), np.uint8([[2]])
+    assert flow.loss(lambda z, t: 0 * z, KEY, z0, z1) == 9
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
