@@ -1,16 +1,19 @@
 """The `rlf` command: parse, dispatch, and turn a user's mistake into one line."""
 
+import contextlib
 import difflib
 import importlib
 import logging
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import NamedTuple
 
 from absl import app, flags
 from ml_collections import ConfigDict, config_flags
 
+from rlf_jax import files
 from rlf_jax.errors import Interrupted, UserError
 
 COMMANDS = {
@@ -34,15 +37,35 @@ def main(argv: Sequence[str] | None = None) -> None:
     """Runs a command and exits: with 1 on a user's mistake, and 128 + N on signal N."""
     _log_to_stderr()
     try:
-        app.run(_dispatch, argv=list(argv or sys.argv), flags_parser=_parse)
+        with _unwinding_on_signals(), files.guarding_inputs():
+            app.run(_dispatch, argv=list(argv or sys.argv), flags_parser=_parse)
     except (UserError, OSError) as error:
         _exit(f"error: {error}", 1)
     except MemoryError as error:
         _exit(f"error: out of memory; try smaller batches, images or networks. {error}", 1)
     except Interrupted as stop:
         _exit(str(stop), stop.exit_code)
-    except KeyboardInterrupt:
-        _exit("interrupted", 130)
+    except KeyboardInterrupt as stop:
+        _exit("interrupted", 128 + (stop.args or [signal.SIGINT])[0])
+
+
+@contextlib.contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Makes SIGTERM and SIGHUP act as Ctrl-C does, so that partial files are removed."""
+
+    def interrupt(number: int, _: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    fatal = (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM))
+    # Under nohup, SIGHUP is ignored and stays so.
+    handled = {number for number in fatal if signal.getsignal(number) == signal.SIG_DFL}
+    for number in handled:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _dispatch(invocation: _Invocation) -> None:

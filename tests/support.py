@@ -62,7 +62,7 @@ def tiny(**changes):
     return chosen
 
 
-def _call(arguments):
+def called(arguments):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
@@ -76,14 +76,14 @@ def _call(arguments):
 
 def rlf(*arguments):
     """Runs the command in this process, and requires it to succeed."""
-    result = _call(arguments)
+    result = called(arguments)
     assert result.returncode == 0, result.stderr
     return result
 
 
 def refusal(*arguments):
     """The one line that a failing command ends with."""
-    result = _call(arguments)
+    result = called(arguments)
     assert result.returncode == 1, result.stderr
     errors = [line for line in result.stderr.splitlines() if line.startswith("rlf: error: ")]
     assert errors == result.stderr.splitlines()[-1:]

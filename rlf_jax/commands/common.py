@@ -48,6 +48,7 @@ def output_path(
             raise UserError(f"--out={out} would {harm} the input {name}; choose another --out")
     if existing[0] != real and not existing[0].is_dir():
         raise UserError(f"--out cannot be written: {existing[0]} is not a folder")
+    files.announce_output(path)
     return path
 
 

@@ -77,6 +77,7 @@ class StreamedImages:
 
 def fetch(pictures: Pictures, framing: Framing, cache: Cache) -> tuple[Images, str, list[str]]:
     """The images, their fingerprint and notes. Every one of them has been decoded successfully."""
+    files.note_read(pictures.files)
     key = hashlib.sha256(repr((_VERSION, pictures.inputs, framing)).encode()).hexdigest()[:32]
     entry = Entry(cache.root / "images", key)
     with entry.locked():

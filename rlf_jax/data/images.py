@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import ExifTags, Image, ImageOps
 
-from rlf_jax import limits
+from rlf_jax import files, limits
 from rlf_jax.data import colour, exr, extras
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
@@ -78,8 +78,7 @@ def is_contact_sheet(file: str | os.PathLike[str]) -> bool:
     """Whether `rlf inspect` drew this file, so that it is no part of a dataset."""
     if not os.path.isfile(file) or not os.access(file, os.R_OK):
         return False
-    with open(file, "rb") as stream:
-        return SHEET_MARK.encode() in stream.read(_SHEET_MARK_WITHIN_BYTES)
+    return SHEET_MARK.encode() in files.peek(file, _SHEET_MARK_WITHIN_BYTES)
 
 
 def is_grey(image: Image.Image) -> bool:

@@ -127,7 +127,7 @@ class Workdir:
         self.path.mkdir(parents=True, exist_ok=True)
         # First, because it is what marks the other files as ours.
         files.write_json(self.config_file, {"format": FORMAT, **settings.stored()})
-        with files.replacing(self.split_file) as output:
+        with files.replacing(self.split_file, is_ours=True) as output:
             np.save(output, split)
         files.write_json(self.dataset_file, dataset)
 

@@ -2,14 +2,17 @@
 
 import errno
 import os
+import signal
 
 import pytest
 from PIL import Image
 
 from rlf_jax import data, files
+from rlf_jax.commands import export
 from rlf_jax.data import overview
+from rlf_jax.errors import UserError
 from tests.data.samples import snapshot
-from tests.support import noise, refusal, rlf, save
+from tests.support import called, noise, refusal, rlf, save
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ def home(tmp_path, monkeypatch):
         "inspect --data=D --out=D/cover.png",
         "inspect --data=D --out=D/new/a.png",
         "inspect --data=t.csv --out=far/1.png",
+        "synthesize --data=t.csv --angle=45 --out=far/1.png",
         "symmetry --image=soft.png --out=new/../D/o1/3.png",
         "synthesize --workdir=w --image=hard.png --angle=9 --out=~/D/o1/3.png",
         "synthesize --workdir=~/w --image=hard.png --angle=9 --out=w/figures/a.png",
@@ -82,3 +86,46 @@ def test_a_full_disk_names_the_file_and_keeps_the_old_one(home):
         output.write(b"half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     assert snapshot(home) == before
+
+
+@pytest.mark.parametrize("name", ["D/o1/3.png", "soft.png", "hard.png", "alias/o1/../o1/3.png"])
+def test_a_file_that_was_opened_is_kept_under_every_name(name, home):
+    before = snapshot(home)
+    with files.guarding_inputs():
+        Image.open("D/o1/3.png").close()
+        with pytest.raises(UserError, match="overwrite the input"):
+            files.write_text(name, "lost")
+        files.write_text("unread.txt", "one")
+        files.write_text("unread.txt", "another")
+    (home / "unread.txt").unlink()
+    assert snapshot(home) == before
+
+
+def test_a_picture_that_the_cache_spares_is_an_input_too(home):
+    data.read_views("t.csv", 8)
+    with files.guarding_inputs(), pytest.raises(UserError, match="overwrite the input"):
+        files.announce_output("far/1.png")
+        data.read_views("t.csv", 8)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_no_partial_file_or_folder(number, home, monkeypatch):
+    def run(_):
+        with files.filling("frames") as folder, files.replacing("turn.gif"):
+            files.write_text(folder / "000.txt", "a frame")
+            signal.raise_signal(number)
+
+    monkeypatch.setattr(export, "run", run)
+    before = sorted(os.listdir(home))
+    assert called(["export", "--workdir=w", "--out=a.npz"]).returncode == 128 + number
+    assert sorted(os.listdir(home)) == before
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_folder_gets_its_files_only_when_all_are_written(exists, tmp_path):
+    if exists:
+        (tmp_path / "frames").mkdir()
+    with files.filling(tmp_path / "frames") as folder:
+        files.write_text(folder / "000.txt", "a frame")
+        assert not list(tmp_path.glob("frames/*"))
+    assert [file.name for file in sorted(tmp_path.rglob("*"))] == ["frames", "000.txt"]
