@@ -62,7 +62,10 @@ def _downloaded(name: str, filename: str) -> pathlib.Path:
         ) from error
     except Exception as error:  # Its HTTP client, and so the errors' kinds, change with versions.
         cause = error.__cause__ or error
-        reason = getattr(cause, "strerror", None) or type(cause).__name__
         if constants.HF_HUB_OFFLINE:
             reason = "it is not in the cache, and HF_HUB_OFFLINE is set"
+        elif isinstance(cause, errors.HfHubHTTPError):
+            reason = f"it answers {cause.response.status_code} for {filename}"
+        else:
+            reason = getattr(cause, "strerror", None) or type(cause).__name__
         raise Unavailable(f"cannot download {name} from Hugging Face ({reason})") from error

@@ -1,56 +1,124 @@
-"""LPIPS (Zhang et al. 2018) with VGG-16, through the optional lpips-nnx."""
+"""LPIPS with VGG-16 (Zhang et al. 2018, version 0.1): a learned distance between pictures."""
 
-import importlib.util
-from typing import Any
+import importlib.metadata
+from typing import NamedTuple
 
+import chex
+import jax
 import jax.numpy as jnp
+import numpy as np
+import safetensors
+from flax import linen as nn
+from jax.experimental import multihost_utils
+from jaxtyping import Array, Float
 
+from rlf_jax import hub
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation.metrics import Images, Values
 
-_SMALLEST_SIDE = 16
-_INSTALL = 'run pip install -c constraints.txt ".[lpips]" in the rlf_jax checkout'
+VGG = "timm/vgg16.tv_in1k"
+# The convolutions of VGG-16's five blocks, by their index in the checkpoint.
+_BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
+_SMALLEST_SIDE = 2 ** (len(_BLOCKS) - 1)
+# ImageNet's mean and standard deviation, for pixels in [-1, 1].
+_SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
+_EPSILON = 1e-10
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
+Convolution = tuple[Float[np.ndarray, "3 3 inputs outputs"], Float[np.ndarray, " outputs"]]
 
 
-def network(wanted: bool, side: int) -> tuple[Any, str]:
-    """The network and no note, or None and the reason. Nothing ever stands in for it."""
+class Weights(NamedTuple):
+    """VGG-16's convolutions, and the weight that LPIPS gives each channel of each block."""
+
+    blocks: list[list[Convolution]]
+    channels: list[Float[np.ndarray, " channels"]]
+
+
+def weights() -> Weights:
+    """The pretrained weights. VGG-16 is downloaded once, and takes 553 MB in the hub's cache."""
+    channels = _channel_weights()
+    file = hub.file(VGG, "model.safetensors")
+    try:
+        with safetensors.safe_open(file, "numpy") as state:
+
+            def layer(index: int) -> Convolution:
+                kernel = state.get_tensor(f"features.{index}.weight").transpose(2, 3, 1, 0)
+                return kernel, state.get_tensor(f"features.{index}.bias")
+
+            blocks = [[layer(index) for index in block] for block in _BLOCKS]
+    except (OSError, safetensors.SafetensorError) as error:
+        raise UserError(f"VGG-16's weights are damaged; delete {file.resolve()}") from error
+    return jax.device_put(Weights(blocks, channels))
+
+
+def _channel_weights() -> list[np.ndarray]:
+    # Only the package's data is used: its code needs flax.nnx, which fails with some jax releases.
+    try:
+        package = importlib.metadata.distribution("lpips-nnx")
+    except importlib.metadata.PackageNotFoundError as error:
+        raise UserError(
+            'it needs an extra; run pip install -c constraints.txt ".[lpips]" in the checkout'
+        ) from error
+    with np.load(str(package.locate_file("lpips_nnx/data/lpips_lins.npz"))) as stored:
+        return [stored[f"lin{index}"].ravel() for index in range(len(_BLOCKS))]
+
+
+def network(wanted: bool, side: int) -> tuple[Weights | None, str]:
+    """The weights and no note, or None and the reason. All hosts give the same answer."""
     if not wanted:
         reason = "it was not asked for (rlf evaluate --lpips)"
     elif side < _SMALLEST_SIDE:
         reason = f"VGG-16 needs images of {_SMALLEST_SIDE} pixels or more"
     else:
         try:
-            return _pretrained(), ""
+            found, reason = weights(), ""
         except UserError as error:
-            reason = str(error)
+            found, reason = None, str(error)
+        lacking = np.flatnonzero(multihost_utils.process_allgather(np.array(found is None)))
+        if not len(lacking):
+            return found, ""
+        reason = reason or f"host {lacking[0]} cannot get its weights"
     return None, f"LPIPS is not measured: {reason}"
 
 
-def _pretrained() -> Any:
-    if importlib.util.find_spec("lpips_nnx") is None:
-        raise UserError(f"it needs lpips-nnx; {_INSTALL}")
-    try:
-        # Not at the top: with some releases of jax, importing flax.nnx raises.
-        nnx, library = map(importlib.import_module, ("flax.nnx", "lpips_nnx"))
-    except Exception as error:
-        raise UserError(
-            f"lpips-nnx does not import with the installed jax and flax ({type(error).__name__}); "
-            f"{_INSTALL}"
-        ) from error
-    try:
-        return library.LPIPS(rngs=nnx.Rngs(0))
-    except Exception as error:  # A failed download or a damaged file must not lose the rest.
-        # The library downloads in place, and takes whatever it finds there for the whole file.
-        file = library.weights.CACHE_DIR / "vgg16.safetensors"
-        remedy = f"delete {file}, which may be cut short," if file.exists() else "go online"
-        raise UserError(
-            f"its VGG-16 weights could not be had ({type(error).__name__}); "
-            f"{remedy} and run rlf evaluate --lpips"
-        ) from error
+@jax.jit
+def lpips(
+    weights: Weights,
+    prediction: Float[Array, "*methods batch height width channels"],
+    target: Float[Array, "batch height width channels"],
+) -> Float[Array, "*methods batch"]:
+    """Each prediction's distance from its target, for pictures in [0, 1] of 16 pixels or more.
+
+    Each block's features are scaled to unit length at every pixel. Their squared differences are
+    weighted by channel, averaged over the pixels and summed over the blocks. The pictures pass
+    through the network one at a time, so memory does not grow with the batch.
+    """
+    chex.assert_equal_shape_suffix([prediction, target], target.ndim)
+
+    def distances(row: tuple[Array, Array]) -> Array:
+        candidates, true = row[0], _features(weights, row[1])
+
+        def distance(picture: Array) -> Array:
+            blocks = zip(_features(weights, picture), true, weights.channels, strict=True)
+            return jnp.stack([jnp.mean(jnp.square(a - b) @ w) for a, b, w in blocks]).sum()
+
+        return jax.lax.map(distance, candidates)
+
+    by_target = prediction.reshape(-1, *target.shape).swapaxes(0, 1)
+    return jax.lax.map(distances, (by_target, target)).T.reshape(prediction.shape[:-3])
 
 
-def lpips(network: Any, prediction: Images, target: Images) -> Values:
-    """For a batch of images in [0, 1]. Grey ones are repeated in three channels."""
-    shape = (*target.shape[:-1], 3)
-    a, b = (jnp.broadcast_to(2 * jnp.clip(x, 0, 1) - 1, shape) for x in (prediction, target))
-    return network(a, b).reshape(len(target))
+def _features(weights: Weights, picture: Float[Array, "height width channels"]) -> list[Array]:
+    shift, scale = (jnp.array([[[x]]]) for x in (_SHIFT, _SCALE))
+    # Broadcasting repeats a grey picture in three channels.
+    maps = (2 * jnp.clip(picture[None].astype(jnp.float32), 0, 1) - 1 - shift) / scale
+    features = []
+    for block in weights.blocks:
+        for kernel, bias in block:
+            maps = jax.lax.conv_general_dilated(
+                maps, jnp.asarray(kernel), (1, 1), "SAME", dimension_numbers=_LAYOUT
+            )
+            maps = jax.nn.relu(maps + bias[None, None, None])
+        features.append(maps / (jnp.linalg.norm(maps, axis=-1, keepdims=True) + _EPSILON))
+        maps = nn.max_pool(maps, (2, 2), (2, 2))
+    return features

@@ -1,96 +1,58 @@
-import functools
-import importlib
-import subprocess
-import sys
+import importlib.metadata
 
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from rlf_jax import hub
 from rlf_jax.evaluation import perceptual
+from tests import downloads
 from tests.support import metrics_of, noise, rlf
 
 
 @pytest.fixture(scope="session")  # So that it skips before a run is trained.
-def library():
-    try:
-        importlib.import_module("flax.nnx")
-    except Exception as error:
-        pytest.skip(f"flax.nnx does not import with this jax: {error!r}")
-    return importlib.import_module("lpips_nnx")
+def weights():
+    downloads.fetch(perceptual.VGG, "model.safetensors")
+    return perceptual.weights()
 
 
-def test_lpips_is_fed_minus_one_to_one():
-    grey = noise(0, (2, 16, 16, 1)) / 255
-    seen = []
-    perceptual.lpips(lambda a, b: seen.extend([a, b]) or np.zeros(2), grey, np.zeros_like(grey))
-    assert_allclose(seen[0], np.repeat(2 * grey - 1, 3, axis=-1), atol=1e-6)
-    assert_allclose(seen[1], -1)
+# From the authors' package, lpips 0.1.4 in PyTorch: LPIPS(net="vgg")(a, b, normalize=True).
+@pytest.mark.usefixtures("strict_ranks")
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ((2, 19, 37, 3), [[0.23480161, 0.26186314], [0.11613775, 0.13492715]]),
+        ((2, 16, 16, 1), [[0.14199504, 0.18185696], [0.06929033, 0.09310319]]),
+    ],
+)
+def test_lpips_equals_the_authors_package(weights, shape, expected):
+    target, other = noise(0, shape) / 255, noise(1, shape) / 255
+    found = perceptual.lpips(weights, np.stack([other, (target + other) / 2]), target)
+    assert_allclose(found, expected, atol=1e-6)
 
 
-def test_lpips_goes_through_the_library(library, so2_run, tmp_path, monkeypatch):
-    def drawn(key, shape, dtype):
-        return jnp.asarray(np.random.default_rng(0).normal(0, 0.05, shape), dtype)
-
-    # The backbone has random weights, since tests download nothing. JAX is slow to draw them.
-    nnx = library.vgg.nnx
-    monkeypatch.setattr(nnx, "Conv", functools.partial(nnx.Conv, kernel_init=drawn))
-    monkeypatch.setattr(library.vgg.VGG16Features, "_load_weights", lambda self: None)
+def test_evaluate_measures_it(weights, so2_run, tmp_path):
     few = ("--split=ood", "--method=base", "--pairs=2", f"--out={tmp_path / 'scores'}")
     assert "LPIPS" in rlf("evaluate", f"--workdir={so2_run}", "--lpips", *few).stdout
-    assert metrics_of(tmp_path / "scores")["splits"]["ood"]["copy_source"]["lpips"] > 0
+    assert 0.01 < metrics_of(tmp_path / "scores")["splits"]["ood"]["copy_source"]["lpips"] < 1
 
 
-def test_an_interrupted_download_names_the_file_to_delete(library, tmp_path, monkeypatch):
-    def cut_short(url, file):
-        file.write_bytes((10**4).to_bytes(8, "little") + b'{"features.0.bias":')
-        raise ConnectionError
-
-    def offline(url, file):
-        raise ConnectionError
-
-    monkeypatch.setattr(library.weights, "CACHE_DIR", tmp_path)
-    # Building the layers takes seconds, and only their weights matter here.
-    monkeypatch.setattr(library, "LPIPS", lambda rngs: library.weights.load_vgg16_weights())
-    with monkeypatch.context() as patch:
-        patch.setattr(library.weights, "download_file", offline)
-        assert "(ConnectionError); go online" in perceptual.network(True, 32)[1]
-        patch.setattr(library.weights, "download_file", cut_short)
-        interrupted = perceptual.network(True, 32)
-    [file] = tmp_path.iterdir()
-    for network, note in (interrupted, perceptual.network(True, 32)):
-        assert network is None
-        assert f"delete {file}" in note
-        assert "\n" not in note
+def test_no_host_measures_it_if_one_lacks_the_weights(monkeypatch):
+    monkeypatch.setattr(perceptual, "weights", lambda: "found here")
+    monkeypatch.setattr(perceptual.multihost_utils, "process_allgather", lambda own: [own, True])
+    note = "LPIPS is not measured: host 1 cannot get its weights"
+    assert perceptual.network(True, 32) == (None, note)
 
 
-def test_a_missing_library_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "lpips_nnx", None)
+def test_damaged_weights_are_named(tmp_path, monkeypatch):
+    (file := tmp_path / "cut").write_bytes((10**4).to_bytes(8, "little") + b'{"features.0.bias":')
+    monkeypatch.setattr(hub, "file", lambda *_: file)
+    assert perceptual.network(True, 32)[1].endswith(f"delete {file}")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    def absent(name):
+        raise importlib.metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(importlib.metadata, "distribution", absent)
     assert '".[lpips]"' in perceptual.network(True, 32)[1]
-
-
-WITH_BROKEN_LIBRARIES = """
-import importlib, pkgutil, sys
-
-ABSENT = ("array_record", "embreex", "igl", "tensorflow", "tensorflow_datasets")
-
-class Broken:
-    def find_spec(self, name, path, target=None):
-        if name == "flax.nnx":
-            raise AttributeError("jax has changed")
-
-sys.modules.update(dict.fromkeys(ABSENT))
-sys.meta_path.insert(0, Broken())
-import rlf_jax
-for module in pkgutil.walk_packages(rlf_jax.__path__, "rlf_jax."):
-    importlib.import_module(module.name)
-print(rlf_jax.evaluation.perceptual.network(True, 32)[1])
-"""
-
-
-def test_broken_optional_libraries_cost_only_their_own_features():
-    command = [sys.executable, "-c", WITH_BROKEN_LIBRARIES]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    assert "(AttributeError); run pip install -c constraints.txt" in result.stdout
