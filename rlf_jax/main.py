@@ -1,20 +1,21 @@
 """The `rlf` command: parse, dispatch, and turn a user's mistake into one line."""
 
 import contextlib
-import difflib
 import importlib
 import logging
 import signal
 import sys
 from collections.abc import Iterator, Sequence
 from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from absl import app, flags
-from ml_collections import ConfigDict, config_flags
 
 from rlf_jax import files
 from rlf_jax.errors import Interrupted, UserError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 COMMANDS = {
     "train": "train the three stages, evaluate and report (the default)",
@@ -105,7 +106,9 @@ def _parse(argv: list[str]) -> _Invocation:
 
 def _define_config(values: flags.FlagValues, arguments: list[str], required: bool) -> list[str]:
     """Loads `--config`, lets `--config.x.y` override it, and returns the other arguments."""
+    # Here, so that the commands without a config start quickly.
     configs = importlib.import_module("rlf_jax.config")
+    config_flags = importlib.import_module("ml_collections.config_flags")
     spec, others, remaining = "", [], iter(arguments)
     for argument in remaining:
         flag, has_value, value = argument.partition("=")
@@ -122,17 +125,15 @@ def _define_config(values: flags.FlagValues, arguments: list[str], required: boo
     return others
 
 
-def _check_field_names(config: ConfigDict, arguments: list[str]) -> None:
-    known = importlib.import_module("rlf_jax.config.fields").flattened(config)
+def _check_field_names(config: "ConfigDict", arguments: list[str]) -> None:
+    sections = importlib.import_module("rlf_jax.config.sections")
+    known = sections.flattened(config)
     for argument in arguments:
         flag, _, typed = argument.partition("=")[0].partition(".")
         if flag not in ("--config", "-config", "--noconfig"):
             continue
         field, is_indexed, _ = typed.partition("[")
-        if field not in known:
-            close = difflib.get_close_matches(field, known, n=1)
-            hint = f"did you mean {close[0]}?" if close else "see docs/reference/configuration.md"
-            raise UserError(f"the config has no field {field}; {hint}")
+        sections.check_name(field, known)
         if is_indexed and not _is_list_item(config[field], typed.removeprefix(field)):
             raise UserError(
                 f'{typed} cannot be set; give all of it, as in --config.{field}="{known[field]}"'

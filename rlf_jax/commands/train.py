@@ -4,11 +4,13 @@ rlf --config=so2_brdf:smoke
 rlf --config=so2_custom --config.data.path=my_turntable/ --workdir=runs/mine
 """
 
+import importlib
+
 from absl import flags
 
 from rlf_jax import devices
 from rlf_jax.commands import runtime
-from rlf_jax.config.files import default_workdir
+from rlf_jax.config.files import default_workdir, is_steerer
 from rlf_jax.pipeline.run import train
 from rlf_jax.report import tables
 from rlf_jax.runs.workdir import Workdir, read_json
@@ -24,6 +26,9 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     runtime.start(values, values.config.get("cache.directory", ""))
     workdir = Workdir(values.workdir or default_workdir(values.config_name))
+    if is_steerer(values.config):
+        importlib.import_module("rlf_jax.steering.run").main(values.config, workdir)
+        return
     train(values.config, str(workdir))
     if devices.is_primary():
         print(tables.for_terminal(read_json(workdir.metrics_file), workdir.path))

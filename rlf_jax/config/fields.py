@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from flax import traverse_util
 from ml_collections import ConfigDict
 
 from rlf_jax import flow, limits
 from rlf_jax.config import build, sizes
 from rlf_jax.config.defaults import RECIPES, defaults
+from rlf_jax.config.files import is_steerer
+from rlf_jax.config.sections import flattened
 from rlf_jax.config.settings import Schedule, Settings
 from rlf_jax.data.settings import FORMATS, LAYOUTS
 from rlf_jax.errors import UserError
@@ -22,7 +23,6 @@ _STRAIGHT_STEP = {
     "flow.sigma": 0,
     "flow.sees_start": False,
 }
-LARGEST_IMAGE_SIZE, LARGEST_DEGREE = limits.IMAGE_SIZE, limits.DEGREE
 
 _CHOICES = {
     "recipe": tuple(RECIPES),
@@ -58,8 +58,8 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(
         ("images_gb", "latents_gb", "depth", "edge_weight", "ssim_weight"), _NOT_NEGATIVE
     ),
-    "image_size": (lambda x: 8 <= x <= LARGEST_IMAGE_SIZE, f"from 8 to {LARGEST_IMAGE_SIZE}"),
-    "max_degree": (lambda x: 1 <= x <= LARGEST_DEGREE, f"from 1 to {LARGEST_DEGREE}"),
+    "image_size": (lambda x: 8 <= x <= limits.IMAGE_SIZE, f"from 8 to {limits.IMAGE_SIZE}"),
+    "max_degree": (lambda x: 1 <= x <= limits.DEGREE, f"from 1 to {limits.DEGREE}"),
     "crop": (lambda x: 0 < x <= 1, "above 0 and at most 1"),
     "background": (lambda x: 0 <= x <= 1, "from 0 to 1"),
     "near": (lambda x: 0 <= x <= 1, "from 0 to 1"),
@@ -70,27 +70,20 @@ _RULES: dict[str, Rule] = {
 }
 
 
-def flattened(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
-    """Values by dotted name, with lists as tuples, so that a stored config equals its source."""
-    nested = config.to_dict() if isinstance(config, ConfigDict) else dict(config)
-    flat = traverse_util.flatten_dict(nested, sep=".")
-    return {
-        name: tuple(value) if isinstance(value, list) else value for name, value in flat.items()
-    }
-
-
 def resolved(config: ConfigDict, **own: Any) -> Settings:
     """The config as checked, frozen values, with the recipe's in the fields that were left unset.
 
     This is the one place where a `ConfigDict` is read. `own` names parts that replace its own.
     """
+    if is_steerer(config):
+        raise UserError("this is a steerer's config, which only `rlf train` takes")
     values = flattened(config) | {f"own.{k}": part for k, part in own.items() if part is not None}
     usual = flattened(defaults())
     for name, value in values.items():
         if value is None and usual.get(name) not in (None, "") and usual[name] is not False:
             raise UserError(f"{name} must be set, got None")
     values = {name: value for name, value in values.items() if value is not None}
-    _check_fields(values)
+    check_fields(values)
     has_path = any(values.get(name, x) != x for name, x in _STRAIGHT_STEP.items())
     implied = {"flow.objective": "matching"} if has_path else {}
     values = RECIPES[values["recipe"]] | implied | values
@@ -106,7 +99,7 @@ def resolved(config: ConfigDict, **own: Any) -> Settings:
 
 def checked(settings: Settings) -> Settings:
     """The same settings, if every field is in range and they fit together."""
-    _check_fields(settings.fields())
+    check_fields(settings.fields())
     for name, plan in schedules(settings).items():
         if not plan.steps and not plan.epochs:
             raise UserError(f"{name}.steps must be above 0, unless {name}.epochs is")
@@ -139,7 +132,8 @@ def with_steps(settings: Settings, training_views: int) -> Settings:
     return settings.with_fields(steps)
 
 
-def _check_fields(values: Mapping[str, Any]) -> None:
+def check_fields(values: Mapping[str, Any]) -> None:
+    """Refuses a value that is out of range, by the last part of its dotted name."""
     for name, value in values.items():
         _check_field(name, value)
         sizes.check_field(name, value)

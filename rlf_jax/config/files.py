@@ -5,6 +5,8 @@ import pathlib
 import re
 import runpy
 import traceback
+from collections.abc import Mapping
+from typing import Any
 
 from ml_collections import ConfigDict
 
@@ -47,9 +49,15 @@ def named(spec: str) -> ConfigDict:
             f"get_config() in {file} must return a ConfigDict, got {type(config).__name__}"
         )
     # A field that it lacks has its default, so a file outlives the release that it was made for.
-    if missing := next((name for name in _SECTIONS if name not in config), None):
+    missing = next((name for name in _SECTIONS if name not in config), None)
+    if missing and not is_steerer(config):
         raise UserError(f"the config in {file} has no {missing}; start from config.defaults()")
     return config.lock()
+
+
+def is_steerer(config: ConfigDict | Mapping[str, Any]) -> bool:
+    """Whether a config, given or stored, is that of a steerer and not of a multi-view model."""
+    return "steerer" in config
 
 
 def _described(error: Exception, file: pathlib.Path) -> str:

@@ -4,18 +4,15 @@ The defaults here are the config's. A new field also needs its line in `runs/mig
 """
 
 import dataclasses
-import numbers
 import re
-import typing
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
-from flax import traverse_util
 from flax.core import FrozenDict
 
+from rlf_jax.config import sections
 from rlf_jax.data.batches import Augmentation
 from rlf_jax.data.settings import Rendering, Turntable
-from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
 
 # The data's fingerprint stands for these, so they may change while the views stay the same.
@@ -102,6 +99,8 @@ class Velocity:
 @dataclasses.dataclass(frozen=True)
 class OwnParts:
     """What the user brings in place of a built-in part. A stored run has only each one's name."""
+
+    holds_objects: ClassVar[bool] = True  # Of any type, and each replaced whole.
 
     encoder: Any = None
     decoder: Any = None
@@ -205,11 +204,13 @@ class Settings:
 
     def fields(self) -> dict[str, Any]:
         """The values by dotted name, as they are stored."""
-        return traverse_util.flatten_dict(self.stored(), sep=".")
+        return sections.flattened(self.stored())
 
     def stored(self) -> dict[str, Any]:
         """Plain values for JSON. A part of the user's own is there by name alone."""
-        return _plain(self) | {"own": self.own.names()}
+        return sections.nested(dataclasses.replace(self, own=OwnParts())) | {
+            "own": self.own.names()
+        }
 
     def differences(self, other: Self) -> dict[str, tuple[Any, Any]]:
         """The fields that differ, with the value here and the value there."""
@@ -218,14 +219,8 @@ class Settings:
         return {name: values for name, values in both.items() if values[0] != values[1]}
 
     def with_fields(self, values: Mapping[str, Any]) -> Self:
-        """A copy with other values, given by dotted name. Unknown names are passed over."""
-        return _replaced(self, traverse_util.unflatten_dict(dict(values), sep="."), "")
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value) and not isinstance(value, OwnParts):
-        return {name: _plain(item) for name, item in vars(value).items()}
-    return value.unfreeze() if isinstance(value, FrozenDict) else value
+        """A copy with other values, given by dotted name."""
+        return sections.replaced(self, values)
 
 
 def _name(part: Any) -> str:
@@ -236,29 +231,3 @@ def _name(part: Any) -> str:
         if is_described
         else type(part).__name__
     )
-
-
-def _replaced(old: Any, new: Any, name: str) -> Any:
-    if not (dataclasses.is_dataclass(old) or isinstance(old, FrozenDict)):
-        return _as_type_of(old, new, name)
-    if not isinstance(new, dict):
-        raise UserError(f"{name} must be a section of fields, got {new!r}")
-    if isinstance(old, OwnParts):
-        return dataclasses.replace(old, **{key: new[key] for key in vars(old) if key in new})
-    items = typing.cast(Mapping[str, Any], old if isinstance(old, FrozenDict) else vars(old))
-    changed = {
-        key: _replaced(value, new[key], f"{name}.{key}".lstrip(".")) if key in new else value
-        for key, value in items.items()
-    }
-    kind: Any = type(old)
-    return FrozenDict(changed) if isinstance(old, FrozenDict) else kind(**changed)
-
-
-def _as_type_of(old: Any, new: Any, name: str) -> Any:
-    # JSON has no tuples, and a flag that is set to None empties its field.
-    alike: Any = {float: numbers.Real, int: numbers.Integral, tuple: list | tuple}
-    if new is None and isinstance(old, str | bool):
-        return type(old)()
-    if not isinstance(new, alike.get(type(old), type(old))):
-        raise UserError(f"{name} must be of type {type(old).__name__}, got {new!r}")
-    return type(old)(new)

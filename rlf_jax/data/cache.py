@@ -7,7 +7,7 @@ import hashlib
 import math
 import os
 import pathlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,12 @@ import platformdirs
 from jaxtyping import UInt8
 
 from rlf_jax import files
-from rlf_jax.data import prefetch
+from rlf_jax.data import archives, cache_files, prefetch
 from rlf_jax.data.cache_files import Entry, Summary
 from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.settings import Framing
 from rlf_jax.data.views import Images
+from rlf_jax.errors import UserError
 from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
@@ -78,8 +79,7 @@ class StreamedImages:
 def fetch(pictures: Pictures, framing: Framing, cache: Cache) -> tuple[Images, str, list[str]]:
     """The images, their fingerprint and notes. Every one of them has been decoded successfully."""
     files.note_read(pictures.files)
-    key = hashlib.sha256(repr((_VERSION, pictures.inputs, framing)).encode()).hexdigest()[:32]
-    entry = Entry(cache.root / "images", key)
+    entry = Entry(cache.root / cache_files.IMAGES, _key(_VERSION, pictures.inputs, framing))
     with entry.locked():
         summary = entry.read_summary()
         channels, notes = (summary.channels, summary.notes) if summary else pictures.survey()
@@ -108,6 +108,40 @@ def fetch(pictures: Pictures, framing: Framing, cache: Cache) -> tuple[Images, s
         with contextlib.suppress(OSError):
             entry.write_summary(summary)
         return stream, summary.fingerprint, [*notes, *remarks, f"{reason}, so they are streamed"]
+
+
+def latents(
+    inputs: str, encode: Callable[[], dict[str, np.ndarray]], cache: Cache
+) -> dict[str, np.ndarray]:
+    """What `encode` gives, from the cache if it is there. `inputs` names all that it depends on.
+
+    After a series of these, `trim` brings the cache back under its budget.
+    """
+    file = cache.root / cache_files.LATENTS / f"{_key(inputs)}.npz"
+    with contextlib.suppress(OSError):
+        try:
+            _, found = archives.read(file, "latents")
+        except UserError:
+            file.unlink()
+        else:
+            with contextlib.suppress(OSError):
+                os.utime(file)
+            return found
+    found = encode()
+    with contextlib.suppress(OSError):  # A cache that cannot be written is done without.
+        file.parent.mkdir(parents=True, exist_ok=True)
+        archives.write(file, None, found)
+    return found
+
+
+def trim(cache: Cache) -> None:
+    """Drops the images and latents that were used longest ago, until the rest fit the budget."""
+    with contextlib.suppress(OSError):
+        cache_files.make_room(cache.root, 0, cache.budget_gb * 1e9)
+
+
+def _key(*inputs: object) -> str:
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
 
 
 def _mapped(entry: Entry, stream: StreamedImages) -> np.memmap:

@@ -1,4 +1,4 @@
-"""The files of the image cache, which several processes share and any of them may evict."""
+"""The files of the cache, which several processes share and any of them may evict."""
 
 import contextlib
 import hashlib
@@ -16,7 +16,9 @@ import filelock
 
 from rlf_jax import files, limits
 
-_KEY_PATTERN = "[0-9a-f]" * 32
+IMAGES, LATENTS = "images", "latents"
+_KEY = "[0-9a-f]" * 32
+_ENTRIES = [f"{IMAGES}/{_KEY}.pixels", f"{LATENTS}/{_KEY}.npz"]
 _DISK_RESERVE_BYTES = 2**30
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _SAMPLES, _SAMPLE_BYTES = 256, 2**16
@@ -80,20 +82,9 @@ class Entry:
         return None
 
     def make_room(self, size: int, budget: float) -> bool:
-        """Drops the entries used longest ago until `size` bytes fit, unless they never would."""
+        """Whether new pixels of `size` bytes fit, in place of these and of old entries."""
         self.pixel_file.unlink(missing_ok=True)
-        for partial, state in self._states(f".*{files.PARTIAL_SUFFIX}"):
-            if time.time() - state.st_mtime > _ABANDONED_AFTER_SECONDS:
-                partial.unlink(missing_ok=True)
-        others = self._states(".pixels")
-        used = sum(state.st_size for _, state in others)
-        allowed = min(budget, used + shutil.disk_usage(self._folder).free - _DISK_RESERVE_BYTES)
-        if size > allowed:
-            return False
-        for file, state in others:
-            if used + size > allowed and Entry(self._folder, file.stem).evict():
-                used -= state.st_size
-        return used + size <= allowed
+        return make_room(self._folder.parent, size, budget)
 
     def evict(self) -> bool:
         """Removes the pixels, unless another process is just opening them."""
@@ -108,13 +99,37 @@ class Entry:
                 self.pixel_file.unlink(missing_ok=True)
         return not self.pixel_file.exists()
 
-    def _states(self, ending: str) -> list[tuple[pathlib.Path, os.stat_result]]:
-        """Our own files with this ending, oldest first."""
-        states = []
-        for file in self._folder.glob(_KEY_PATTERN + ending):
-            with contextlib.suppress(FileNotFoundError):
-                states.append((file, file.stat()))
-        return sorted(states, key=lambda pair: pair[1].st_mtime)
+
+def make_room(root: pathlib.Path, size: int, budget: float) -> bool:
+    """Drops the entries used longest ago until `size` bytes fit, unless they never would."""
+    for partial, state in _states(root, [f"{name}.*{files.PARTIAL_SUFFIX}" for name in _ENTRIES]):
+        if time.time() - state.st_mtime > _ABANDONED_AFTER_SECONDS:
+            partial.unlink(missing_ok=True)
+    others = _states(root, _ENTRIES)
+    used = sum(state.st_size for _, state in others)
+    allowed = min(budget, used + shutil.disk_usage(root).free - _DISK_RESERVE_BYTES)
+    if size > allowed:
+        return False
+    for file, state in others:
+        if used + size > allowed and _evict(file):
+            used -= state.st_size
+    return used + size <= allowed
+
+
+def _evict(file: pathlib.Path) -> bool:
+    if file.parent.name == IMAGES:
+        return Entry(file.parent, file.stem).evict()
+    file.unlink(missing_ok=True)
+    return True
+
+
+def _states(root: pathlib.Path, patterns: list[str]) -> list[tuple[pathlib.Path, os.stat_result]]:
+    """Oldest first."""
+    states = []
+    for file in (file for pattern in patterns for file in root.glob(pattern)):
+        with contextlib.suppress(FileNotFoundError):
+            states.append((file, file.stat()))
+    return sorted(states, key=lambda pair: pair[1].st_mtime)
 
 
 def _checksum(fields: dict[str, Any]) -> str:

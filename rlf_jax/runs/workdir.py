@@ -14,6 +14,7 @@ import numpy as np
 from etils import epath
 
 from rlf_jax import files, limits
+from rlf_jax.config.files import is_steerer
 from rlf_jax.config.settings import Settings
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
@@ -86,6 +87,8 @@ class Workdir:
         if not self.config_file.exists():
             raise UserError(f"{self} is not a workdir: it has no config.json")
         stored = read_json(self.config_file)
+        if is_steerer(stored):
+            raise UserError(f"{self} holds a steerer, and not a multi-view model")
         if "format" not in stored:
             raise UserError(f"{self} is not a workdir: its config.json is another program's")
         if (version := stored.pop("format")) != FORMAT:

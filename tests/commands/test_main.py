@@ -1,3 +1,6 @@
+import sys
+import types
+
 import pytest
 from PIL import Image
 
@@ -99,3 +102,24 @@ def test_inspect(name, line, real_data, tmp_path):
     assert line in rlf("inspect", f"--data={real_data / name}", f"--out={tmp_path}/a.png").stdout
     with Image.open(tmp_path / "a.png") as sheet:
         assert sheet.convert("L").getextrema() == (0, 255)
+
+
+STEERER = """from ml_collections import ConfigDict
+def get_config():
+    return ConfigDict({"steerer": {"width": 8}, "data": {"path": ""}})
+"""
+
+
+def test_only_training_takes_a_steerers_config_or_workdir(tmp_path, monkeypatch):
+    calls = []
+    pipeline = types.SimpleNamespace(main=lambda *arguments: calls.append(arguments))
+    monkeypatch.setitem(sys.modules, "rlf_jax.steering.run", pipeline)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s.py").write_text(STEERER)
+    rlf("--config=s.py", "--config.steerer.width=4")
+    ((config, workdir),) = calls
+    assert (config.steerer.width, str(workdir)) == (4, str(tmp_path / "runs" / "s"))
+    assert "did you mean steerer.width?" in refusal("--config=s.py", "--config.steerer.wdth=4")
+    assert "a steerer's config" in refusal("inspect", "--config=s.py")
+    (tmp_path / "config.json").write_text('{"format": 1, "steerer": {}}')
+    assert "holds a steerer" in refusal("evaluate", "--workdir=.")

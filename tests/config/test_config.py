@@ -3,7 +3,8 @@ import json
 import pytest
 
 from rlf_jax import config
-from rlf_jax.config import fields
+from rlf_jax.config import fields, sections
+from rlf_jax.config.settings import Settings
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import stages
 
@@ -38,7 +39,13 @@ def test_a_regression_in_several_steps_is_refused():
 def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
     reading = ("data.path", "data.format", "data.masks", "data.warp")
     free = ("recipe", *reading, "evaluation.", "cache.", "run.")
-    for name in fields.flattened(config.defaults()):
+    for name in sections.flattened(config.defaults()):
         may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
         shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)
         assert shapes == (not may_change or name == "run.dtype"), name
+
+
+@pytest.mark.parametrize("name", ["flow.stesp", "flwo.steps", "own.gruop", "network.vit.ptach"])
+def test_a_mistyped_name_is_refused(name):
+    with pytest.raises(ValueError, match=r"has no field .*; did you mean"):
+        Settings().with_fields({name: 1})

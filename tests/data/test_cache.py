@@ -153,3 +153,21 @@ def test_eviction_spares_files_that_are_not_ours(folder, tmp_path):
         os.utime(file, (0, 0))
     data.read_views(folder, 8, cache=data.Cache(tmp_path, 1300e-9))
     assert all(file.read_bytes() == bytes(2000) for file in own)
+
+
+def test_latents_are_encoded_once_and_share_the_budget(folder, tmp_path):
+    store, calls = data.Cache(tmp_path / "c", budget_gb=5000e-9), []
+
+    def fetch(name):
+        return cache.latents(name, lambda: calls.append(name) or {"z": np.arange(200.0)}, store)
+
+    for name in "aba":
+        assert_array_equal(fetch(name)["z"], np.arange(200))
+    for file in tmp_path.glob("c/latents/*"):
+        file.write_bytes(file.read_bytes()[:-1])
+    fetch("b"), fetch("b"), fetch("c")
+    assert calls == list("abbc")
+    cache.trim(store)
+    assert len(list(tmp_path.glob("c/latents/*"))) == 2
+    data.read_views(folder, 20, cache=store)
+    assert not list(tmp_path.glob("c/latents/*"))

@@ -78,6 +78,7 @@ def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):
 
     with np.load(FIXTURES / "format_1_so2.npz") as archive:
         arrays = dict(archive)
+    del stored["format"]
     header = json.loads(arrays["header"].item()) | {"config": stored}
     np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header).encode()})
     assert exports.read(tmp_path / "m.npz").settings.loss.edge_weight == 0

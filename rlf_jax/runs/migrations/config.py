@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rlf_jax.config import fields
+from rlf_jax.config import fields, sections
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 
@@ -40,7 +40,7 @@ _UNUSED_BEFORE = ("detail.", "fusion.", "latent.elevation", "network.field.")
 def upgrade(stored: Mapping[str, Any]) -> Settings:
     """The settings of a workdir or an export, or a `UserError` that names the field at fault."""
     unused = {k: v for k, v in Settings().fields().items() if k.startswith(_UNUSED_BEFORE)}
-    values = unused | _BEFORE_IT_EXISTED | fields.flattened(stored)
+    values = unused | _BEFORE_IT_EXISTED | sections.flattened(stored)
     if missing := [name for name in Settings().fields() if name not in values]:
         raise UserError(f"it lacks the field {missing[0]}")
     return fields.checked(Settings().with_fields(values))
