@@ -1,4 +1,4 @@
-"""What the pose check says of right and of spoilt poses. docs/pose-check.md has the table.
+"""What the pose check says of right and of spoilt poses. docs/how-to/photographs.md sums it up.
 
 python -m benchmarks.pose_check [DATASET ...]
 """
@@ -15,7 +15,6 @@ from rlf_jax import data
 from rlf_jax.data.capture.pose_check import check_poses
 
 FAULTS = ("right", "inverted", "reversed", "half reversed", "shuffled", "constant")
-_CAUSES = ("opposite ways", "inverted", "reversed", "shuffled", "constant")
 _LAYOUTS = (("orbit", 24), ("hemisphere", 40), ("uniform", 20))
 
 
@@ -40,8 +39,8 @@ def spoilt(views: data.Views, fault: str) -> data.Views:
 
 
 def cause(views: data.Views) -> str:
-    text = " ".join(check_poses(views))
-    return next((word for word in _CAUSES if word in text), text or "none")
+    finding = check_poses(views)
+    return finding.fault.name.lower() if finding else "none"
 
 
 def one_by_one(views: data.Views) -> Iterator[data.Views]:

@@ -10,7 +10,7 @@ from rlf_jax.errors import UserError
 # Files
 JSON_BYTES = 256 * 2**20
 JSON_DEPTH = 100
-TABLE_BYTES = 2**30
+TABLE_BYTES = 256 * 2**20
 ARRAY_BYTES = 2 * 2**30
 MESH_BYTES = 2 * 2**30
 MESH_ELEMENTS = 100_000_000

@@ -1,7 +1,5 @@
 """From the bytes of a user's file to text."""
 
-import io
-
 import ftfy
 
 from rlf_jax.errors import UserError
@@ -13,4 +11,4 @@ def decoded(content: bytes, name: object) -> str:
         text, _ = ftfy.guess_bytes(content)
     except UnicodeError as error:
         raise UserError(f"{name} is damaged, or is not text") from error
-    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

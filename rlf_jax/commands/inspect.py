@@ -3,7 +3,7 @@
     rlf inspect --data=my_photos/
     rlf inspect --data=meshes/ --config=so3_modelnet --out=meshes.png
 
-It warns of poses that do not fit the pictures.
+Like training, it refuses poses that do not fit the pictures.
 With --config, it uses that config's image size, split and rendering.
 """
 
@@ -16,9 +16,7 @@ from PIL import PngImagePlugin
 
 from rlf_jax.commands import common
 from rlf_jax.config import build, fields
-from rlf_jax.data import formats, images, overview
-from rlf_jax.data.capture import pose_check
-from rlf_jax.data.settings import ReadOptions
+from rlf_jax.data import images, overview
 from rlf_jax.errors import UserError
 
 NEEDS_CONFIG = False
@@ -35,8 +33,7 @@ def run(values: flags.FlagValues) -> None:
     settings = settings.with_fields({"data.path": values.data or settings.data.path})
     if not settings.data.path and not settings.data.render.objects:
         raise UserError("name the dataset with --data=PATH")
-    reading = ReadOptions(turntable=settings.data.turntable, format=settings.data.format)
-    out = _output_path(values.out, os.path.expanduser(settings.data.path), reading)
+    out = _output_path(values.out, os.path.expanduser(settings.data.path))
     views = build.views(settings)
     split = build.split(settings, views)
 
@@ -54,9 +51,6 @@ def run(values: flags.FlagValues) -> None:
         print(f"{name:<11} {counts['views']} views of {counts['objects']} objects")
     for note in split.notes():
         print(f"note        {note}")
-    if pose_check.can_judge(views, build.group(settings)) and not pose_check.is_rendered(views):
-        doubts = pose_check.warn(views)
-        print(f"poses       {'doubtful: see the warning' if doubts else 'no fault found'}")
     print(f"fingerprint {views.fingerprint}")
     mark = PngImagePlugin.PngInfo()
     mark.add_text("Comment", images.SHEET_MARK)
@@ -64,16 +58,10 @@ def run(values: flags.FlagValues) -> None:
     print(f"Wrote {out}")
 
 
-def _output_path(out: str, data: str, reading: ReadOptions) -> pathlib.Path:
+def _output_path(out: str, data: str) -> pathlib.Path:
     """The readers pass over a sheet, so it may lie in the dataset, if it displaces nothing."""
     path = common.output_path(out, _SUFFIXES)
-    real = pathlib.Path(os.path.realpath(path))
-    if not os.path.exists(data) or images.is_contact_sheet(real):
-        return path
-    if real.exists() or not path.parent.exists():
-        common.output_path(out, _SUFFIXES, [data])
-    if real.exists():
-        # Links, and the paths in a table, can lead out of the dataset's folder.
-        listing = formats.find_listing(pathlib.Path(data), reading)
-        common.output_path(out, _SUFFIXES, listing.pictures.files)
+    displaces = path.exists() or not path.parent.exists()
+    if displaces and not images.is_contact_sheet(path):
+        common.output_path(out, _SUFFIXES, [data] if data else [])
     return path

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlf_jax import data
 from rlf_jax.config.settings import Network, Settings, Velocity
-from rlf_jax.data.settings import Framing, PaddedFraming
+from rlf_jax.data.settings import Framing, PaddedFraming, ReadOptions, checked_framing
 from rlf_jax.data.splits import Split, draw_split
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector, Scales
@@ -37,18 +37,17 @@ VELOCITIES = {
 
 def views(settings: Settings) -> data.Views:
     fields = settings.data
-    options: dict[str, Any] = {
-        "image_size": fields.image_size,
-        "crop": fields.crop,
-        "background": fields.background,
-        "rendering": fields.render,
-        "cache": data.Cache(settings.cache.directory, settings.cache.images_gb),
-    }
+    cache = data.Cache(settings.cache.directory, settings.cache.images_gb)
     if fields.path:
-        reading = ("format", "pad", "masks", "warp", "turntable")
-        return data.read_views(fields.path, **{n: getattr(fields, n) for n in reading}, **options)
+        framing = checked_framing(fields.image_size, fields.crop, fields.background, fields.pad)
+        # The elements of a user's own group may change a picture in any way.
+        is_checked = fields.check_poses and settings.own.group is None
+        choices = fields.format, fields.masks, fields.warp, is_checked
+        options = ReadOptions(framing, fields.turntable, fields.render, *choices)
+        return data.read(fields.path, options, cache)
     if fields.render.objects:
-        return data.render_views(**options)
+        framed = {"crop": fields.crop, "background": fields.background}
+        return data.render_views(fields.render, fields.image_size, **framed, cache=cache)
     raise UserError("this config has no data of its own; name yours with --config.data.path=PATH")
 
 

@@ -26,5 +26,6 @@ RECIPES: dict[str, dict[str, Any]] = {
 def defaults() -> ConfigDict:
     """A locked config at laptop sizes, with no data chosen."""
     unset = {name: placeholder(type(_USUAL[name])) for name in (*_PUBLISHED, "flow.solver_steps")}
+    unset["data.turntable.clockwise"] = placeholder(bool)
     own = {f"own.{name}": placeholder(object) for name in vars(OwnParts())}
     return ConfigDict(traverse_util.unflatten_dict(_USUAL | unset | own, sep=".")).lock()

@@ -64,7 +64,7 @@ _RULES: dict[str, Rule] = {
     "background": (lambda x: 0 <= x <= 1, "from 0 to 1"),
     "near": (lambda x: 0 <= x <= 1, "from 0 to 1"),
     "elevation": (lambda x: -90 <= x <= 90, "from -90 to 90"),
-    "sweep": (lambda x: 0 < x <= 360, "above 0 and at most 360"),
+    "sweep": (lambda x: 0 <= x <= 360, "from 0 to 360"),
     **dict.fromkeys(("period", "log_above"), _NOT_NEGATIVE),
     **dict.fromkeys(("views", "frames"), (lambda x: x >= 2, "2 or more")),
 }

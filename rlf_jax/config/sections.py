@@ -69,6 +69,8 @@ def _replaced(old: Any, new: Any, name: str) -> Any:
 
 
 def _as_type_of(old: Any, new: Any, name: str) -> Any:
+    if name.endswith("clockwise") and isinstance(new, bool | None):  # None leaves it open.
+        return new
     if new is None and isinstance(old, str | bool):  # A flag that is set to None empties its field.
         return type(old)()
     if not isinstance(new, _ALIKE.get(type(old), type(old))):

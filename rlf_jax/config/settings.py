@@ -16,7 +16,14 @@ from rlf_jax.data.settings import Rendering, Turntable
 from rlf_jax.groups import Group
 
 # The data's fingerprint stands for these, so they may change while the views stay the same.
-READING_FIELDS = ("data.path", "data.format", "data.masks", "data.warp")
+READING_FIELDS: tuple[str, ...] = (
+    "data.path",
+    "data.format",
+    "data.masks",
+    "data.warp",
+    "data.check_poses",
+)
+READING_FIELDS += tuple(f"data.turntable.{name}" for name in vars(Turntable()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Data:
     background: float = 1.0
     masks: bool = True
     warp: bool = True
+    check_poses: bool = True
     split_seed: int = 0
     ood_fraction: float = 0.05
     val_fraction: float = 0.1

@@ -1,11 +1,12 @@
 """Multi-view data: `read_views` finds the format, and every format becomes a `Views`."""
 
+import dataclasses
 import os
-import pathlib
 
+from rlf_jax.data import doubts
 from rlf_jax.data.arrays import from_arrays
 from rlf_jax.data.cache import Cache
-from rlf_jax.data.settings import Framing, PaddedFraming, ReadOptions, Rendering, Turntable
+from rlf_jax.data.settings import ReadOptions, Rendering, Turntable, checked_framing
 from rlf_jax.data.views import Views
 
 __all__ = ["Cache", "Rendering", "Turntable", "Views", "from_arrays", "read_views", "render_views"]
@@ -21,6 +22,7 @@ def read_views(
     format: str = "auto",
     masks: bool = True,
     warp: bool = True,
+    check_poses: bool = True,
     turntable: Turntable = Turntable(),
     rendering: Rendering = Rendering(),
     cache: Cache = Cache(),
@@ -28,7 +30,7 @@ def read_views(
     """Reads a dataset in any of the formats of docs/reference/data.md, or `tfds:<name>`.
 
     Every image is decoded once before this returns, so a damaged one is found now. Whatever
-    was skipped or looks doubtful is logged as a warning and kept in `Views.notes`.
+    was skipped or converted is logged, and kept in `Views.notes`.
 
     Args:
         path: A folder, a table, a `transforms*.json`, a video or a mesh.
@@ -37,26 +39,36 @@ def read_views(
         background: The grey level, from 0 to 1, behind transparent pixels and meshes.
         pad: Take the longer side for the square, and fill it with the background.
         format: The reader to use where several fit; docs/reference/data.md names them.
-        masks: Put the background wherever mask files are black.
+        masks: Put the background wherever mask files mark it.
         warp: Turn handheld cameras to face one point from one apparent distance.
-        turntable: The sweep and direction of turntable folders and videos.
+        check_poses: Refuse stated poses that the pictures contradict, or that look like radians.
+        turntable: What is known of the turn in turntable folders and videos.
         rendering: How meshes are pictured.
-        cache: Where decoded images are kept.
+        cache: Where decoded images and measured turns are kept.
 
     Raises:
-        ValueError: With one line that names the file or row at fault.
+        ValueError: With one line that names the file or row at fault, or the argument that
+            settles a doubt.
     """
+    framing = checked_framing(image_size, crop, background, pad)
+    options = ReadOptions(framing, turntable, rendering, format, masks, warp, check_poses)
+    try:
+        return read(path, options, cache)
+    except doubts.Doubt as doubt:
+        raise doubt.spelled(doubts.as_keywords) from None
+
+
+def read(path: str | os.PathLike[str], options: ReadOptions, cache: Cache) -> Views:
+    """`read_views` for a caller with a config, whose fields its refusals name."""
     # Here, so that a program that only runs a model loads no reader.
     from rlf_jax.data import formats  # noqa: PLC0415
-    from rlf_jax.data.formats import tfds  # noqa: PLC0415
+    from rlf_jax.data.capture import pose_check  # noqa: PLC0415
 
-    framing = (PaddedFraming if pad else Framing)(image_size, crop, background)
-    settings = ReadOptions(framing, turntable, rendering, format, masks, warp, cache.root)
-    if os.fspath(path).startswith(tfds.PREFIX):
-        listing = tfds.read(os.fspath(path).removeprefix(tfds.PREFIX))
-    else:
-        listing = formats.find_listing(pathlib.Path(path).expanduser(), settings)
-    return listing.to_views(settings.framing, cache)
+    listing = formats.find_listing(path, dataclasses.replace(options, cache_folder=cache.root))
+    views = listing.to_views(options.framing, cache)
+    if options.check_poses and formats.has_stated_poses(listing):
+        pose_check.require_fit(views, cache.root)
+    return views
 
 
 def render_views(
@@ -68,8 +80,7 @@ def render_views(
     cache: Cache = Cache(),
 ) -> Views:
     """Renders `rendering.objects` procedural objects: glossy ones, or those of `varied`."""
-    from rlf_jax.render import studio, varied  # noqa: PLC0415
+    from rlf_jax.data.formats import rendered  # noqa: PLC0415
 
-    framing = Framing(image_size, crop, background)
-    listing = varied.listing if rendering.layout == "varied" else studio.procedural_listing
-    return listing(rendering).to_views(framing, cache)
+    framing = checked_framing(image_size, crop, background)
+    return rendered.generated(rendering).to_views(framing, cache)

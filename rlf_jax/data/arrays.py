@@ -2,20 +2,21 @@
 
 import dataclasses
 import hashlib
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
 from rlf_jax.data import images as image_files
-from rlf_jax.data.settings import Framing
+from rlf_jax.data.settings import Framing, checked_framing
 from rlf_jax.data.views import SPLITS, Images, Views, described
 from rlf_jax.errors import UserError
 
 _RANGE_SLACK = 0.05
 _ORTHOGONALITY_TOLERANCE = 5e-3
 _MOST_RADIANS = 4 * np.pi + 1e-3
+_MOST_INDICES = 64  # Integers that count up to this are taken for a finite group's elements.
 
 
 def from_arrays(
@@ -26,6 +27,7 @@ def from_arrays(
     conditions: ArrayLike | None = None,
     splits: ArrayLike | None = None,
     image_size: int | None = None,
+    unit: Literal["radians", "degrees"] | None = None,
 ) -> Views:
     """Views to train on or to score, with one row of each argument for each picture.
 
@@ -39,6 +41,8 @@ def from_arrays(
         conditions: Labels, such as the lighting. Views are paired only within one condition.
         splits: `train`, `val`, `test`, `ood`, or an empty string to leave a row to the seed.
         image_size: The side that the central square is scaled to; by default it is not scaled.
+        unit: That of angles. Without it they are radians, and are refused if they pass two turns,
+            as degrees would. `radians` leaves any poses as they are.
 
     Raises:
         ValueError: With one line that names the argument at fault.
@@ -53,12 +57,10 @@ def from_arrays(
     names: Any = {k: None if v is None else _labels(k, v, count) for k, v in labels.items()}
     if unknown := set(names["splits"] or ()) - {"", *SPLITS}:
         raise UserError(f"splits holds {min(unknown)!r}; choose from {', '.join(SPLITS)}")
-    poses = _checked_poses(np.asarray(poses), count)
-    if poses.ndim == 1 and np.abs(poses).max() > _MOST_RADIANS:
-        notes.append(f"the poses reach {np.abs(poses).max():g}; if they are angles, give radians")
+    poses = _checked_poses(np.asarray(poses), count, unit)
     if height != width:
         notes.append("the images are not square; each is cropped to its central square")
-    size = image_size or min(height, width)
+    size = min(height, width) if image_size is None else checked_framing(image_size).size
     if (height, width) != (size, size) or channels == 4:
         pixels = _Reframed(pixels, Framing(size), min(channels, 3))[:]
     digest = hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
@@ -119,14 +121,14 @@ def _labels(name: str, labels: ArrayLike, count: int) -> list[str]:
     return [str(label) for label in labels.tolist()]
 
 
-def _checked_poses(poses: np.ndarray, count: int) -> np.ndarray:
+def _checked_poses(poses: np.ndarray, count: int, unit: str | None) -> np.ndarray:
     if poses.shape[:1] != (count,) or poses.dtype.kind not in "iuf":
         raise UserError(
             f"poses must be numbers, a row for each of {count} images, got {poses.shape}"
         )
-    poses = poses.astype(np.float64)
     if not np.isfinite(poses).all():
         raise UserError(f"poses[{np.argwhere(~np.isfinite(poses))[0, 0]}] holds NaN or infinity")
+    poses = _in_radians(poses, unit)
     if poses.shape[1:] == (3, 3):
         skew = np.abs(poses @ poses.mT - np.eye(3)).max(axis=(1, 2))
         if len(
@@ -134,3 +136,19 @@ def _checked_poses(poses: np.ndarray, count: int) -> np.ndarray:
         ):
             raise UserError(f"poses[{bad[0]}] is no rotation: it is scaled, sheared or a mirror")
     return poses
+
+
+def _in_radians(poses: np.ndarray, unit: str | None) -> np.ndarray:
+    values = poses.astype(np.float64)
+    if unit == "degrees" and poses.ndim < 3:
+        return np.radians(values)
+    if unit not in (None, "radians"):
+        raise UserError(f"unit must be 'radians', or 'degrees' for angles; got {unit!r}")
+    reach = np.abs(values).max()
+    counts = poses.dtype.kind in "iu" and reach < _MOST_INDICES and 1 in np.diff(np.unique(poses))
+    if unit is None and poses.shape[1:] in ((), (2,)) and reach > _MOST_RADIANS and not counts:
+        raise UserError(
+            f"the poses reach {reach:g}, as degrees would; give unit='degrees', or "
+            "unit='radians' to take them as they are"
+        )
+    return values

@@ -125,6 +125,15 @@ def framed(image: Image.Image, framing: Framing, channels: int) -> UInt8[np.ndar
     return np.asarray(square).reshape(framing.size, framing.size, channels)
 
 
+def whole(image: Image.Image, side: int | None = None) -> Image.Image:
+    """The picture upright, as 8-bit sRGB or RGBA, and at most `side` pixels long."""
+    image = eight_bit(image)
+    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    if side:
+        image.thumbnail((side, side), Image.Resampling.BOX)
+    return image
+
+
 def flattened(image: Image.Image, background: float) -> Image.Image:
     """The picture upright, in 8-bit sRGB and with no transparency."""
     image = eight_bit(image)

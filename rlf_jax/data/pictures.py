@@ -4,7 +4,7 @@ import abc
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Int, UInt8
@@ -13,9 +13,11 @@ from PIL import Image
 from rlf_jax import limits
 from rlf_jax.data import images
 from rlf_jax.data.settings import Framing
+from rlf_jax.errors import UserError
 
 Opener = Callable[[int], contextlib.AbstractContextManager[Image.Image]]
 _SAMPLED = 4
+_MADE_AT = 512  # The side of a picture that has no size of its own.
 _ANIMATIONS = ("GIF", "PNG", "WEBP")  # In a JPEG or a TIFF, a second frame is a preview.
 
 
@@ -40,6 +42,18 @@ class Pictures(abc.ABC):
         self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
     ) -> UInt8[np.ndarray, "n size size channels"]:
         """The chosen pictures."""
+
+    def whole(
+        self, indices: Int[np.ndarray, " n"], side: int | None = None
+    ) -> Iterator[Image.Image]:
+        """The chosen pictures in their own shape: upright, in sRGB, and RGB or RGBA.
+
+        With `side`, none is longer than that. Rendered and warped pictures are square.
+        """
+        for row in range(len(indices)):
+            yield Image.fromarray(
+                self.load(indices[row : row + 1], Framing(side or _MADE_AT), 3)[0]
+            )
 
     def fingerprint(self, pixel_digest: str, framing: Framing) -> str:
         """What identifies these pictures on any machine."""
@@ -76,9 +90,9 @@ class StoredPictures(Pictures):
                 animated += image.format in _ANIMATIONS and getattr(image, "is_animated", False)
                 if image.mode in images.WIDE_MODES and len(brightest) < _SAMPLED:
                     brightest.append(np.asarray(images.flattened(image, 0)).max())
+        if 0 < max(brightest, default=0) <= 16:
+            raise UserError("the 16-bit images are almost black; scale 8 or 12 bits up to 65535")
         notes = []
-        if brightest and max(brightest) <= 16:
-            notes.append("the 16-bit images are almost black; scale 8 or 12 bits up to 65535")
         if animated:
             notes.append(f"{animated} images are animations; only the first frame of each is read")
         if 0 < grey < self.count:
@@ -95,8 +109,30 @@ class StoredPictures(Pictures):
         loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
         for row, index in enumerate(indices.tolist()):
             with self._open(index) as image:
-                loaded[row] = images.framed(image, framing, channels)
+                loaded[row] = self._framed(index, image, framing, channels)
         return loaded
+
+    def whole(
+        self, indices: Int[np.ndarray, " n"], side: int | None = None
+    ) -> Iterator[Image.Image]:
+        for index in indices.tolist():
+            if self.reframes(index):
+                yield from super().whole(np.array([index]), side)
+                continue
+            with self._open(index) as image:
+                if side:
+                    image.draft(None, (side, side))
+                picture = images.whole(self._cut_out(index, image), side)
+            yield picture
+
+    def _cut_out(self, index: int, image: Image.Image) -> Image.Image:
+        """The picture, transparent wherever something else than the file says so."""
+        return image
+
+    def _framed(
+        self, index: int, image: Image.Image, framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "size size channels"]:
+        return images.framed(image, framing, channels)
 
 
 class ArrayPictures(StoredPictures):

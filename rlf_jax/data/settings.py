@@ -1,7 +1,11 @@
 """The choices that reading a dataset involves."""
 
 import dataclasses
+import math
 import pathlib
+
+from rlf_jax import limits
+from rlf_jax.errors import UserError
 
 # "auto" refuses a folder that has two readings, and "first" takes the earlier one of this list.
 FORMATS = (
@@ -38,23 +42,43 @@ class PaddedFraming(Framing):
         return max(width, height) * self.crop
 
 
+def checked_framing(
+    size: int, crop: float = 1.0, background: float = 1.0, pad: bool = False
+) -> Framing:
+    """The framing that a caller's arguments describe, if they are in range."""
+    limits.check(size, limits.IMAGE_SIZE, "image_size")
+    if not (size >= 1 and 0 < crop <= 1 and 0 <= background <= 1):
+        raise UserError(
+            "image_size must be 1 or more, crop above 0 and at most 1, and background from 0 to "
+            f"1; got {size}, {crop} and {background}"
+        )
+    return (PaddedFraming if pad else Framing)(size, crop, background)
+
+
 @dataclasses.dataclass(frozen=True)
 class Turntable:
-    """How the frames of a turntable folder or video map to angles.
+    """What is known of the turn in a folder or a video. The rest is measured in its pictures.
 
     Attributes:
         sweep: 360 for a full turn; otherwise the degrees from the first frame to the last.
-        clockwise: The camera moves clockwise around the object, seen from above.
+            0 measures it.
+        clockwise: The camera moves clockwise around the object, seen from above, as it does
+            when the table turns counter-clockwise. None measures it.
         frames: How many frames to take from each video, at most.
-        period: The seconds that one turn takes in the videos; 0 finds them from the pictures.
-        find_direction: A video's pictures decide its direction where they can, not `clockwise`.
+        period: The seconds that one turn takes in the videos; 0 measures them.
+        find_direction: False takes `clockwise` at its word, whatever the pictures show.
     """
 
-    sweep: float = 360.0
-    clockwise: bool = False
+    sweep: float = 0.0
+    clockwise: bool | None = None
     frames: int = 72
     period: float = 0.0
     find_direction: bool = True
+
+    def check(self) -> None:
+        limits.check(self.frames, limits.VIDEO_FRAMES, "the turntable's number of frames")
+        if not (0 <= self.sweep < math.inf and 0 <= self.period < math.inf and self.frames >= 2):
+            raise UserError(f"{self} needs a sweep and a period of 0 or more, and 2 or more frames")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +91,11 @@ class Rendering:
         views: Pictures of each object.
         objects: How many procedural objects to make, where no meshes are given.
         seed: Draws the procedural objects and the uniform poses.
-        up: The meshes' vertical axis: `y`, `z`, or `auto` (by the format and the exporter).
+        up: The meshes' vertical axis: `y`, `z`, or `auto` (by the format, the exporter or the
+            shape).
+        find_up: With `auto`, the shapes decide where a file states no vertical. Otherwise it is Z.
+        strict: Refuse a mesh that cannot be drawn as its file says, such as one that lacks a
+            texture.
     """
 
     layout: str = "orbit"
@@ -75,11 +103,17 @@ class Rendering:
     objects: int = 0
     seed: int = 0
     up: str = "auto"
+    # Left out of the repr, from which the fingerprints of procedural objects are made.
+    find_up: bool = dataclasses.field(default=True, repr=False)
+    strict: bool = dataclasses.field(default=True, repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
 class ReadOptions:
-    """Everything that a reader may need beside the path."""
+    """Everything that a reader may need beside the path.
+
+    With `only`, a reader may leave out every object but that one, and "" means the only one.
+    """
 
     framing: Framing = Framing()
     turntable: Turntable = Turntable()
@@ -87,4 +121,6 @@ class ReadOptions:
     format: str = "auto"
     masks: bool = True
     warp: bool = True
+    check_poses: bool = True
+    only: str | None = None
     cache_folder: pathlib.Path | None = None

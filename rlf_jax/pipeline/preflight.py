@@ -1,7 +1,6 @@
 """Every check that can be made before training, and then the claim on the workdir."""
 
 import contextlib
-import dataclasses
 import logging
 import os
 from collections.abc import Iterator
@@ -95,12 +94,12 @@ def _describing(settings: Settings, views: Views) -> Settings:
 
 
 def _checked_views(settings: Settings, given: Views | None) -> Views:
-    """The run's views, with any doubt about their poses among their notes."""
+    """The run's views, unless their poses do not fit the group or the pictures."""
     group = build.group(settings)
     views = build.posed_in(group, build.views(settings) if given is None else given)
-    if not pose_check.can_judge(views, group) or (given is None and pose_check.is_rendered(views)):
-        return views
-    return dataclasses.replace(views, notes=(*views.notes, *pose_check.warn(views)))
+    if given is not None and settings.data.check_poses and pose_check.can_judge(views, group):
+        pose_check.require_fit(views)
+    return views
 
 
 def _split(settings: Settings, workdir: Workdir, views: Views) -> Split:

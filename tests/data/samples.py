@@ -8,8 +8,11 @@ import pathlib
 import struct
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
+from rlf_jax import data
+from rlf_jax.data.doubts import Doubt
 from tests.support import save
 
 
@@ -17,6 +20,16 @@ def snapshot(root):
     """The content of every file below `root`, to show that none was changed, added or lost."""
     paths = (pathlib.Path(folder, name) for folder, _, names in os.walk(root) for name in names)
     return {path: path.read_bytes() for path in paths}
+
+
+def settled(path, problem, size=8, **options):
+    """The views that each remedy of a refusal gives, typed just as the refusal spells it."""
+    with pytest.raises(Doubt, match=problem) as refusal:
+        data.read_views(path, size, **options)
+    typed = [case.split(";")[0] for case in str(refusal.value).split(", give ")[1:]]
+    assert len(typed) == len(refusal.value.remedies) > 0
+    remedies = [eval(f"dict({text})", {"Turntable": data.Turntable}) for text in typed]
+    return [data.read_views(path, size, **options | remedy) for remedy in remedies]
 
 
 def camera_to_world(pose):

@@ -29,8 +29,14 @@ def test_oblong_transparent_and_grey_images_are_framed_as_files_are():
     )
 
 
-def test_degrees_are_noticed():
-    assert "give radians" in data.from_arrays(IMAGES, [0, 90, 180, 270], OBJECTS).notes[0]
+def test_degrees_need_their_unit():
+    typed = [0, 90, 180, 270]
+    with pytest.raises(ValueError, match=r"reach 270.*unit='degrees', or unit='radians'"):
+        data.from_arrays(IMAGES, typed, OBJECTS)
+    for unit, expected in (("degrees", np.radians(typed)), ("radians", typed)):
+        views = data.from_arrays(IMAGES, typed, OBJECTS, unit=unit)
+        np.testing.assert_allclose(views.poses, expected, rtol=1e-6)
+    assert data.from_arrays(IMAGES, [0, 1, 14, 15], OBJECTS).poses.tolist() == [0, 1, 14, 15]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +49,8 @@ def test_degrees_are_noticed():
         ({"poses": POSES[:3]}, "a row for each of 4"),
         ({"poses": [0, 1, np.nan, 2]}, r"poses\[2\] holds NaN"),
         ({"poses": [np.eye(3), -np.eye(3)] * 2}, r"poses\[1\] is no rotation"),
+        ({"unit": "turns"}, "unit must be"),
+        ({"image_size": 5000}, "limit is 1,024"),
         ({"objects": [1]}, "one label for each"),
         ({"splits": ["dev"] * 4}, "holds 'dev'"),
     ],

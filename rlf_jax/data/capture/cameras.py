@@ -21,6 +21,7 @@ Points = Float[np.ndarray, "... 3"]
 OPENCV_AXES = np.diag([1.0, -1.0, -1.0])
 # Axes that spread by less than about 3° meet too vaguely to mark a point.
 _LEAST_SPREAD = 3e-3
+_MOST_TILT = np.radians(18)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -145,6 +146,10 @@ def levelling(poses: Rotations) -> Float[np.ndarray, "3 3"]:
     up = directions[:, 0] * np.sign(directions[:, 0] @ mean_up)
     # Cameras at one azimuth are level about any axis across their rows.
     is_vague = spreads[1] < _LEAST_SPREAD or spreads[0] > 0.1 * spreads[1]
-    if is_vague or abs(up @ mean_up) < 0.1 or up[2] > 0.95:
+    if is_vague or abs(up @ mean_up) < 0.1:
+        return np.eye(3)
+    # A tilt that the cameras' own roll can account for is none.
+    doubt = np.radians(1) + 3 * np.sqrt(max(spreads[0], 0) / spreads[1])
+    if up[2] > np.cos(min(doubt, _MOST_TILT)):
         return np.eye(3)
     return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()

@@ -1,16 +1,21 @@
-"""Mask files, which are bright on the object and black behind it."""
+"""Mask files, which are bright on the object and dark behind it, or the reverse."""
 
 import os
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageOps
 
 from rlf_jax.data import images
+from rlf_jax.data.doubts import Doubt
 from rlf_jax.errors import UserError
 
 # A mask no brighter than this holds labels such as 0 and 1, and every label but 0 is the object.
 _HIGHEST_LABEL = 127
+_OTHER_COLOUR = 48  # In levels; JPEG strays less than this from a flat colour.
 _SHAPE_TOLERANCE = 0.02
+_SAMPLED, _SAMPLED_SIDE = 5, 64
+WITHOUT = {"to go without masks": {"masks": False}}
 
 
 def read(file: str | os.PathLike[str], orientation: int = 1, shape: float = 0) -> Image.Image:
@@ -27,18 +32,16 @@ def read(file: str | os.PathLike[str], orientation: int = 1, shape: float = 0) -
         upright = ImageOps.exif_transpose(image)
     if shape and not same_shape(upright.width / upright.height, shape):
         raise UserError(f"the mask {file} has another shape than its image")
-    if images.is_grey(upright) and upright.mode not in ("1", "LA"):
-        levels = np.asarray(upright)
-    else:
-        colours = np.asarray(upright.convert("RGBA"))
-        levels = colours[..., 3] if np.ptp(colours[..., 3]) else colours[..., :3].max(axis=-1)
+    levels = _levels(upright)
     top = float(levels.max())
     soft = top > _HIGHEST_LABEL or (levels.dtype.kind == "f" and top > 0)
     return Image.fromarray(np.rint(255 * (levels / top if soft else levels > 0)).astype(np.uint8))
 
 
-def applied(image: Image.Image, file: str | os.PathLike[str], on_stored: bool) -> Image.Image:
-    """The picture upright, and transparent where its mask is black.
+def applied(
+    image: Image.Image, file: str | os.PathLike[str], on_stored: bool, inverted: bool
+) -> Image.Image:
+    """The picture upright, and transparent where its mask marks the background.
 
     `on_stored` settles whether the mask was drawn before the EXIF tag turned the picture, where
     its shape does not.
@@ -51,16 +54,73 @@ def applied(image: Image.Image, file: str | os.PathLike[str], on_stored: bool) -
             on_stored = not same_shape(mask.width / mask.height, shape)
     opacity = read(file, orientation if on_stored else 1, shape)
     opacity = opacity.resize(picture.size, Image.Resampling.BOX)
+    opacity = ImageOps.invert(opacity) if inverted else opacity
     picture.putalpha(ImageChops.multiply(picture.getchannel("A"), opacity))
     return picture
 
 
-def looks_inverted(file: str | os.PathLike[str]) -> bool:
-    opacity = np.asarray(read(file).resize((16, 16), Image.Resampling.BOX)) / 255
-    corners, middle = opacity[::15, ::15].mean(), opacity[5:11, 5:11].mean()
-    return bool(corners > 0.9 and middle < 0.7)
+def is_photograph(file: str | os.PathLike[str]) -> bool:
+    """Whether what stands out from its commonest colour is shaded, where a mask's is flat."""
+    with images.opened(file) as image:
+        image.draft(None, (4 * _SAMPLED_SIDE,) * 2)
+        if image.mode in ("1", *images.WIDE_MODES):
+            return False
+        small = image.convert("RGBA").resize((_SAMPLED_SIDE,) * 2, Image.Resampling.NEAREST)
+    pixels = np.asarray(small, int).reshape(-1, 4)
+    colours = pixels[pixels[:, 3] > 0, :3]
+    if len(np.unique(colours, axis=0)) <= 16 or colours.max() <= _HIGHEST_LABEL // 4:
+        return False
+    for _ in range(2):  # The background, and then the object.
+        outstanding = len(colours)
+        distinct, counts = np.unique(colours // 8, axis=0, return_counts=True)
+        colours = colours[np.abs(colours // 8 - distinct[counts.argmax()]).max(axis=1) > 2]
+        if not len(colours):
+            return False
+    return len(colours) > 0.6 * outstanding
+
+
+def inverted_folders(files: Iterable[str], posed: bool) -> list[str]:
+    """The folders whose masks are dark on the object, as a few of each show.
+
+    With `posed`, a mask may hide passers-by and keep the whole scene, so it takes a dark middle.
+    """
+    by_folder: dict[str, list[str]] = {}
+    for file in files:
+        by_folder.setdefault(os.path.dirname(file), []).append(file)
+    inverted = []
+    for folder, members in by_folder.items():
+        sample = members[:: -(-len(members) // _SAMPLED)]
+        votes = [_is_inverted(file, 0.5 if posed else 0.01) for file in sample]
+        if all(votes):
+            inverted.append(folder)
+        elif any(votes) and not posed:
+            dark, bright = (sample[votes.index(vote)] for vote in (True, False))
+            problem = f"the mask {dark} is dark on the object, and {bright} is not; make them agree"
+            raise Doubt(problem, WITHOUT)
+    return inverted
 
 
 def same_shape(one: float, other: float) -> bool:
     """Whether two ratios of width to height agree, but for the rounding of a resized copy."""
     return abs(one / other - 1) < _SHAPE_TOLERANCE
+
+
+def _levels(mask: Image.Image) -> np.ndarray:
+    if images.is_grey(mask) and mask.mode not in ("1", "LA"):
+        return np.asarray(mask)
+    pixels = np.asarray(mask.convert("RGBA"))
+    if np.ptp(pixels[..., 3]):
+        return pixels[..., 3]
+    colours = pixels[..., :3].astype(np.int16)
+    darkest = colours.reshape(-1, 3)[colours.sum(axis=-1).argmin()]
+    if np.ptp(darkest) < _OTHER_COLOUR:
+        return pixels[..., :3].max(axis=-1)
+    # A colour map, such as Matplotlib's, paints the background in a dark colour and not in black.
+    return np.abs(colours - darkest).max(axis=-1) > _OTHER_COLOUR
+
+
+def _is_inverted(file: str, least: float) -> bool:
+    """Whether the corners are kept, and more of the rim than of the middle by `least`."""
+    opacity = np.asarray(read(file).resize((16, 16), Image.Resampling.BOX)) / 255
+    rim = np.concatenate([opacity[::15], opacity[:, ::15].T]).mean()
+    return bool(opacity[::15, ::15].mean() > 0.7 and opacity[4:12, 4:12].mean() < rim - least)

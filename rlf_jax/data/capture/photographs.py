@@ -6,7 +6,8 @@ import pathlib
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Int, UInt8
+from jaxtyping import UInt8
+from PIL import Image
 
 from rlf_jax.data import images
 from rlf_jax.data.capture import masks
@@ -29,7 +30,9 @@ class Photographs(StoredPictures):
         self._warps, self._posed = warps or [None] * len(files), posed
         names = [os.fspath(file) for file in files]
         self.files = [*names, *filter(None, self._masks)]
-        digest = hashlib.sha256(ascii((file_states(self.files), self._masks, posed)).encode())
+        self._inverted = masks.inverted_folders(filter(None, self._masks), posed)
+        masking = self._masks, posed, self._inverted
+        digest = hashlib.sha256(ascii((file_states(self.files), masking)).encode())
         for index, warp in enumerate(self._warps):
             if warp:
                 digest.update(
@@ -40,24 +43,15 @@ class Photographs(StoredPictures):
     def reframes(self, index: int) -> bool:
         return self._warps[index] is not None
 
-    def survey(self) -> tuple[int, list[str]]:
-        channels, notes = super().survey()
-        if (first := next(filter(None, self._masks), None)) and masks.looks_inverted(first):
-            notes.append(
-                f"the mask {first} is black in the middle and white around it; black is removed, "
-                "so invert the masks or set data.masks=False"
-            )
-        return channels, notes
+    def _cut_out(self, index: int, image: Image.Image) -> Image.Image:
+        if not (mask := self._masks[index]):
+            return image
+        return masks.applied(image, mask, self._posed, os.path.dirname(mask) in self._inverted)
 
-    def load(
-        self, indices: Int[np.ndarray, " n"], framing: Framing, channels: int
-    ) -> UInt8[np.ndarray, "n size size channels"]:
-        loaded = np.empty((len(indices), framing.size, framing.size, channels), np.uint8)
-        for row, index in enumerate(indices.tolist()):
-            mask, warp = self._masks[index], self._warps[index]
-            with self._open(index) as stored:
-                if mask:
-                    images.draft(stored, 2 * framing.size, framing)
-                image = masks.applied(stored, mask, self._posed) if mask else stored
-                loaded[row] = (warp.apply if warp else images.framed)(image, framing, channels)
-        return loaded
+    def _framed(
+        self, index: int, image: Image.Image, framing: Framing, channels: int
+    ) -> UInt8[np.ndarray, "size size channels"]:
+        if self._masks[index]:
+            images.draft(image, 2 * framing.size, framing)
+        frame = warp.apply if (warp := self._warps[index]) else images.framed
+        return frame(self._cut_out(index, image), framing, channels)

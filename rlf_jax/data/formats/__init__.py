@@ -4,11 +4,14 @@ A reader imports the library that it needs only once it has found its own files.
 """
 
 import dataclasses
+import os
 import pathlib
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from rlf_jax.data.capture.angles import MeasuredListing
+from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.formats import (
     abo,
     coil,
@@ -24,11 +27,13 @@ from rlf_jax.data.formats import (
     smallnorb,
     srn,
     table,
+    tfds,
     turntable,
     unsupported,
     video,
 )
 from rlf_jax.data.listing import Listing
+from rlf_jax.data.pictures import StoredPictures
 from rlf_jax.data.settings import FORMATS, ReadOptions
 from rlf_jax.errors import UserError
 
@@ -50,20 +55,24 @@ _BARE: dict[str, Reader] = {"meshes": meshes.read, "turntable": turntable.read, 
 _READERS = _STATED | _IMPLIED | _BARE
 
 
-def find_listing(path: pathlib.Path, settings: ReadOptions) -> Listing:
+def find_listing(place: str | os.PathLike[str], settings: ReadOptions) -> Listing:
+    """The views at a path, or of `tfds:<name>`, with their poses."""
     if settings.format not in FORMATS:
         raise UserError(f"unknown format {settings.format!r}; choose from {', '.join(FORMATS)}")
-    if not path.exists():
+    settings.turntable.check()
+    if os.fspath(place).startswith(tfds.PREFIX):
+        return tfds.read(os.fspath(place).removeprefix(tfds.PREFIX))
+    if not (path := pathlib.Path(place).expanduser()).exists():
         raise UserError(f"the data path {path} does not exist")
     # An unpacked download often wraps its content in one more folder.
     inside = folders.subfolders(path)
     places = [path, *inside] if len(inside) == 1 else [path]
     if settings.format == "auto":
-        searches = [(search, place) for search in (_stated, _implied, _bare) for place in places]
-        listing = _first(search(place, settings) for search, place in searches)
+        searches = [(search, home) for search in (_stated, _implied, _bare) for home in places]
+        listing = _first(search(home, settings) for search, home in searches)
     else:
         names = list(_READERS) if settings.format == "first" else [settings.format]
-        listing = _first(_READERS[name](place, settings) for name in names for place in places)
+        listing = _first(_READERS[name](home, settings) for name in names for home in places)
     if listing:
         return listing
     if settings.format in _READERS:
@@ -73,6 +82,12 @@ def find_listing(path: pathlib.Path, settings: ReadOptions) -> Listing:
         "folders of numbered frames, videos, meshes, or a dataset of docs/reference/data.md"
         + unsupported.hint(path)
     )
+
+
+def has_stated_poses(listing: Listing) -> bool:
+    """Whether files or names gave the poses, which were then neither measured nor rendered."""
+    is_stored = isinstance(listing.pictures, StoredPictures)
+    return is_stored and not listing.in_plane and not isinstance(listing, MeasuredListing)
 
 
 def _first(listings: Iterable[Listing | None]) -> Listing | None:
@@ -132,17 +147,15 @@ def _check_unposed(path: pathlib.Path, files: Sequence[pathlib.Path], name: str)
     remedy = "give them as views.csv, transforms.json or a COLMAP model"
     if not file.is_relative_to(path):
         remedy = f"name {file.parent} as the data path"
-    raise UserError(
-        f"{file} seems to hold poses for {path}, and is not read; {remedy}, or ignore it and read "
-        f"an evenly turning table with --config.data.format={name}"
+    raise Doubt(
+        f"{file} seems to hold poses for {path}, and is not read; {remedy}",
+        {"to ignore it and measure a turntable": {"format": name}},
     )
 
 
-def _ambiguous(path: pathlib.Path, readings: dict[str, str]) -> UserError:
-    return UserError(
-        f"{path} can be read as {', or as '.join(readings.values())}; choose with "
-        f"--config.data.format={' or '.join(readings)}"
-    )
+def _ambiguous(path: pathlib.Path, readings: dict[str, str]) -> Doubt:
+    remedies = {f"for {reading}": {"format": name} for name, reading in readings.items()}
+    return Doubt(f"{path} can be read in {len(readings)} ways", remedies)
 
 
 def _agree(one: Listing, other: Listing) -> bool:

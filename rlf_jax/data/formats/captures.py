@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from jaxtyping import Float
 
-from rlf_jax.data import images
+from rlf_jax.data import doubts, images
 from rlf_jax.data.capture import cameras, masks
 from rlf_jax.data.capture.cameras import Lens, Warp
 from rlf_jax.data.capture.photographs import Photographs
@@ -48,6 +48,8 @@ def listing(
     notes, objects = list(notes), []
     photos: list[Photo] = []
     for scene, taken in scenes.items():
+        if settings.check_poses:
+            _check_cameras(scene, taken)
         kept = _recentred(scene, taken, settings.framing, notes) if settings.warp else taken
         photos += kept
         name = scene.resolve().name if len(scenes) == 1 else scene.relative_to(root).as_posix()
@@ -76,6 +78,13 @@ def header(file: pathlib.Path) -> tuple[tuple[int, int], int]:
         return images.stored_size(image), images.orientation(image)
 
 
+def panorama(model: str, where: str) -> UserError:
+    return UserError(
+        f"{where}: the camera model {model} is a panorama's, and is not read; cut out perspective "
+        "views that face the object, and give their cameras"
+    )
+
+
 def upright(photo: Photo, size: tuple[int, int], orientation: int) -> Photo:
     """The photo with its camera turned as the EXIF tag turns its picture.
 
@@ -100,27 +109,47 @@ def upright(photo: Photo, size: tuple[int, int], orientation: int) -> Photo:
     return dataclasses.replace(photo, pose=turned.turn @ photo.pose, lens=photo.lens and turned)
 
 
+def levelled(photos: Sequence[Photo]) -> list[Photo]:
+    """The scene with Z up. A reconstructed world lies any way up, and azimuths are about Z."""
+    level = cameras.levelling(np.stack([photo.pose for photo in photos]))
+    return [
+        dataclasses.replace(photo, pose=photo.pose @ level.T, position=level @ photo.position)
+        for photo in photos
+    ]
+
+
+def _check_cameras(scene: pathlib.Path, photos: Sequence[Photo]) -> None:
+    """Refuses cameras that circle an object only in another convention, or not at all."""
+    poses = np.stack([photo.pose for photo in photos])
+    positions = np.stack([photo.position for photo in photos])
+    if len(photos) < 4:
+        return
+    inverse = poses.swapaxes(1, 2), -np.einsum("nij,nj->ni", poses, positions)
+    if _aim(*inverse) > _WELL_AIMED > _aim(poses, positions):
+        raise doubts.about_poses(
+            f"the cameras of {scene} look at one point only if their matrices are inverted; the "
+            "file seems to be world-to-camera where its format is camera-to-world, or the reverse"
+        )
+    if (centre := cameras.point_of_interest(poses, positions)) is None:
+        raise doubts.about_poses(f"the cameras of {scene} all look one way, and circle no object")
+    is_behind = np.einsum("nj,nj->n", poses[:, 2], centre - positions) > 1e-9
+    if is_behind.mean() > 0.5:
+        raise doubts.about_poses(
+            f"the cameras of {scene} look away from each other; the file seems to have OpenCV's "
+            "axes (looking along +z with y down) where its format has OpenGL's, or the reverse"
+        )
+
+
 def _recentred(
     scene: pathlib.Path, photos: Sequence[Photo], framing: Framing, notes: list[str]
 ) -> Sequence[Photo]:
     """The photos as cameras would take them that face one point from one apparent distance."""
     poses = np.stack([photo.pose for photo in photos])
     positions = np.stack([photo.position for photo in photos])
-    inverse = poses.swapaxes(1, 2), -np.einsum("nij,nj->ni", poses, positions)
-    if len(photos) > 3 and _aim(*inverse) > _WELL_AIMED > _aim(poses, positions):
-        notes.append(
-            f"the cameras of {scene} look at one point only if their matrices are inverted; the "
-            "file may be world-to-camera where its format is camera-to-world, or the reverse"
-        )
-        return photos
     # A camera that looks elsewhere pulls the point its way, so the second fit goes without it.
     seen = np.ones(len(photos), bool)
     for _ in range(2):
         if (centre := cameras.point_of_interest(poses[seen], positions[seen])) is None:
-            if len(photos) > 2:
-                notes.append(
-                    f"the cameras of {scene} all look one way, and do not circle an object"
-                )
             return photos
         if not positions.any():
             return photos  # The file gives rotations alone.
@@ -128,7 +157,7 @@ def _recentred(
         places = _places(photos, targets)
         seen = cameras.inside(places)
         if seen.mean() < _SEEN_BY_AT_LEAST:
-            notes.append(_why_unseen(scene, targets))
+            notes.append(f"the cameras of {scene} do not look at one point, and are not warped")
             return photos
 
     distances = np.linalg.norm(targets, axis=1)
@@ -147,8 +176,10 @@ def _recentred(
         f"units from the point that they look at, and look up to {off_centre:.0f}° off it"
     )
     if not known:
-        notes.append(f"{found}; they cannot be warped without a focal length that fits the images")
-        return photos
+        raise doubts.Doubt(
+            f"{found}, and cannot be warped without a focal length that fits the images",
+            {"to take the pictures as they are": {"warp": False}},
+        )
     notes.append(f"{found}; each image is warped to face it at one apparent distance")
     lost = [photo.file for photo, sees in zip(photos, seen, strict=True) if not sees]
     notes += folders.counted(lost, "images do not show that point and are skipped")
@@ -172,15 +203,6 @@ def _places(photos: Sequence[Photo], targets: np.ndarray) -> np.ndarray:
     for lens, indices in members.items():
         places[indices] = lens.project(targets[indices])
     return places
-
-
-def _why_unseen(scene: pathlib.Path, targets: np.ndarray) -> str:
-    if np.mean(targets[:, 2] > 0) > 0.5:
-        return (
-            f"the cameras of {scene} look away from each other; the file may have OpenCV's axes "
-            "(looking along +z with y down) where its format has OpenGL's, or the reverse"
-        )
-    return f"the cameras of {scene} do not look at one point, so their images are not warped"
 
 
 def _aim(poses: np.ndarray, positions: np.ndarray) -> float:

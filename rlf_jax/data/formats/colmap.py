@@ -1,6 +1,5 @@
 """COLMAP's sparse models, as text or binary: one scene, or a folder of scenes."""
 
-import dataclasses
 import os
 import pathlib
 import struct
@@ -30,6 +29,10 @@ _MODELS = {
     "RADIAL_FISHEYE": (9, "f cx cy k1 k2"),
     "SIMPLE_FISHEYE": (14, "f cx cy"),
     "FISHEYE": (15, "f fy cx cy"),
+}
+_UNREAD_MODELS = {
+    **{7: "FOV", 10: "THIN_PRISM_FISHEYE", 11: "RAD_TAN_THIN_PRISM_FISHEYE"},
+    **{12: "SIMPLE_DIVISION", 13: "DIVISION", 16: "EUCM", 17: "EQUIRECTANGULAR"},
 }
 _MODEL_HOMES = ("sparse", "colmap/sparse", "colmap", "colmap_text", "colmap_sparse")
 _IMAGE_HOMES = ("images", "input", "image", "rgb", ".", "images_2", "images_4", "images_8")
@@ -108,12 +111,7 @@ def _read_scene(
     unposed = [file for file in beside if file not in used]
     notes += folders.counted(missing, f"images of {model} are missing and are skipped")
     notes += folders.counted(unposed, f"images have no pose in {model} and are skipped")
-    # COLMAP's world lies any way up, and turns about "the vertical" take that to be Z.
-    level = cameras.levelling(np.stack([photo.pose for photo in photos]))
-    return scene, [
-        dataclasses.replace(photo, pose=photo.pose @ level.T, position=level @ photo.position)
-        for photo in photos
-    ]
+    return scene, captures.levelled(photos)
 
 
 def _image_folder(
@@ -141,7 +139,7 @@ def _lenses(file: pathlib.Path) -> Iterator[tuple[int, Lens]]:
             numbers = contents.numbers([first, *rest[:-1]], where)
             yield int(numbers[0]), _lens(model.upper(), numbers[1:], where)
         return
-    names = {number: name for name, (number, _) in _MODELS.items()}
+    names = {number: name for name, (number, _) in _MODELS.items()} | _UNREAD_MODELS
     with file.open("rb") as stream:
         for _ in range(_unpack(stream, "Q")[0]):
             number, kind, *size = _unpack(stream, "IiQQ")
@@ -151,6 +149,8 @@ def _lenses(file: pathlib.Path) -> Iterator[tuple[int, Lens]]:
 
 
 def _parameters(model: str, where: str) -> list[str]:
+    if model == "EQUIRECTANGULAR":
+        raise captures.panorama(model, where)
     if model not in _MODELS:
         raise UserError(
             f"{where}: the camera model {model} is not read; run colmap image_undistorter first"

@@ -1,28 +1,26 @@
 """Reading a dataset's own files, with errors that name them."""
 
 import gzip
-import io
 import math
 import pathlib
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
-import ftfy
 import numpy as np
 
-from rlf_jax import limits
+from rlf_jax import limits, text
 from rlf_jax.errors import UserError
+
+_SNIFFED_BYTES = 4096
 
 
 def read_text(file: pathlib.Path) -> str:
     """UTF-8, UTF-16 or Excel's cp1252, with any line ending."""
     limits.check_file(file, limits.TABLE_BYTES)
-    try:
-        text, _ = ftfy.guess_bytes(file.read_bytes())
-    except UnicodeError as error:
-        raise UserError(f"{file} is damaged, or is not text") from error
-    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read()
+    if bytes(4) in read_start(file, _SNIFFED_BYTES):
+        raise UserError(f"{file} is damaged, or is not text")
+    return text.decoded(file.read_bytes(), file)
 
 
 def numbers(words: Sequence[Any], where: str) -> list[float]:

@@ -5,10 +5,13 @@ import itertools
 import os
 import pathlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
+from rlf_jax.data.capture import masks
 from rlf_jax.data.images import COMMON_SUFFIXES, SUFFIXES, is_contact_sheet
+from rlf_jax.errors import UserError
 
+_MOST_NAMED_OBJECTS = 8
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 _PHOTOGRAPH_FOLDERS = ("images", "image", "rgb", "frames", "photos")
 MASK_WORDS = "masks?|mattes?|alphas?|silhouettes?"
@@ -93,7 +96,7 @@ def pictures_among(files: Iterable[pathlib.Path]) -> list[pathlib.Path]:
 def frames(folder: pathlib.Path) -> list[pathlib.Path]:
     """The images of a folder, without maps such as `007_mask.png` or `depth_007.png`."""
     files = image_files(folder)
-    kept = [file for file in files if not _MAP_FILE.search(file.stem)]
+    kept = [file for file in files if not _is_map(_MAP_FILE.search(file.stem), [file])]
     return kept if len(kept) > 1 else files
 
 
@@ -104,7 +107,18 @@ def holds_photographs(folder: pathlib.Path) -> bool:
 
 def is_companion(folder: pathlib.Path) -> bool:
     """Whether it is named like `masks/`, `depth/` or `images_4/`."""
-    return bool(_MAP_FOLDER.fullmatch(folder.name))
+    return _is_map(_MAP_FOLDER.fullmatch(folder.name), _first_picture(folder))
+
+
+def _first_picture(folder: pathlib.Path) -> Iterator[pathlib.Path]:
+    yield from image_files(folder)[:1]
+
+
+def _is_map(named: re.Match[str] | None, pictures: Iterable[pathlib.Path]) -> bool:
+    """`alpha` and `matte` also name objects and their finishes, so the pictures decide there."""
+    if named and named[0].lower() in ("alpha", "matte"):
+        return not any(map(masks.is_photograph, pictures))
+    return bool(named)
 
 
 def without_mask_word(name: str) -> str:
@@ -116,6 +130,7 @@ def masked_sibling(folder: pathlib.Path) -> pathlib.Path | None:
     """`mug/` for `mug_masks/`, if there is one."""
     name = without_mask_word(folder.name)
     is_pair = name not in ("", folder.name) and (folder.parent / name).is_dir()
+    is_pair = is_pair and _is_map(_MAP_FILE.search(folder.name), _first_picture(folder))
     return folder.parent / name if is_pair else None
 
 
@@ -131,3 +146,12 @@ def counted(paths: Iterable[object], what: str) -> list[str]:
     """A note such as "3 files are ignored (a, ...)", or none if there is nothing to count."""
     names = [str(path) for path in paths]
     return [f"{len(names)} {what} ({names[0]}{', ...' * (len(names) > 1)})"] if names else []
+
+
+def chosen_object(names: Sequence[str], wanted: str, dataset: object) -> str:
+    """`wanted`, if the dataset has it. "" stands for its only object."""
+    if wanted in names or (not wanted and len(names) == 1):
+        return wanted or names[0]
+    listed = ", ".join(names[:_MOST_NAMED_OBJECTS]) + ", …" * (len(names) > _MOST_NAMED_OBJECTS)
+    fault = f"has no object {wanted!r}" if wanted else f"holds {len(names)} objects"
+    raise UserError(f"{dataset} {fault}; choose with --object from {listed}")

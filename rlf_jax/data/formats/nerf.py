@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from rlf_jax.data import poses
+from rlf_jax.data.capture import masks
 from rlf_jax.data.capture.cameras import Lens
+from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.formats import captures, contents, folders
 from rlf_jax.data.images import SUFFIXES
 from rlf_jax.data.listing import Listing
@@ -19,6 +21,10 @@ from rlf_jax.errors import UserError
 
 _SPLIT_FILES = {f"transforms_{name}.json": name for name in ("train", "val", "test")}
 _DISTORTION = ("k1", "k2", "k3", "k4", "p1", "p2")
+# Instant NGP names these lenses by a key, and nerfstudio by `camera_model`.
+_LENS_KEYS = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
+_PANORAMAS = ("LATLONG", "EQUIRECTANGULAR", "OMNIDIRECTIONALSTEREO", "VR180")
+_FEWEST_TO_LEVEL = 4
 
 
 def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
@@ -70,7 +76,7 @@ def _read_scene(
             else:
                 split = splits.get(image, _SPLIT_FILES.get(file.name.lower(), ""))
                 mask = _mask(file, record.get("mask_path"), where) if settings.masks else None
-                photo = _photo(image, record.get("transform_matrix"), content | record, where)
+                photo = _photo(image, content | record, settings.warp, where)
                 photos[image] = dataclasses.replace(photo, split=split, mask=mask)
     scene, found = files[0].parent, list(photos.values())
     if not found:
@@ -79,6 +85,8 @@ def _read_scene(
     notes += folders.counted(missing, f"frames of {scene} have no image and are skipped")
     notes += folders.counted(repeated, f"frames of {scene} are listed again and are read once")
     notes += folders.counted(unlisted, f"frames of {scene} are in no split's list and are skipped")
+    if settings.check_poses and len(found) >= _FEWEST_TO_LEVEL:
+        found = captures.levelled(found)
     # One file alone divides nothing, so its frames are left to the seed.
     if len({photo.split for photo in found}) == 1:
         return [dataclasses.replace(photo, split="") for photo in found]
@@ -86,29 +94,43 @@ def _read_scene(
 
 
 def _photo(
-    image: pathlib.Path, matrix: Any, fields: Mapping[str, Any], where: str
+    image: pathlib.Path, fields: Mapping[str, Any], warp: bool, where: str
 ) -> captures.Photo:
+    matrix = fields.get("transform_matrix")
     pose = poses.from_camera_to_world(matrix, where)
     position = np.array(matrix, float).reshape(-1, 4)[:3, 3]
     size, orientation = captures.header(image)
-    photo = captures.Photo(image, pose, position, _lens(fields, size, where))
-    return captures.upright(photo, size, orientation)
+    model = next((key for key in _LENS_KEYS if fields.get(key)), None)
+    model = model or str(fields.get("camera_model") or "OPENCV")
+    if model.upper().startswith(_PANORAMAS):
+        raise captures.panorama(model, where)
+    known = model.upper().endswith(("PINHOLE", "RADIAL", "OPENCV", "FISHEYE"))
+    if warp and not known:
+        raise Doubt(
+            f"{where}: the camera model {model} is not read, so the pictures cannot be warped",
+            {"to take them as they are": {"warp": False}},
+        )
+    lens = _lens(fields, size, model.upper().endswith("FISHEYE"), where) if known else None
+    return captures.upright(captures.Photo(image, pose, position, lens), size, orientation)
 
 
-def _lens(fields: Mapping[str, Any], size: tuple[int, int], where: str) -> Lens | None:
+def _lens(
+    fields: Mapping[str, Any], size: tuple[int, int], fisheye: bool, where: str
+) -> Lens | None:
     def number(name: str, default: float = 0.0) -> float:
         value = fields.get(name)
         return default if value is None else contents.numbers([value], f"{where}, {name}")[0]
 
     def focal(axis: str, side: float) -> float:
-        angle = number(f"camera_angle_{axis}")
-        return number(f"fl_{axis}", side / 2 / math.tan(angle / 2) if 0 < angle < math.pi else 0)
+        # Instant NGP's order: x_fov in degrees, then fl_x, then camera_angle_x in radians.
+        view = math.radians(number(f"{axis}_fov"))
+        angle = view or number(f"camera_angle_{axis}")
+        implied = side / 2 / math.tan(angle / 2) if 0 < angle < math.pi else 0
+        return implied if view else number(f"fl_{axis}", implied)
 
     width, height = number("w", size[0]), number("h", size[1])
     across, down = focal("x", width), focal("y", height)
-    model = fields.get("camera_model") or "OPENCV"
-    known = isinstance(model, str) and model.endswith(("PINHOLE", "RADIAL", "OPENCV", "FISHEYE"))
-    if not known or min(width, height, across or down, down or across) <= 0:
+    if min(width, height, across or down, down or across) <= 0:
         return None
     distortion = [number(name) for name in _DISTORTION]
     if isinstance(packed := fields.get("distortion_params"), list) and len(packed) == 6:
@@ -119,7 +141,7 @@ def _lens(fields: Mapping[str, Any], size: tuple[int, int], where: str) -> Lens 
         centre=(number("cx", width / 2), number("cy", height / 2)),
         radial=tuple(distortion[:4]),
         tangential=(distortion[4], distortion[5]),
-        fisheye=model.endswith("FISHEYE") or fields.get("is_fisheye") is True,
+        fisheye=fisheye or fields.get("is_fisheye") is True,
     )
 
 
@@ -149,9 +171,7 @@ def _mask(file: pathlib.Path, listed: object, where: str) -> pathlib.Path | None
         return None
     if mask := _find_image(file, str(listed)):
         return mask
-    raise UserError(
-        f"{where}: there is no mask {_path(file, str(listed))}; data.masks=False goes without masks"
-    )
+    raise Doubt(f"{where}: there is no mask {_path(file, str(listed))}", masks.WITHOUT)
 
 
 def _path(file: pathlib.Path, listed: str) -> pathlib.Path:

@@ -8,6 +8,8 @@ import urllib.parse
 from collections.abc import Sequence
 
 from rlf_jax.data import images
+from rlf_jax.data.capture import masks
+from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.formats import contents, folders
 from rlf_jax.data.settings import ReadOptions
 
@@ -47,13 +49,15 @@ def find_masks(
         homes = [folder, *(home for home in folder.parents if home.is_relative_to(root))]
         # masks/a/1.png belongs to a/1.png or to images/a/1.png.
         places = [
-            masks.joinpath(*folder.relative_to(home).parts[skipped:])
+            named.joinpath(*folder.relative_to(home).parts[skipped:])
             for home in homes
-            for masks in mask_folders(home)
+            for named in mask_folders(home)
             for skipped in (0, 1)
         ]
         if folder != root and (sibling := siblings(folder.parent).get(folder)):
             places.insert(0, sibling)
+        # An object may be called alpha.
+        places = [place for place in places if place not in by_folder]
         place = next((place for place in places if folders.image_files(place)), None)
         matched = _matched(members, place or folder, named=place is None)
         unused += [place] if place and not matched else []
@@ -66,7 +70,7 @@ def find_masks(
 
 def _mask_folders(home: pathlib.Path) -> list[pathlib.Path]:
     named = (entry for entry in folders.listed(home) if _MASK_FOLDER.fullmatch(entry.name))
-    return sorted(entry for entry in named if entry.is_dir())
+    return sorted(entry for entry in named if entry.is_dir() and folders.is_companion(entry))
 
 
 def _mask_siblings(home: pathlib.Path) -> dict[pathlib.Path | None, pathlib.Path]:
@@ -79,15 +83,43 @@ def _matched(
     """`named` asks for "mask" in the name, as it takes among the photographs themselves."""
     plain = {file: folders.without_mask_word(file.stem) for file in folders.listed(place)}
     candidates = {file for file in plain if not named or plain[file] != file.stem}
-    masks = folders.pictures_among(candidates - set(files))
-    by_name = {plain[mask].lower(): mask for mask in masks}
+    found = folders.pictures_among(candidates - set(files))
+    by_name = {plain[mask].lower(): mask for mask in found}
     # COLMAP adds .png to the image's whole name.
     pairs = {file: by_name.get(file.name.lower(), by_name.get(file.stem.lower())) for file in files}
-    if not any(pairs.values()):
-        by_number = {_numbers(mask): mask for mask in masks}
-        if len(by_number) == len(masks) and len(set(map(_numbers, files))) == len(files):
-            pairs = {file: by_number.get(_numbers(file)) for file in files if _numbers(file)}
-    return {file: mask for file, mask in pairs.items() if mask}
+    by_number = {_numbers(mask): mask for mask in found}
+    is_numbered = len(by_number) == len(found) and len(set(map(_numbers, files))) == len(files)
+    if is_numbered and not any(pairs.values()):
+        pairs = {file: by_number.get(_numbers(file)) for file in files if _numbers(file)}
+    matched = {file: mask for file, mask in pairs.items() if mask}
+    if len(matched) in (len(files), len(found)) and not _start_apart(files, found):
+        return matched
+    # One series may count from 0 and the other from 1.
+    ordered = dict(zip(folders.natural_order(files), found, strict=False))
+    if (
+        len(found) == len(files)
+        and len(set(map(_offset, *zip(*ordered.items(), strict=True)))) == 1
+    ):
+        return ordered
+    if matched:
+        raise Doubt(
+            f"the {len(found)} masks in {place} are not numbered as the {len(files)} images in "
+            f"{files[0].parent} are; give each mask its image's name",
+            masks.WITHOUT,
+        )
+    return {}
+
+
+def _start_apart(files: Sequence[pathlib.Path], found: Sequence[pathlib.Path]) -> bool:
+    """Whether one series starts at 0 and the other at 1, so that equal numbers prove nothing."""
+    starts = {min(map(_numbers, each), default=())[-1:] for each in (files, found)}
+    stems = {file.stem for file in files}
+    return starts == {(0,), (1,)} and len(found) <= len(files) and found[0].stem not in stems
+
+
+def _offset(file: pathlib.Path, mask: pathlib.Path) -> object:
+    ours, theirs = _numbers(file), _numbers(mask)
+    return theirs[-1] - ours[-1] if ours and theirs else mask
 
 
 def _numbers(file: pathlib.Path) -> tuple[int, ...]:

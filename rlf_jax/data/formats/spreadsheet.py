@@ -8,12 +8,13 @@ import math
 import pathlib
 import re
 import statistics
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from rlf_jax.data.formats import contents
 from rlf_jax.errors import UserError
 
 _DELIMITERS = ",;\t|"
+_UNCLOSED = 'a quote (") opens in this row and does not close in it'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Row:
     def text(self, column: str) -> str:
         if not self.cells.get(column):
             raise UserError(f"{self.where}: the {column} is empty")
+        if "\n" in self.cells[column]:
+            raise UserError(f"{self.where}: {_UNCLOSED}")
         return self.cells[column]
 
     def number(self, column: str) -> float:
@@ -51,23 +54,17 @@ def read_rows(file: pathlib.Path, required: Collection[str]) -> list[Row]:
     start, delimiter, header = _find_header(file, lines, required)
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise UserError(f"{file}: the column {repeated[0]!r} appears twice")
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
     rows = []
-    try:
-        for record in reader:
-            where, cells = f"{file}, line {start + 1 + reader.line_num}", _stripped(record)
-            if any(cells[len(header) :]):
-                raise UserError(
-                    f"{where}: {len(cells)} cells under {len(header)} columns; "
-                    f"put quotes around any value that holds {delimiter!r}"
-                )
-            if any(cells) and _names(cells) != header:
-                cells += [""] * (len(header) - len(cells))
-                rows.append(
-                    Row(where, dict(zip(header, cells, strict=False)), len(record), delimiter)
-                )
-    except csv.Error as error:
-        raise UserError(f"{file}, line {start + 1 + reader.line_num}: {error}") from error
+    for where, record in _records(file, lines, start + 1, delimiter, len(header)):
+        cells = _stripped(record)
+        if any(cells[len(header) :]):
+            raise UserError(
+                f"{where}: {len(cells)} cells under {len(header)} columns; "
+                f"put quotes around any value that holds {delimiter!r}"
+            )
+        if any(cells) and _names(cells) != header:
+            cells += [""] * (len(header) - len(cells))
+            rows.append(Row(where, dict(zip(header, cells, strict=False)), len(record), delimiter))
     if not rows:
         raise UserError(f"{file} has no rows below its header")
     return rows
@@ -96,6 +93,25 @@ def split_numbers(rows: Sequence[Row], columns: Collection[str]) -> list[str]:
         or row.width > usual_width
         or rest in labels
     ]
+
+
+def _records(
+    file: pathlib.Path, lines: list[str], start: int, delimiter: str, width: int
+) -> Iterator[tuple[str, list[str]]]:
+    """Where each record begins, and its cells. A cell may span lines, but not swallow rows."""
+    # A blank row at the end is swallowed by a quote that the last row leaves open.
+    reader = csv.reader(
+        [*lines[start:], "\n", width * delimiter], delimiter=delimiter, skipinitialspace=True
+    )
+    where = f"{file}, line {start + 1}"
+    try:
+        for record in reader:
+            if any("\n" in cell and cell.count(delimiter) >= width - 1 for cell in record):
+                raise UserError(f"{where}: {_UNCLOSED}")
+            yield where, record
+            where = f"{file}, line {start + 1 + reader.line_num}"
+    except csv.Error as error:
+        raise UserError(f"{where}: a cell is too long, or {_UNCLOSED}") from error
 
 
 def _find_header(

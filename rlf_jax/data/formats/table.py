@@ -1,12 +1,13 @@
 """`views.csv`: one row for each image, with its object and its pose."""
 
+import difflib
 import os
 import pathlib
 import unicodedata
 
 import numpy as np
 
-from rlf_jax.data import poses
+from rlf_jax.data import doubts, poses
 from rlf_jax.data.capture.photographs import Photographs
 from rlf_jax.data.formats import folders, sidecars
 from rlf_jax.data.formats.spreadsheet import Row, read_rows, split_numbers
@@ -19,6 +20,8 @@ _NAMES = ("views.csv", "views.tsv")
 _ANGLE = ("angle",)
 _CAMERA = ("azimuth", "elevation")
 _QUATERNION = ("qw", "qx", "qy", "qz")
+_OPTIONAL = ("condition", "split", "mask")
+_SLACK = 0.02  # For numbers that were rounded.
 _SPLIT_ALIASES = {"training": "train", "validation": "val", "valid": "val"}
 
 
@@ -33,14 +36,11 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     table = named[0] if named else path
     rows = read_rows(table, required=("path", "object"))
     pose_columns = _pose_columns(table, rows)
-    found_poses, notes = _poses(rows, pose_columns)
-    if split := split_numbers(rows, pose_columns):
-        notes.append(
-            f"{split[0]} is read as two cells{f' (and {len(split) - 1} more)' * (len(split) > 1)}; "
-            "if it is one number, write it with a point or put quotes around it"
-        )
-    used = {"path", "object", "condition", "split", "mask", *pose_columns}
-    unused = [name for name in rows[0].cells if name not in used and _filled(rows, name)]
+    values = np.array([[_value(row, column) for column in pose_columns] for row in rows])
+    unused = _unused_columns(table, rows, pose_columns)
+    if settings.check_poses:
+        _check_numbers(table, rows, dict(zip(pose_columns, values.T, strict=True)))
+    found_poses, notes = _poses(rows, pose_columns, values)
     if unused:
         notes.append(f"{table.name}: these columns are not used: {', '.join(map(repr, unused))}")
 
@@ -90,29 +90,65 @@ def _pose_columns(table: pathlib.Path, rows: list[Row]) -> tuple[str, ...]:
     return (*_CAMERA, "roll") if kinds[0] == _CAMERA and _filled(rows, "roll") else kinds[0]
 
 
-def _poses(rows: list[Row], columns: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
-    def value(row: Row, column: str) -> float:
-        return 0.0 if column == "roll" and not row.cells[column] else row.number(column)
+def _unused_columns(
+    table: pathlib.Path, rows: list[Row], pose_columns: tuple[str, ...]
+) -> list[str]:
+    """A misspelt `split` or `condition` would mix what its author meant to keep apart."""
+    known = {"path", "object", *_OPTIONAL, *pose_columns}
+    unused = [name for name in rows[0].cells if name not in known and _filled(rows, name)]
+    absent = [name for name in _OPTIONAL if name not in rows[0].cells]
+    for name in unused:
+        for meant in difflib.get_close_matches(name, absent, n=1, cutoff=0.8):
+            raise UserError(
+                f"{table}: there is no column {name!r} in this format; call it {meant!r}, or give "
+                "it a name that is unlike that"
+            )
+    return unused
 
-    values = np.array([[value(row, column) for column in columns] for row in rows])
+
+def _value(row: Row, column: str) -> float:
+    return 0.0 if column == "roll" and not row.cells[column] else row.number(column)
+
+
+def _check_numbers(table: pathlib.Path, rows: list[Row], columns: dict[str, np.ndarray]) -> None:
+    for cells in split_numbers(rows, columns):
+        raise doubts.about_poses(
+            f"{cells} is two cells; if it is one number, write it with a point or in quotes"
+        )
+    for name, values in columns.items():
+        if name not in _QUATERNION and _look_like_radians(name, values):
+            raise doubts.about_poses(
+                f"{table}: the {name} reaches only {np.abs(values).max():.3g}, as radians would; "
+                "convert it to degrees"
+            )
+    # Euler angles of arbitrary rotations do pass the pole.
+    if "roll" not in columns and np.abs(columns.get("elevation", 0)).max() > 90 + _SLACK:
+        raise doubts.about_poses(
+            f"{table}: some elevations pass 90°; count them from the horizon, not the zenith"
+        )
+
+
+def _look_like_radians(column: str, values: np.ndarray) -> bool:
+    reach = np.abs(values).max()
+    is_fractional = bool(np.any(values.round(1) != values))
+    if column == "elevation":  # A level camera's is as small, but is typed as 0 or 1.5.
+        return is_fractional and 0.1 < reach < np.pi / 2 + _SLACK
+    if column == "roll":  # A level camera's is small and is rarely round.
+        return bool(np.isclose(reach, [np.pi / 2, np.pi, 1.5 * np.pi], atol=1e-3).any())
+    return np.ptp(values) > 0 and reach < (4 if is_fractional else 2) * np.pi + _SLACK
+
+
+def _poses(
+    rows: list[Row], columns: tuple[str, ...], values: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
     if columns == _QUATERNION:
         pairs = zip(values, rows, strict=True)
         return np.stack([poses.from_wxyz(quaternion, row.where) for quaternion, row in pairs]), []
-    notes = []
-    if np.abs(values).max() <= 2 * np.pi + 0.01:
-        notes.append(
-            "all angles lie within 2π, so they look like radians; they are read as degrees"
-        )
-    if columns == _ANGLE:
-        degrees = poses.unwrapped(values[:, 0])
-        if np.any(degrees != values[:, 0]):
-            notes.append(
-                f"the angles are read as one sweep, {degrees.min():g}° to {degrees.max():g}°"
-            )
-        return np.radians(degrees), notes
-    if np.abs(values[:, 1]).max() > 90:
-        notes.append("some elevations pass 90°; elevation is read from the horizon, not the zenith")
-    return poses.from_camera_degrees(*values.T), notes
+    if columns != _ANGLE:
+        return poses.from_camera_degrees(*values.T), []
+    degrees = poses.unwrapped(values[:, 0])
+    note = f"the angles are read as one sweep, {degrees.min():g}° to {degrees.max():g}°"
+    return np.radians(degrees), [note] if np.any(degrees != values[:, 0]) else []
 
 
 def _files(table: pathlib.Path, rows: list[Row]) -> list[pathlib.Path]:

@@ -1,10 +1,12 @@
 """`<root>/<object>/<frame>.png`: evenly spaced frames of a turn. A flat folder is one object."""
 
+import dataclasses
 import pathlib
 
 import numpy as np
 
 from rlf_jax.data import images
+from rlf_jax.data.capture.angles import MeasuredListing
 from rlf_jax.data.capture.photographs import Photographs
 from rlf_jax.data.formats import folders, frame_names, sidecars
 from rlf_jax.data.listing import Listing
@@ -18,6 +20,8 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     if not (objects := find(path)):
         return None
     objects, notes = _in_series(objects)
+    stated = dataclasses.replace(settings.turntable, sweep=settings.turntable.sweep or 360)
+    settings = dataclasses.replace(settings, turntable=stated)
     files, angles = [], []
     assumed: dict[str, str] = {}  # The first object for which each thing was assumed.
     for name, frames in objects.items():
@@ -32,7 +36,7 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
         notes.append("folders such as train and test are read as objects; views.csv gives splits")
     masks, mask_notes = sidecars.find_masks(files, path, settings)
     notes += _doubts(objects, settings) if "" in assumed else []
-    return Listing(
+    return MeasuredListing(
         source="turntable folders",
         pictures=Photographs(files, masks),
         poses=np.radians(np.concatenate(angles)),

@@ -28,9 +28,7 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
         return None
     from rlf_jax.data.capture import footage  # noqa: PLC0415 - it loads FFmpeg
 
-    turntable = settings.turntable
-    if turntable.frames < 2 or turntable.period < 0 or turntable.sweep == 0:
-        raise UserError("a video needs 2 or more frames, a sweep, and a period of 0 or more")
+    turntable = dataclasses.replace(settings.turntable, sweep=settings.turntable.sweep or 360)
     notes: list[str] = []
     times, angles = [], []
     may_cut = turntable.sweep == 360 and not turntable.period

@@ -11,9 +11,12 @@ from rlf_jax.errors import UserError
 # That is often not today's default. A new field needs its line here.
 _BEFORE_IT_EXISTED: dict[str, Any] = {
     "augment.tint": 0.0,
+    "data.check_poses": True,
     "data.format": "first",
     "data.masks": False,
     "data.pad": False,
+    "data.render.find_up": False,
+    "data.render.strict": False,
     "data.turntable.find_direction": True,
     "data.turntable.frames": 72,
     "data.turntable.period": 0.0,

@@ -16,6 +16,7 @@ from rlf_jax.data import poses
 from rlf_jax.data.capture import cameras
 from rlf_jax.data.formats import colmap
 from rlf_jax.data.views import NO_SPLIT, SPLITS
+from tests.data.samples import settled
 from tests.support import assert_same_views, save
 
 KINDS = ("nerf", "colmap", "srn")
@@ -110,13 +111,43 @@ def test_a_camera_that_looks_elsewhere_is_skipped(tmp_path):
     assert len(views) == 15 and "003.png" in views.notes[1]
 
 
-def test_cameras_that_cannot_be_warped_get_a_note(handheld, tmp_path):
-    edit_json(
-        shutil.copytree(handheld["nerf"], tmp_path / "a"), lambda content: content.pop("fl_x")
-    )
-    assert "without a focal length" in data.read_views(tmp_path / "a").notes[0]
-    filming.write_capture(tmp_path / "b", "nerf", IDEAL[0][[0] * 6], IDEAL[1], (8, 8))
-    assert "all look one way" in data.read_views(tmp_path / "b").notes[0]
+@pytest.mark.parametrize(
+    ("change", "problem"),
+    [
+        ({"fl_x": None}, "without a focal length"),
+        ({"orthographic": True}, "model orthographic"),
+        ({"camera_model": "FISHEYE624"}, "model FISHEYE624"),
+    ],
+)
+def test_cameras_that_cannot_be_warped_are_refused(change, problem, handheld, tmp_path):
+    edit_json(shutil.copytree(handheld["nerf"], tmp_path / "a"), lambda c: c.update(change))
+    (views,) = settled(tmp_path / "a", problem)
+    assert_same_views(views, data.read_views(handheld["nerf"], 8, warp=False))
+
+
+def test_a_field_of_view_in_degrees_gives_the_focal_length(handheld, tmp_path):
+    change = {"fl_x": None, "x_fov": np.degrees(2 * np.arctan(32 / (48 * filming.FOCAL)))}
+    edit_json(shutil.copytree(handheld["nerf"], tmp_path / "a"), lambda c: c.update(change))
+    assert_same_views(data.read_views(tmp_path / "a", 8), data.read_views(handheld["nerf"], 8))
+
+
+def test_panoramas_are_refused_by_name(tmp_path):
+    filming.write_capture(tmp_path / "a", "nerf", *IDEAL, (8, 8))
+    edit_json(tmp_path / "a", lambda content: content.update(latlong=True))
+    model = filming.write_capture(tmp_path / "b", "colmap", *IDEAL, (8, 8)) / "sparse" / "0"
+    write_binary(model)
+    (model / "cameras.bin").write_bytes(struct.pack("<QIiQQ2d", 1, 1, 17, 8, 8, 8, 8))
+    for scene, name in (("a", "latlong"), ("b", "EQUIRECTANGULAR")):
+        with pytest.raises(ValueError, match=f"model {name} is a panorama's"):
+            data.read_views(tmp_path / scene, warp=False)
+
+
+@pytest.mark.parametrize("tilt", [8, 35, 90])
+def test_transforms_whose_world_is_not_z_up_are_levelled(tilt, tmp_path):
+    orbit = poses.from_camera_degrees(np.arange(0, 360, 45), 35)
+    tipped = orbit @ Rotation.from_euler("x", tilt, degrees=True).as_matrix()
+    filming.write_capture(tmp_path, "nerf", tipped, 3 * tipped[:, 2], (4, 4))
+    assert_allclose(poses.camera_degrees(data.read_views(tmp_path).poses)[1], 35, atol=1e-3)
 
 
 @pytest.mark.parametrize("cameras", [IDEAL, HANDHELD], ids=["ideal", "handheld"])
@@ -128,13 +159,13 @@ def test_cameras_that_cannot_be_warped_get_a_note(handheld, tmp_path):
         (lambda matrix: np.eye(4), "all look one way"),
     ],
 )
-def test_matrices_in_another_convention_get_a_note(cameras, fault, cause, tmp_path):
+def test_matrices_in_another_convention_are_refused(cameras, fault, cause, tmp_path):
     def change(content):
         for frame in content["frames"]:
             frame["transform_matrix"] = fault(np.array(frame["transform_matrix"])).tolist()
 
     edit_json(filming.write_capture(tmp_path, "nerf", *cameras, (4, 4)), change)
-    assert cause in data.read_views(tmp_path, 8).notes[0]
+    assert len(settled(tmp_path, cause)[0]) > 3
 
 
 def test_masks_and_splits_that_transforms_list(tmp_path):

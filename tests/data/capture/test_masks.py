@@ -1,3 +1,4 @@
+import matplotlib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -38,6 +39,7 @@ def write(root, frame, mask, style=lambda mask: np.uint8(255) * mask):
         ("images/mug/{}.png", "masks/mug/{}.png"),
         ("shot{}.png", "shot{}_mask.png"),
         ("mug/{}.png", "mug_masks/{}.png"),
+        ("mug/{}.png", "alpha/{}.png"),
     ],
 )
 def test_masks_are_found_and_are_no_object(frame, mask, tmp_path):
@@ -53,6 +55,9 @@ STYLES = {
     "16 bits": lambda mask: np.uint16(65535) * mask,
     "red": lambda mask: np.uint8(mask[..., None] * [128, 0, 0]),
     "alpha": lambda mask: np.uint8(mask[..., None] * [0, 0, 0, 255]),
+    "inverted": lambda mask: ~mask,
+    "plt.imsave": lambda mask: matplotlib.colormaps["viridis"](1.0 * mask, bytes=True),
+    "plt.imsave, inverted": lambda mask: matplotlib.colormaps["viridis"](1.0 * ~mask, bytes=True),
 }
 
 
@@ -62,11 +67,38 @@ def test_kinds_of_mask(style, tmp_path):
     assert_array_equal(data.read_views(tmp_path, 8).images[0], masked(0))
 
 
-def test_missing_inverted_and_misshapen_masks_are_named(tmp_path):
-    write(tmp_path, "{}.png", "masks/{}.png", lambda mask: ~mask)
+@pytest.mark.parametrize("mask", ["masks/mask{:04d}.png", "masks/{:02d}.png", "mask_{}.png"])
+def test_masks_may_count_from_1_where_frames_count_from_0(mask, tmp_path):
+    for n in range(3):
+        save(tmp_path / f"{n:02d}.png", noise(n))
+        last = save(tmp_path / mask.format(n + 1), shape(n))
+    assert_array_equal(data.read_views(tmp_path, 8).images, [masked(n) for n in range(3)])
+    if "mask" in last.name:
+        last.unlink()
+        (views,) = formats.settled(tmp_path, "2 masks .* not numbered as the 3 images")
+        assert_array_equal(views.images[1], noise(1))
+
+
+def test_masks_of_both_polarities_are_refused(tmp_path):
+    write(tmp_path, "{}.png", "masks/{}.png")
+    save(tmp_path / "masks" / "1.png", ~shape(1))
+    assert len(formats.settled(tmp_path, r"1\.png is dark on the object")[0]) == 3
+
+
+@pytest.mark.parametrize("pattern", ["{}/{}.png", "{}_{}.png"])
+@pytest.mark.parametrize("names", [("alpha", "beta"), ("alpha", "beta", "gamma")])
+def test_an_object_called_alpha_masks_nothing(pattern, names, tmp_path):
+    for index, (name, n) in enumerate((name, n) for name in names for n in range(3)):
+        save(tmp_path / pattern.format(name, n), noise(index))
+    views = data.read_views(tmp_path, 8)
+    assert views.object_names == names
+    assert_array_equal(views.images, [noise(index) for index in range(len(views))])
+
+
+def test_missing_and_misshapen_masks_are_named(tmp_path):
+    write(tmp_path, "{}.png", "masks/{}.png")
     (tmp_path / "masks" / "2.png").unlink()
-    bare, inverted = data.read_views(tmp_path, 8).notes
-    assert bare.startswith("1 images have no mask") and "black in the middle" in inverted
+    assert data.read_views(tmp_path, 8).notes[0].startswith("1 images have no mask")
     save(tmp_path / "masks" / "2.png", shape(0)[:4])
     with pytest.raises(ValueError, match=r"mask .*2\.png has another shape"):
         data.read_views(tmp_path, 8)

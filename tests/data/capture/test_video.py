@@ -131,7 +131,7 @@ def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatc
     file, turntable = film(tmp_path / "a.mp4", orbit, 2.5, g="25"), data.Turntable(frames=8)
     cache = data.Cache(tmp_path / "cache")
     first = data.read_views(file, 8, turntable=turntable, cache=cache)
-    monkeypatch.delattr(video, "thumbnails")
+    monkeypatch.delattr(footage, "thumbnails")
     cache = dataclasses.replace(data.Cache(tmp_path / "other"), budget_gb=0)
     (tmp_path / "other").mkdir()
     (tmp_path / "cache" / "videos").rename(tmp_path / "other" / "videos")

@@ -94,7 +94,7 @@ def test_transforms_as_windows_saves_them(encoding, scene, tmp_path):
     assert_same_views(data.read_views(file), clean)
 
 
-def test_opencv_cameras_get_a_warning(scene, tmp_path):
+def test_opencv_cameras_are_refused(scene, tmp_path):
     def flip(frames):
         for frame in frames:
             frame["transform_matrix"] = (
@@ -102,7 +102,7 @@ def test_opencv_cameras_get_a_warning(scene, tmp_path):
             ).tolist()
 
     edit_frames(formats.write_nerf(tmp_path, *scene), flip)
-    assert "OpenCV" in data.read_views(tmp_path).notes[0]
+    assert len(formats.settled(tmp_path, "OpenCV")[0]) == 12
 
 
 def test_a_folder_of_scenes_keeps_their_own_splits(scene, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rlf_jax import data
-from tests.data.samples import write_table
+from tests.data.samples import settled, write_table
 from tests.support import assert_same_views, noise, save
 
 CLEAN = "path,object,angle,split\np/0.png,mug,0,\np/1.png,mug,22.5,\np/2.png,café,-45,ood\n"
@@ -59,7 +59,11 @@ def test_as_people_save_it(form, read):
         ("p/1.png", "p/0.png", "line 3: 0.png is already listed"),
         ("22.5", "NaN", "line 3: the angle 'NaN'"),
         ("22.5", "", "line 3: the angle is empty"),
-        ("22.5", "22,5", "line 3: the split '5'"),
+        ("22.5", "22,5", "line 3: 22,5 is two cells"),
+        ("mug,22.5,", 'mug,22.5,"', "line 3: a quote"),
+        ("café", '"café', "line 4: a quote"),
+        ("mug", '"mug', "line 2: a quote"),
+        ("split", "splits", "'splits'.*call it 'split'"),
         ("-45,ood", "-45,5,ood", "line 4: 5 cells under 4 columns"),
         ("mug,0", ",0", "line 2: the object is empty"),
         ("angle", "azimuth", "exactly one way"),
@@ -91,7 +95,7 @@ def test_a_tsv_is_found_in_its_folder(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("columns", "cells", "noted"),
+    ("columns", "cells", "refused"),
     [
         ("angle,condition", ["0", "22,5", "45"], True),
         ("angle,condition", ["0,day", "22,5", "45,day"], True),
@@ -102,10 +106,11 @@ def test_a_tsv_is_found_in_its_folder(read, tmp_path):
         ("azimuth,elevation,roll", ["0,10,0", "22,5,10", "45,10,0"], False),
     ],
 )
-def test_an_unquoted_decimal_comma_names_its_row(columns, cells, noted, read):
+def test_an_unquoted_decimal_comma_names_its_row(columns, cells, refused, read, tmp_path):
     rows = "".join(f"p/{n}.png,a,{cell}\n" for n, cell in enumerate(cells))
-    notes = read(f"path,object,{columns}\n{rows}").notes
-    assert any("line 3: 22,5 is read as two cells" in note for note in notes) == noted
+    (tmp_path / "views.csv").write_text(f"path,object,{columns}\n{rows}")
+    (views,) = settled(tmp_path, "line 3: 22,5") if refused else [data.read_views(tmp_path)]
+    assert len(views) == 3
 
 
 @pytest.mark.parametrize(
@@ -125,11 +130,61 @@ def test_a_sweep_across_the_seam_is_one_piece(typed, expected, tmp_path):
         assert views.sweep_degrees == (expected[0], expected[-1])
 
 
-def test_radians_and_unused_columns_get_a_warning(read):
-    views = read("path,object,angle,conditon\np/0.png,a,0,day\np/1.png,a,3.14,day\n")
-    assert "radians" in views.notes[0]
-    assert "'conditon'" in views.notes[1]
-    assert np.degrees(views.poses[1]) == pytest.approx(3.14)
+@pytest.mark.parametrize(
+    ("columns", "problem"),
+    [
+        ({"angle": [0, 1.571, 3.142]}, "angle reaches only 3.14"),
+        ({"angle": [0, 5.236, 10.472]}, "angle reaches only 10.5"),
+        ({"azimuth": [0, 2.1, 4.2], "elevation": [30] * 3}, "azimuth reaches only 4.2"),
+        ({"azimuth": [0, 90, 180], "elevation": [0.524] * 3}, "elevation reaches only 0.524"),
+        ({"azimuth": [0, 90, 180], "elevation": [60, 90, 120]}, "not the zenith"),
+    ],
+)
+def test_radians_are_refused_until_they_are_called_degrees(columns, problem, tmp_path):
+    (views,) = settled(write_table(tmp_path, [noise()] * 3, columns), problem)
+    if "angle" in columns:
+        np.testing.assert_allclose(np.degrees(views.poses), columns["angle"], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"angle": [0, 5, 10]},
+        {"azimuth": [0, 0, 0], "elevation": [0, 30, 60]},
+        {"azimuth": [0, 90, 180], "elevation": [0, 1.5, 1], "roll": [0.013, -0.52, 1.27]},
+    ],
+)
+def test_small_degrees_are_no_radians(columns, tmp_path):
+    assert data.read_views(write_table(tmp_path, [noise()] * 3, columns)).notes == ()
+
+
+def test_a_remark_may_span_lines(read):
+    views = read(CLEAN.replace("split", "split,remark").replace("22.5,", '22.5,,"a,\nb, c"'))
+    assert len(views) == 3 and "'remark'" in views.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(10**9, "limit is 268,435,456"), (10**8, "not text")]
+)
+def test_a_table_of_zeros_is_refused_unread(size, message, tmp_path):
+    with (tmp_path / "views.csv").open("wb") as stream:
+        stream.truncate(size)
+    with pytest.raises(ValueError, match=message):
+        data.read_views(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"image_size": 5000}, "image_size is 5,000, and the limit is 1,024"),
+        ({"image_size": 0}, "image_size must be 1 or more"),
+        ({"crop": 1e-9, "background": 255}, "background from 0 to 1"),
+        ({"turntable": data.Turntable(frames=10**9)}, "limit is 250,000"),
+    ],
+)
+def test_arguments_out_of_range_are_refused(options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        data.read_views(tmp_path, **options)
 
 
 @pytest.mark.parametrize("typed", ["MUG", "mug.", "ｍｕｇ"])

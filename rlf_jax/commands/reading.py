@@ -1,0 +1,35 @@
+"""The flags that say how to read a dataset, for a command that has no config."""
+
+from absl import flags
+
+from rlf_jax.data import doubts, sequence
+from rlf_jax.data.settings import FORMATS, Framing, ReadOptions, Turntable
+
+
+def define(values: flags.FlagValues) -> None:
+    flags.DEFINE_enum("format", "auto", FORMATS, "How to read --data, if several ways fit.", values)
+    flags.DEFINE_float(
+        "sweep", 0, "Degrees that a folder or video covers; 0 measures them.", 0, 360, values
+    )
+    flags.DEFINE_float("period", 0, "Seconds of a video's turn; 0 measures them.", 0, None, values)
+    for name, default, text in (
+        ("clockwise", None, "The camera goes clockwise, seen from above. Unset, it is measured."),
+        ("find_direction", True, "Ask the pictures for the direction."),
+        ("masks", True, "Use the masks in --data."),
+        ("warp", True, "Warp handheld cameras to face the object."),
+        ("check_poses", True, "Refuse stated poses that the pictures contradict."),
+    ):
+        flags.DEFINE_bool(name, default, text, values)
+
+
+def read_object(
+    path: str, name: str | None, values: flags.FlagValues, framing: Framing
+) -> sequence.Sequence:
+    turntable = Turntable(
+        values.sweep, values.clockwise, period=values.period, find_direction=values.find_direction
+    )
+    chosen = {flag: values[flag].value for flag in ("format", "masks", "warp", "check_poses")}
+    try:
+        return sequence.read_object(path, name, ReadOptions(framing, turntable, **chosen))
+    except doubts.Doubt as doubt:
+        raise doubt.spelled(doubts.as_flags) from None
