@@ -1,4 +1,4 @@
-"""The reference that needs no model: the two photographs on either side of a view, blended."""
+"""References that need no model: the photographs on either side of a view, blended or warped."""
 
 import functools
 from typing import NamedTuple
@@ -9,11 +9,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int, Shaped
 
 from rlf_jax import devices
+from rlf_jax.data.capture.turntable import motion
 from rlf_jax.data.splits import Split
 from rlf_jax.groups import Group
+from rlf_jax.multiview import fusion
 
 _CANDIDATES_AT_ONCE = 2**16
-_SLACK = 1e-4  # Radians, so that rounding decides no tie.
 
 
 class Blend(NamedTuple):
@@ -56,16 +57,26 @@ def of_training_views(
     return of_candidates(group, split.views.poses, trained[rows], targets)
 
 
+def by_optical_flow(
+    pictures: Float[np.ndarray, "targets 2 height width colours"],
+    weights: Float[np.ndarray, "targets 2"],
+) -> Float[np.ndarray, "targets height width colours"]:
+    """Each pair of pictures in [0, 1], moved toward each other by optical flow and blended."""
+    levels = np.rint(255 * np.asarray(pictures)).astype(np.uint8)
+    views = [
+        motion.interpolated(a, b, motion.flow(a, b), motion.flow(b, a), share) if share else a
+        for (a, b), share in zip(levels, np.asarray(weights)[:, 1].tolist(), strict=True)
+    ]
+    return np.stack(views) / np.float32(255)
+
+
 @functools.partial(jax.jit, static_argnums=0)
 @functools.partial(jax.vmap, in_axes=(None, 0, 0))
 def _either_side(
     group: Group, candidates: Shaped[Array, "candidates ..."], target: Shaped[Array, "..."]
 ) -> tuple[Int[Array, " 2"], Float[Array, " 2"]]:
-    def angles_to(pose: Array) -> Float[Array, " candidates"]:
-        return group.angle(group.relative(candidates, jnp.broadcast_to(pose, candidates.shape)))
-
-    angles = angles_to(target)
-    nearest = angles.argmin()
-    beyond = jnp.where(angles_to(candidates[nearest]) > angles + _SLACK, angles, jnp.inf)
-    share = angles[nearest] / (angles[nearest] + beyond.min() + _SLACK**2)
-    return jnp.stack([nearest, beyond.argmin()]), jnp.stack([1 - share, share])
+    g = group.relative(candidates, jnp.broadcast_to(target, candidates.shape))
+    angles = group.angle(g)
+    chosen, is_between = fusion.neighbours(group, g, angles)
+    share = is_between * angles[chosen[0]] / (angles[chosen].sum() + 1e-8)
+    return chosen, jnp.stack([1 - share, share])

@@ -71,7 +71,7 @@ class DetailNetwork(Layer):
         self, group: Any, decoded: Maps, sources: Array, g: Array, angles: Array
     ) -> Material:
         """From any number of sources for each view. One at an infinite angle is not used."""
-        chosen = fusion.neighbours(group, g, angles)
+        chosen, _ = fusion.neighbours(group, g, angles)
         sources, g, angles = (fusion.picked(values, chosen) for values in (sources, g, angles))
         return Material(decoded, sources, warping.seen_by_camera(group, g, self.elevation), angles)
 

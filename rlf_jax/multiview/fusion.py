@@ -43,9 +43,13 @@ def nearest(g: Array, angles: Angles) -> Array:
     return picked(g, angles.argmin(axis=-1, keepdims=True)).squeeze(angles.ndim - 1)
 
 
-def neighbours(group: Group, g: Array, angles: Angles) -> Int[Array, "... 2"]:
-    """The nearest source, and the nearest beyond the target, or else the next, or else the same."""
+def neighbours(group: Group, g: Array, angles: Angles) -> tuple[Int[Array, "... 2"], Array]:
+    """The nearest source and the nearest beyond the target, and whether there is one beyond it.
+
+    If there is none, the second is the next nearest, or else the same.
+    """
     first = angles.argmin(axis=-1, keepdims=True)
     apart = group.angle(group.compose(group.inverse(picked(g, first)), g))
-    costs = angles + jnp.pi * (apart <= angles + _SLACK) + jnp.pi * (apart <= 10 * _SLACK)
-    return jnp.concatenate([first, costs.argmin(axis=-1, keepdims=True)], axis=-1)
+    is_beyond = apart > angles + _SLACK
+    second = (angles + jnp.pi * ~is_beyond + jnp.pi * (apart <= 10 * _SLACK)).argmin(axis=-1)
+    return jnp.stack([first[..., 0], second], axis=-1), is_beyond.any(axis=-1)

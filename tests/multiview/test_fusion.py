@@ -40,7 +40,7 @@ def test_a_power_of_one_interpolates_and_a_power_of_zero_averages(strict_ranks):
 def test_the_neighbours_stand_on_either_side_where_they_can(degrees, offered, expected):
     g = np.radians(degrees)
     angles = fusion.angles(SO2(1), g, np.array(offered, bool))
-    assert fusion.neighbours(SO2(1), g, angles).tolist() == expected
+    assert fusion.neighbours(SO2(1), g, angles)[0].tolist() == expected
 
 
 def test_each_view_is_offered_one_to_eight_others_of_its_object():
