@@ -1,15 +1,16 @@
-"""The rotation between two latents, from all of their degrees."""
+"""The group element between two latents, from all of their rows."""
 
+import contextlib
 import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Scalar
+from jaxtyping import Array, Float, Scalar, Shaped
 
-from rlf_jax.groups import RotationGroup
-from rlf_jax.groups.base import EXACT
+from rlf_jax.groups import Group
+from rlf_jax.groups.base import Elements
 
 __all__ = ["Estimates", "estimate"]
 
@@ -20,30 +21,31 @@ _STEPS = 0.5 ** np.repeat(np.arange(2, 11), [6, 3, 2, 2, 2, 2, 2, 2, 2])
 
 
 class Estimates(NamedTuple):
-    """Rotations, best first. Where there are fewer peaks than rows, the spare scores are -inf."""
+    """Elements, best first. Where there are fewer peaks than rows, the spare scores are -inf."""
 
-    g: Float[Array, "count ..."]
+    g: Shaped[Array, "count ..."]
     score: Float[Array, " count"]
 
 
 @functools.partial(jax.jit, static_argnames=("group", "count"))
-def estimate(group: RotationGroup, z_from: Latent, z_to: Latent, count: int = 4) -> Estimates:
-    """The highest peaks over g of cos(ρ(g) z_from, z_to), with degree 0 left out.
+def estimate(group: Group, z_from: Latent, z_to: Latent, count: int = 4) -> Estimates:
+    """The highest peaks over g of cos(ρ(g) z_from, z_to), without the part that no g changes.
 
-    A symmetric object has several peaks of nearly one height, and nothing tells them apart.
+    For rotations that part is degree 0. A symmetric object has several peaks of nearly one height,
+    and nothing tells them apart. In a finite group, every element counts as a peak. A group of your
+    own is searched from its `align` and its samples, so it is as exact as the better of those.
 
     >>> from rlf_jax.groups import SO2
     >>> group, z = SO2(4), jax.random.normal(jax.random.key(0), (9, 8))
     >>> round(float(estimate(group, z, group.act(2.0, z)).g[0]), 2)
     2.0
     """
-    a, b = (jnp.asarray(z).at[0].set(0) for z in (z_from, z_to))
-    norms = jnp.maximum(jnp.linalg.norm(a) * jnp.linalg.norm(b), 1e-30)
-    products = jnp.matmul(b, a.T, precision=EXACT) / norms
-    apart = np.pi / max(group.max_degree, 3)
+    a, b = (group.varying(z) for z in (z_from, z_to))
+    apart = group.resolution
 
     def score(g: Array) -> Scalar:
-        return jnp.sum(group.matrix(g) * products)
+        moved = group.act(g, a)
+        return jnp.sum(moved * b) / jnp.maximum(jnp.linalg.norm(moved) * jnp.linalg.norm(b), 1e-30)
 
     def best_neighbour(g: Array, nudges: Array) -> tuple[Array, Scalar]:
         near = group.compose(nudges, g)
@@ -56,12 +58,19 @@ def estimate(group: RotationGroup, z_from: Latent, z_to: Latent, count: int = 4)
         beyond, heights = jax.lax.scan(best_neighbour, g, jnp.asarray(group.nudges(steps)))
         return beyond, jnp.where(heights[-1] > heights[-2] + 1e-4, -jnp.inf, heights[-1])
 
-    grid = jnp.asarray(group.grid())
-    starts = _distinct(group, grid, jax.lax.map(score, grid, batch_size=512), apart, 4 * count)
+    grid = _candidates(group, z_from, z_to)
+    starts = _distinct(group, grid, jax.lax.map(score, grid, batch_size=256), apart, 4 * count)
     return _distinct(group, *jax.vmap(climb)(starts.g), apart / 2, count)
 
 
-def _distinct(group: RotationGroup, g: Array, scores: Array, apart: float, count: int) -> Estimates:
+def _candidates(group: Group, z_from: Latent, z_to: Latent) -> Elements:
+    grid = jnp.asarray(group.grid())
+    with contextlib.suppress(NotImplementedError):
+        return jnp.concatenate([grid, group.align(z_from, z_to)[None]], dtype=grid.dtype)
+    return grid
+
+
+def _distinct(group: Group, g: Array, scores: Array, apart: float, count: int) -> Estimates:
     def take_best(left: Array, _: None) -> tuple[Array, Estimates]:
         best = g[left.argmax()]
         near = group.angle(group.compose(g, group.inverse(best))) < apart

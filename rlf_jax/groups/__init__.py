@@ -1,8 +1,9 @@
-"""Groups and their real orthogonal representations, as pure JAX functions."""
+"""Groups and their real representations, as pure JAX functions."""
 
 from rlf_jax.groups import rotations
 from rlf_jax.groups.base import Group
 from rlf_jax.groups.finite import Cyclic, Dihedral, FiniteGroup
+from rlf_jax.groups.laws import check_laws
 from rlf_jax.groups.product import Product
 from rlf_jax.groups.rotation_group import RotationGroup
 from rlf_jax.groups.so2 import SO2
@@ -17,5 +18,6 @@ __all__ = [
     "Group",
     "Product",
     "RotationGroup",
+    "check_laws",
     "rotations",
 ]

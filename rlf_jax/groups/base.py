@@ -1,11 +1,13 @@
 """The interface that every group shares."""
 
 import abc
+import functools
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Shaped
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Shaped
 
 Latents = Float[Array, "... dim channels"]
 Elements = Shaped[Array, "..."]
@@ -16,7 +18,7 @@ EXACT = jax.lax.Precision.HIGHEST
 
 
 class Group(abc.ABC):
-    """A group together with one real orthogonal representation of it.
+    """A group together with one real representation ρ of it, as in equation 1.
 
     Groups are immutable and hashable, so they can be static arguments of `jax.jit`. Elements
     are plain arrays, and the leading axes of all arguments broadcast. A new group defines the
@@ -26,76 +28,214 @@ class Group(abc.ABC):
     @property
     @abc.abstractmethod
     def dim(self) -> int:
-        """The size of the representation."""
+        """The size of the representation: N_G in section 3.1."""
 
     @abc.abstractmethod
     def identity(self) -> Elements:
-        """The element that changes nothing."""
+        """The element that changes nothing: ρ(1) = I.
+
+        >>> from rlf_jax.groups import SO3
+        >>> SO3(1).identity().tolist()
+        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
+        """
 
     @abc.abstractmethod
     def sample(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Elements:
-        """Uniformly distributed elements."""
+        """Uniformly distributed elements.
+
+        >>> from rlf_jax.groups import SO2
+        >>> SO2(1).sample(jax.random.key(0), (4,)).shape
+        (4,)
+        """
 
     @abc.abstractmethod
     def compose(self, g: ArrayLike, h: ArrayLike) -> Elements:
-        """The product gh: first h, then g."""
+        """The product gh, which is first h and then g: ρ(gh) = ρ(g) ρ(h).
+
+        >>> from rlf_jax.groups import SO2
+        >>> float(SO2(1).compose(1.0, 0.5))
+        1.5
+        """
 
     @abc.abstractmethod
     def inverse(self, g: ArrayLike) -> Elements:
-        """The element that undoes g."""
+        """The element that undoes g: ρ(g⁻¹) ρ(g) = I.
+
+        >>> from rlf_jax.groups import Cyclic
+        >>> int(Cyclic(4).inverse(1))
+        3
+        """
 
     @abc.abstractmethod
     def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        """The representation ρ(g)."""
+        """The representation ρ(g). For rotations it is equation 7's ⊕ D_l(g).
+
+        >>> from rlf_jax.groups import SO2
+        >>> SO2(1).matrix(jnp.pi / 2).round().astype(int).tolist()
+        [[1, 0, 0], [0, 0, -1], [0, 1, 0]]
+        """
 
     @abc.abstractmethod
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
-        """ρ(g) z, for latents `[..., dim, channels]`."""
+        """ρ(g) z, for latents `[..., dim, channels]`. For z = Φ(x), it is equation 8's z0.
+
+        >>> from rlf_jax.groups import SO2
+        >>> SO2(1).act(jnp.pi, jnp.array([[5.0], [1.0], [2.0]])).round().tolist()
+        [[5.0], [-1.0], [-2.0]]
+        """
 
     @abc.abstractmethod
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Elements:
-        """The g that best carries `z_from` onto `z_to`, in the least-squares sense."""
+        """The g that minimises ‖z_to - ρ(g) z_from‖², as in equations 17 and 18.
+
+        >>> from rlf_jax.groups import SO2
+        >>> group, z = SO2(1), jnp.ones((3, 1))
+        >>> round(float(group.align(z, group.act(0.7, z))), 3)
+        0.7
+        """
 
     def relative(self, source: ArrayLike, target: ArrayLike) -> Elements:
-        """The g of a pair of poses: target · source⁻¹."""
+        """The g of a pair of poses: target · source⁻¹.
+
+        >>> from rlf_jax.groups import SO2
+        >>> float(SO2(1).relative(0.5, 2.0))
+        1.5
+        """
         return self.compose(target, self.inverse(source))
 
     def angle(self, g: ArrayLike) -> Values:
         """How far g is from the identity, in radians from 0 to π.
 
-        The default is the angle between ρ(g) and ρ(1), taken as vectors.
+        The default is 2 atan(‖ρ(g) - I‖ / ‖ρ(g) + I‖). Where ρ is orthogonal, that is the angle
+        between the two matrices, taken as vectors.
+
+        >>> from rlf_jax.groups import SO2
+        >>> round(float(SO2(1).angle(2 * jnp.pi - 0.5)), 3)
+        0.5
         """
-        cosine = jnp.trace(self.matrix(g), axis1=-2, axis2=-1) / self.dim
-        return jnp.arccos(jnp.clip(cosine, -1, 1))
+        rho, eye = same_rank(self.matrix(g), jnp.eye(self.dim))
+        return 2 * jnp.arctan2(*(jnp.linalg.norm(x, axis=(-2, -1)) for x in (rho - eye, rho + eye)))
 
     def features(self, g: ArrayLike) -> Float[Array, "... features"]:
-        """What a network is told about g. The default is where it takes three fixed vectors."""
-        vectors = np.random.RandomState(0).standard_normal((self.dim, 3)).astype(np.float32)
-        moved = self.act(g, vectors)
+        """What a network is told about g. The default is where it takes three fixed vectors.
+
+        >>> from rlf_jax.groups import Cyclic
+        >>> Cyclic(4).features(1).shape
+        (12,)
+        """
+        moved = self.act(g, _fixed_vectors(self.dim, 3))
         return moved.reshape(*moved.shape[:-2], 3 * self.dim)
 
     def mirrored(self, g: ArrayLike) -> Elements:
-        """The g of a pair, once both of its pictures are flipped left to right."""
+        """The g of a pair, once both of its pictures are flipped left to right: m g m⁻¹.
+
+        >>> from rlf_jax.groups import SO2
+        >>> float(SO2(1).mirrored(0.5))
+        -0.5
+        """
         raise NotImplementedError(f"{self} defines no mirrored(g), so augment.mirror must be off")
 
     def turn(self, pose: ArrayLike, angles: ArrayLike) -> Elements:
-        """The g that takes the camera round the object's vertical, from a view at `pose`."""
+        """The g that takes the camera round the object's vertical, from a view at `pose`.
+
+        >>> from rlf_jax.groups import SO2
+        >>> SO2(1).turn(2.0, [0.5, 1.0]).tolist()
+        [0.5, 1.0]
+        """
         raise NotImplementedError(f"{self} defines no turn(pose, angles)")
 
+    @property
+    def has_angles(self) -> bool:
+        """Whether latents have an angle between them: ρ is orthogonal, and `align` finds g."""
+        return _has_angles(self)
+
     def residual_angle(self, predicted: Latents, target: Latents) -> Values:
-        """The angle that is left between two latents, in radians."""
+        """The angle that is left between two latents, in radians: that of `align`'s element.
+
+        >>> from rlf_jax.groups import SO2
+        >>> group, z = SO2(1), jnp.ones((3, 1))
+        >>> round(float(group.residual_angle(z, group.act(-0.7, z))), 3)
+        0.7
+        """
         return self.angle(self.align(predicted, target))
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Values]:
-        """The residual angle as it is reported: as 1 - cos, and in degrees."""
+        """The residual angle δ as it is reported: section 4.2's 1 - cos δ, and in degrees.
+
+        It is empty unless the group `has_angles`.
+
+        >>> from rlf_jax.groups import SO2
+        >>> group, z = SO2(1), jnp.ones((3, 1))
+        >>> round(float(group.angle_errors(z, group.act(jnp.pi / 3, z))["angle_error"]), 3)
+        0.5
+        """
+        if not self.has_angles:
+            return {}
         angle = self.residual_angle(predicted, target)
         return {"angle_error": one_minus_cos(angle), "angle_error_degrees": jnp.degrees(angle)}
 
+    # What `pose.estimate` searches with.
+
+    @property
+    def resolution(self) -> float:
+        """The least `angle` between two elements that a latent tells well apart."""
+        return np.pi / 3
+
+    def varying(self, z: ArrayLike) -> Latents:
+        """z without the part that no element changes."""
+        moves, directions = least_moved(self)
+        fixed = directions[moves < 1e-3]
+        return jnp.einsum("ij,...jc->...ic", np.eye(self.dim) - fixed.T @ fixed, z, precision=EXACT)
+
+    def grid(self) -> Elements | np.ndarray:
+        """Elements that cover the group closely enough to start a search from."""
+        return self.sample(jax.random.key(0), (4096,))
+
+    def nudges(self, steps: np.ndarray) -> Elements | np.ndarray:
+        """For each step, the identity and then some elements of about that `angle`, if any are."""
+        elements = jnp.concatenate([self.identity()[None], self.grid()])
+        ratios = self.angle(elements)[None] / steps[:, None]
+        misses, nearest = jax.lax.top_k(-abs(ratios - 1), min(26, len(elements)))
+        return elements[jnp.pad(jnp.where(misses > -1, nearest, 0), ((0, 0), (1, 0)))]
+
     def _as_latents(self, z: ArrayLike) -> Latents:
         z = jnp.asarray(z)
-        if z.ndim < 2 or z.shape[-2] != self.dim:
-            raise ValueError(f"{self} acts on latents [..., {self.dim}, channels], got {z.shape}")
+        require_shape(z, (self.dim, None), f"{self} acts on latents [..., {self.dim}, channels]")
         return z
+
+
+def require_shape(x: Array, ending: tuple[int | None, ...], message: str) -> None:
+    chex.assert_shape(x, (..., *ending), custom_message=message, exception_type=ValueError)
+
+
+@functools.cache
+def least_moved(group: Group) -> tuple[Float[np.ndarray, " dim"], Float[np.ndarray, "dim dim"]]:
+    """How far the group moves each row of an orthonormal basis, least first, and that basis."""
+    with jax.ensure_compile_time_eval():
+        matrices = np.asarray(jax.jit(group.matrix)(group.sample(jax.random.key(0), (32,))))
+    moves = (matrices - np.eye(group.dim)).reshape(-1, group.dim)
+    _, sizes, directions = np.linalg.svd(moves, full_matrices=False)
+    return sizes[::-1], directions[::-1].astype(np.float32)
+
+
+@functools.cache
+def _has_angles(group: Group) -> bool:
+    def probe(key: PRNGKeyArray) -> Bool[Array, ""]:
+        z = jnp.broadcast_to(_fixed_vectors(group.dim, 8), (16, group.dim, 8))
+        moved = group.act(group.sample(key, (16,)), z)
+        found = group.act(group.align(z, moved), z)
+        keeps_lengths = jnp.allclose(*(jnp.linalg.norm(x, axis=-2) for x in (moved, z)), rtol=1e-2)
+        return keeps_lengths & (jnp.linalg.norm(found - moved) < jnp.linalg.norm(z - moved) / 3)
+
+    with jax.ensure_compile_time_eval():
+        try:
+            return bool(jax.jit(probe)(jax.random.key(0)))
+        except NotImplementedError:
+            return False
+
+
+def _fixed_vectors(dim: int, count: int) -> Float[np.ndarray, "dim count"]:
+    return np.random.RandomState(0).standard_normal((dim, count)).astype(np.float32)
 
 
 def one_minus_cos(angle: Values) -> Values:

@@ -64,13 +64,36 @@ class FiniteGroup(Group):
         flips, turns = jnp.divmod(_as_indices(g) % self.dim, self.n)
         return jnp.where(flips, jnp.pi, 2 * jnp.pi * jnp.minimum(turns, self.n - turns) / self.n)
 
+    @property
+    def has_angles(self) -> bool:
+        return True
+
+    @property
+    def resolution(self) -> float:
+        return np.pi / self.n
+
+    def varying(self, z: ArrayLike) -> Latents:
+        z = self._as_latents(z)
+        return z - z.mean(axis=-2, keepdims=True)
+
+    def grid(self) -> Indices:
+        return jnp.arange(self.dim)
+
     def permutations(self) -> Int[np.ndarray, "dim dim"]:
-        """The table of g⁻¹h, by g and then h."""
+        """The table of g⁻¹h, by g and then h.
+
+        >>> Cyclic(3).permutations().tolist()
+        [[0, 1, 2], [2, 0, 1], [1, 2, 0]]
+        """
         elements = np.arange(self.dim)
         return self._product(self._inverse(elements)[:, None], elements)
 
     def plane_matrices(self) -> Float[np.ndarray, "dim 2 2"]:
-        """What each element does to a column (x, y)."""
+        """What each element does to a column (x, y): R(2πk/n) diag(1, -1)ˡ.
+
+        >>> Cyclic(4).plane_matrices()[1].astype(int).tolist()
+        [[0, -1], [1, 0]]
+        """
         flips, turns = np.divmod(np.arange(self.dim), self.n)
         angles, sign = 2 * np.pi * turns / self.n, 1 - 2 * flips
         cos, sin = np.cos(angles).round(15), np.sin(angles).round(15)

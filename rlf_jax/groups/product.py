@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from rlf_jax.groups.base import EXACT, Elements, Group, Latents, Values
+from rlf_jax.groups.base import EXACT, Elements, Group, Latents, Values, least_moved, require_shape
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Product(Group):
     def parts(self, g: ArrayLike) -> tuple[Elements, Elements]:
         """The element of each factor."""
         g, first, second = jnp.asarray(g), _element(self.first), _element(self.second)
-        if g.shape[-1:] != (size := first.size + second.size,):
-            raise ValueError(f"an element of {self} is [..., {size}], got {g.shape}")
+        size = first.size + second.size
+        require_shape(g, (size,), f"an element of {self} is [..., {size}]")
         return _like(first, g[..., : first.size]), _like(second, g[..., first.size :])
 
     def identity(self) -> Elements:
@@ -95,12 +95,23 @@ class Product(Group):
         tables = self._as_table(z_from), self._as_table(z_to)
 
         def kept(pattern: str, other: Group) -> list[Latents]:
-            return [jnp.einsum(pattern, x, _invariant(other), precision=EXACT) for x in tables]
+            invariant = least_moved(other)[1][0]
+            return [jnp.einsum(pattern, x, invariant, precision=EXACT) for x in tables]
 
         return self.pair(
             self.first.align(*kept("...ijc,j->...ic", self.second)),
             self.second.align(*kept("...ijc,i->...jc", self.first)),
         )
+
+    @property
+    def resolution(self) -> float:
+        return min(self.first.resolution, self.second.resolution)
+
+    def nudges(self, steps: np.ndarray) -> Elements:
+        """Those of each factor, with the other at rest."""
+        first = self.pair(self.first.nudges(steps), self.second.identity())
+        second = self.pair(self.first.identity(), self.second.nudges(steps))
+        return jnp.concatenate([first, second], axis=1)
 
     def _as_table(self, z: ArrayLike) -> Float[Array, "... first second channels"]:
         z = self._as_latents(z)
@@ -124,12 +135,3 @@ def _like(element: jax.ShapeDtypeStruct, entries: Array) -> Elements:
     if jnp.issubdtype(element.dtype, jnp.integer):
         entries = jnp.rint(entries).astype(element.dtype)
     return entries.reshape((*entries.shape[:-1], *element.shape))
-
-
-@functools.cache
-def _invariant(group: Group) -> Float[np.ndarray, " dim"]:
-    """The unit vector that the group's elements move least."""
-    with jax.ensure_compile_time_eval():
-        matrices = np.asarray(jax.jit(group.matrix)(group.sample(jax.random.key(0), (32,))))
-    moves = (matrices - np.eye(group.dim)).reshape(-1, group.dim)
-    return np.linalg.svd(moves, full_matrices=False)[2][-1].astype(np.float32)

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from rlf_jax.groups.base import Group
+from rlf_jax.groups.base import Group, Latents
 
 
 @dataclasses.dataclass(frozen=True)
 class RotationGroup(Group):
-    """Rotations, represented by the irreducible blocks of degree 0 to `max_degree`."""
+    """Rotations, with equation 7's ρ(g) = D_0(g) ⊕ … ⊕ D_L(g), where L is `max_degree`."""
 
     max_degree: int
 
@@ -23,29 +23,42 @@ class RotationGroup(Group):
 
     @abc.abstractmethod
     def rows(self, degree: int) -> slice:
-        """The rows of a latent that belong to one degree."""
+        """The rows of a latent that belong to one degree: Φ_l in equations 17 and 18.
+
+        >>> from rlf_jax.groups import SO3
+        >>> SO3(2).rows(2)
+        slice(4, 9, None)
+        """
 
     @abc.abstractmethod
     def angle(self, g: ArrayLike) -> Float[Array, "..."]:
         """How far g turns, in radians from 0 to π."""
-
-    def grid(self) -> Float[np.ndarray, "elements ..."]:
-        """Elements that cover the group closely enough to start a search from."""
-        raise NotImplementedError(f"{self} defines no grid()")
-
-    def nudges(self, steps: np.ndarray) -> Float[np.ndarray, "steps elements ..."]:
-        """For each step, the identity and the turns of that size each way about each axis."""
-        raise NotImplementedError(f"{self} defines no nudges(steps)")
 
     @property
     def dim(self) -> int:
         return int(self.rows(self.max_degree).stop)
 
     def energy(self, z: ArrayLike) -> Float[Array, "... degrees"]:
-        """The sum of squares in each degree of z, which no rotation changes."""
+        """‖z_l‖² for each degree l, which no rotation changes.
+
+        >>> from rlf_jax.groups import SO2
+        >>> SO2(1).energy(jnp.array([[1.0], [3.0], [4.0]])).tolist()
+        [1.0, 25.0]
+        """
         by_row = jnp.sum(jnp.square(self._as_latents(z)), axis=-1)
         degrees = range(self.max_degree + 1)
         return jnp.stack([by_row[..., self.rows(d)].sum(axis=-1) for d in degrees], axis=-1)
+
+    @property
+    def has_angles(self) -> bool:
+        return self.max_degree > 0
+
+    @property
+    def resolution(self) -> float:
+        return np.pi / max(self.max_degree, 3)
+
+    def varying(self, z: ArrayLike) -> Latents:
+        return self._as_latents(z).at[..., 0, :].set(0)
 
     def _require_degree_one(self) -> None:
         if self.max_degree < 1:

@@ -6,14 +6,18 @@ from typing import Literal
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from rlf_jax.groups.base import EXACT, same_rank
+from rlf_jax.groups.base import EXACT, require_shape, same_rank
 
 Rotations = Float[Array, "... 3 3"]
 QuaternionOrder = Literal["wxyz", "xyzw"]
 
 
 def about_axis(axis: Literal["x", "y", "z"], angle: ArrayLike) -> Rotations:
-    """The right-handed rotation about a coordinate axis."""
+    """The right-handed rotation about a coordinate axis: exp(angle · [axis]×).
+
+    >>> about_axis("z", jnp.pi / 2).round().astype(int).tolist()
+    [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
+    """
     cos, sin = jnp.cos(angle), jnp.sin(angle)
     zero, one = jnp.zeros_like(cos), jnp.ones_like(cos)
     about_x = _stack_rows([one, zero, zero], [zero, cos, -sin], [zero, sin, cos])
@@ -21,7 +25,11 @@ def about_axis(axis: Literal["x", "y", "z"], angle: ArrayLike) -> Rotations:
 
 
 def from_euler_zyz(alpha: ArrayLike, beta: ArrayLike, gamma: ArrayLike) -> Rotations:
-    """Rz(α) Ry(β) Rz(γ): the active Z-Y-Z angles of the paper's appendix B."""
+    """Rz(α) Ry(β) Rz(γ): the active Z-Y-Z angles of the paper's section 2.2 and appendix B.
+
+    >>> from_euler_zyz(jnp.pi / 2, jnp.pi / 2, 0.0)[:, 2].round().astype(int).tolist()  # z to y.
+    [0, 1, 0]
+    """
     return _product(about_axis("z", alpha), about_axis("y", beta), about_axis("z", gamma))
 
 
@@ -30,9 +38,13 @@ def from_camera_angles(
 ) -> Rotations:
     """The object-to-camera rotation of a camera that looks at the origin.
 
+    It is Rz(-roll) Rx(elevation - π/2) Rz(-azimuth - π/2).
     World Z is up, azimuth runs counter-clockwise from +X, and elevation is above the horizon.
     The camera has x right and y up, and looks along -z. A positive roll turns the camera
     counter-clockwise as its user sees it, so the picture turns clockwise.
+
+    >>> from_camera_angles(0.0, 0.0)[:, 2].round().astype(int).tolist()  # Z is the picture's up.
+    [0, 1, 0]
     """
     return _product(
         about_axis("z", -jnp.asarray(roll)),
@@ -44,13 +56,14 @@ def from_camera_angles(
 def from_quaternion(quaternion: ArrayLike, *, order: QuaternionOrder) -> Rotations:
     """The rotation of a Hamilton quaternion of any length. `order` has no default, on purpose.
 
+    For a unit q = (w, v), it is I + 2w [v]× + 2 [v]×².
+
     >>> turn = from_quaternion(jnp.array([0, 0, 0.38268, 0.92388]), order="xyzw")
     >>> [round(value, 3) for value in turn[:, 0].tolist()]
     [0.707, 0.707, 0.0]
     """
     quaternion = jnp.asarray(quaternion)
-    if quaternion.shape[-1:] != (4,):
-        raise ValueError(f"a quaternion is [..., 4], got {quaternion.shape}")
+    require_shape(quaternion, (4,), "a quaternion is [..., 4]")
     w, x, y, z = (quaternion[..., _checked(order).index(name)] for name in "wxyz")
     s = 2 / (w * w + x * x + y * y + z * z)
     return _stack_rows(
@@ -61,7 +74,11 @@ def from_quaternion(quaternion: ArrayLike, *, order: QuaternionOrder) -> Rotatio
 
 
 def to_quaternion(rotation: ArrayLike, *, order: QuaternionOrder) -> Float[Array, "... 4"]:
-    """The unit Hamilton quaternion of a rotation, with w >= 0."""
+    """The unit Hamilton quaternion q of equation 19: w = cos(θ/2) >= 0 and v = sin(θ/2) axis.
+
+    >>> [round(x, 3) for x in to_quaternion(about_axis("z", jnp.pi / 2), order="wxyz").tolist()]
+    [0.707, 0.0, 0.0, 0.707]
+    """
     rotation = jnp.asarray(rotation)
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = jnp.moveaxis(rotation, (-2, -1), (0, 1))
     # This is 4qqᵀ. Every row is a multiple of q, and the longest is the most accurate.
@@ -78,9 +95,14 @@ def to_quaternion(rotation: ArrayLike, *, order: QuaternionOrder) -> Float[Array
 
 
 def wahba(source: Float[Array, "... 3 n"], target: Float[Array, "... 3 n"]) -> Rotations:
-    """The rotation R that minimises ‖target - R source‖², by Markley's SVD method.
+    """The rotation R that minimises ‖target - R source‖², as in equations 18 and 23.
 
-    It is never a mirror. Where the vectors leave R open, it is one of the minimisers.
+    With target sourceᵀ = U S Vᵀ, it is equation 24's U diag(1, 1, det U det V) Vᵀ, and so never a
+    mirror. Where the vectors leave R open, it is one of the minimisers.
+
+    >>> turn = about_axis("z", jnp.pi / 2)
+    >>> bool(jnp.allclose(wahba(jnp.eye(3), 2 * turn), turn, atol=1e-3))
+    True
     """
     source, target = same_rank(source, target)
     u, _, vt = jnp.linalg.svd(jnp.matmul(target, source.mT, precision=EXACT))

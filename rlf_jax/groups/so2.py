@@ -16,9 +16,9 @@ Angles = Float[Array, "..."]
 
 @dataclasses.dataclass(frozen=True)
 class SO2(RotationGroup):
-    """SO(2). An element is an angle θ in radians.
+    """SO(2), of equation 4. An element is an angle θ in radians.
 
-    Row 0 of a latent is constant. Rows 2m - 1 and 2m turn by the block
+    Row 0 of a latent is constant. Rows 2m - 1 and 2m turn by equation 22's block
     [[cos mθ, -sin mθ], [sin mθ, cos mθ]].
 
     >>> z = jnp.array([[5.0], [1.0], [0.0]])
@@ -60,7 +60,7 @@ class SO2(RotationGroup):
         return jnp.cos(phase) * z + jnp.sin(phase) * z[..., partner, :]
 
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Angles:
-        """The angle in [-π, π] that best carries degree 1 of `z_from` onto that of `z_to`."""
+        """Equation 17 for degree 1: the θ in [-π, π] that minimises ‖z_to - R(θ) z_from‖²."""
         self._require_degree_one()
         return jnp.angle(self.overlap(z_from, z_to)[..., 0])
 
@@ -82,11 +82,13 @@ class SO2(RotationGroup):
         return jnp.asarray(angles)
 
     def residual_angle(self, predicted: Latents, target: Latents) -> Angles:
-        """The mean over degrees l of |phase difference| / l."""
+        """The mean of |δθ_l| over equation 17's solutions, δθ_l = (phase difference) / l."""
         return jnp.abs(self._angles_by_degree(predicted, target)).mean(axis=-1)
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Angles]:
         """Also with degrees weighed by their energy, and with signed phases, which may cancel."""
+        if not self.has_angles:
+            return {}
         angles = self._angles_by_degree(predicted, target)
         energy = jnp.broadcast_to(self.energy(target)[..., 1:], angles.shape) + 1e-30
         weighted = jnp.average(jnp.abs(angles), axis=-1, weights=energy)
@@ -108,7 +110,11 @@ class SO2(RotationGroup):
     def overlap(self, z_from: ArrayLike, z_to: ArrayLike) -> Complex[Array, "... max_degree"]:
         """For each degree m from 1 up, the inner product of the blocks as complex vectors.
 
-        Where `z_to` is `z_from` turned by θ, its phase is mθ.
+        Where `z_to` is `z_from` turned by θ, its phase is mθ, which solves equation 17.
+
+        >>> group, z = SO2(2), jnp.ones((5, 1))
+        >>> [round(x, 3) for x in jnp.angle(group.overlap(z, group.act(0.5, z))).tolist()]
+        [0.5, 1.0]
         """
         a, b = same_rank(self._as_latents(z_from), self._as_latents(z_to))
         a, b = (z[..., 1::2, :] + 1j * z[..., 2::2, :] for z in (a, b))

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from scipy.spatial.transform import Rotation
 
 from rlf_jax.groups import rotations
-from rlf_jax.groups.base import EXACT, Latents, Values, one_minus_cos, same_rank
+from rlf_jax.groups.base import EXACT, Latents, Values, one_minus_cos, require_shape, same_rank
 from rlf_jax.groups.rotation_group import RotationGroup
 from rlf_jax.groups.rotations import Rotations
 from rlf_jax.groups.wigner import wigner_blocks
@@ -21,8 +21,9 @@ _MOST_UNROLLED_ROWS = 17  # Past degree 8, the unrolled sums take too long to co
 
 @dataclasses.dataclass(frozen=True)
 class SO3(RotationGroup):
-    """SO(3). An element is a 3 x 3 matrix: active, on column vectors.
+    """SO(3), of equation 3. An element is a 3 x 3 matrix: active, on column vectors.
 
+    Block l of ρ is the real Wigner matrix D_l of appendix B, with Y_l(Rx) = D_l(R) Y_l(x).
     The basis is the real spherical harmonics, m = -l...l, without the Condon-Shortley phase.
     Degree 1 is in x, y, z order, so its block is the element itself.
 
@@ -68,7 +69,7 @@ class SO3(RotationGroup):
         return jnp.concatenate(jax.lax.optimization_barrier(parts), axis=-2)
 
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Rotations:
-        """The rotation that best carries degree 1 of `z_from` onto that of `z_to`."""
+        """Equation 18: the R that minimises ‖z_to - R z_from‖² over degree 1."""
         self._require_degree_one()
         vectors = (self._as_latents(z)[..., self.rows(1), :] for z in (z_from, z_to))
         return rotations.wahba(*vectors)
@@ -92,7 +93,9 @@ class SO3(RotationGroup):
         return self.relative(pose, moved)
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Values]:
-        """The paper's measure for SO(3) is 1 - |q_w|, which is of half the angle."""
+        """Equation 19: 1 - |q_w| = 1 - cos(δ/2) for the residual angle δ, and δ in degrees."""
+        if not self.has_angles:
+            return {}
         angle = self.residual_angle(predicted, target)
         return {"angle_error": one_minus_cos(angle / 2), "angle_error_degrees": jnp.degrees(angle)}
 
@@ -115,6 +118,5 @@ def _times(block: Float[Array, "... rows rows"], z: Latents) -> Latents:
 
 def _as_rotations(g: ArrayLike) -> Rotations:
     g = jnp.asarray(g)
-    if g.shape[-2:] != (3, 3):
-        raise ValueError(f"an SO(3) element is a matrix [..., 3, 3], got {g.shape}")
+    require_shape(g, (3, 3), "an SO(3) element is a matrix [..., 3, 3]")
     return g.astype(jnp.promote_types(g.dtype, jnp.float32))

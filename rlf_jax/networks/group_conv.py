@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from rlf_jax.groups import FiniteGroup
-from rlf_jax.groups.base import EXACT, same_rank
+from rlf_jax.groups.base import EXACT, require_shape, same_rank
 from rlf_jax.networks.filter_basis import turned_basis
 
 Images = Float[Array, "... height width channels"]
@@ -59,8 +59,7 @@ class LiftingConv(_Convolution):
 
     @nn.compact
     def __call__(self, images: Images) -> FeatureMaps:
-        if images.ndim < 3:
-            raise ValueError(f"expected images [..., H, W, channels], got {images.shape}")
+        require_shape(images, (None,) * 3, "expected images [..., H, W, channels]")
         basis = turned_basis(self.group, self.kernel_size)
         weights = self.coefficients(basis.shape[-1], images.shape[-1])
         bank = jnp.einsum("gyxb,bco->yxcgo", basis, weights, precision=EXACT)
@@ -73,8 +72,9 @@ class GroupConv(_Convolution):
     @nn.compact
     def __call__(self, maps: FeatureMaps) -> FeatureMaps:
         order = self.group.dim
-        if maps.ndim < 4 or maps.shape[-2] != order:
-            raise ValueError(f"expected maps [..., H, W, {order}, channels], got {maps.shape}")
+        require_shape(
+            maps, (None, None, order, None), f"expected maps [..., H, W, {order}, channels]"
+        )
         basis = turned_basis(self.group, self.kernel_size)
         weights = self.coefficients(order, basis.shape[-1], maps.shape[-1])
         bank = jnp.einsum(
