@@ -3,30 +3,27 @@
 import dataclasses
 import math
 import os
-import warnings
 from typing import Any, NamedTuple
 
 import flax.struct
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Scalar
 
 from rlf_jax.data import images as image_files
+from rlf_jax.data.batches import as_floats
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector
 from rlf_jax.groups import Group
-from rlf_jax.groups.base import Latents
-from rlf_jax.multiview import fusion
-from rlf_jax.multiview.detail import DetailNetwork, composed
+from rlf_jax.groups.base import Latents, require_shape
+from rlf_jax.multiview.detail import DetailNetwork
+from rlf_jax.multiview.sources import fused, sharpened
 from rlf_jax.networks.autoencoder import Coder
 from rlf_jax.networks.own import Own
 from rlf_jax.resampling import resized
 
 Images = Float[Array, "... height width colours"]
-
-_RANGE_SLACK = 0.5  # Noise and resampling may overshoot a little.
 
 
 class PixelScales(NamedTuple):
@@ -37,10 +34,11 @@ class PixelScales(NamedTuple):
 
 
 class Model(flax.struct.PyTreeNode):
-    """A trained method. It is a pytree, and all that computes is pure.
+    """A trained method, x̂(g) = Ψ(ψ₁(ρ(g) Φ(x))): equation 16. It is a pytree, and is pure.
 
     Images are floats in [0, 1] (uint8 and uint16 are scaled to that), latents are
-    `[..., group.dim, channels]`, and leading axes broadcast.
+    `[..., group.dim, channels]`, and leading axes broadcast. Compile a method as
+    `jax.jit(Model.predict)(model, ...)`, so that the weights are arguments and not constants.
     """
 
     encoder_params: Any
@@ -52,10 +50,13 @@ class Model(flax.struct.PyTreeNode):
     decoder: Coder | Own = flax.struct.field(pytree_node=False)
     framing: Framing = flax.struct.field(pytree_node=False)
     flow_sees_g: bool = flax.struct.field(pytree_node=False)
+    # Ours, beyond the paper: several sources, and the detail stage.
     fusion_powers: Float[Array, " channels"] | None = None  # None if it trained on one source.
     most_sources: int = flax.struct.field(pytree_node=False, default=1)
     detail_params: Any = None
     detail: DetailNetwork | None = flax.struct.field(pytree_node=False, default=None)
+    # What it trained on, which `evaluate` leaves out.
+    seen: Any = flax.struct.field(pytree_node=False, default=None, repr=False)
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
@@ -69,7 +70,14 @@ class Model(flax.struct.PyTreeNode):
         return image_files.read_image(path, framing, self.image_shape[2]) / np.float32(255)
 
     def encode(self, images: ArrayLike) -> Latents:
-        """Φ(x)."""
+        """z = Φ(x), the map that equation 1 asks to be equivariant.
+
+        >>> import jax, rlf_jax
+        >>> model = rlf_jax.pretrained()
+        >>> z = jax.jit(Model.encode)(model, np.zeros((64, 64, 3), np.uint8))
+        >>> len(z) == model.group.dim
+        True
+        """
         rows, batch = _as_rows(as_floats(images), self.image_shape, "images")
         if self.encoder.standardised:
             rows = (rows - self.pixels.mean[None]) / self.pixels.spread
@@ -78,9 +86,15 @@ class Model(flax.struct.PyTreeNode):
         return z.astype(jnp.float32).reshape(*batch, *z.shape[1:])
 
     def correct(self, z: ArrayLike, g: ArrayLike) -> Latents:
-        """Moves z = ρ(g) Φ(x), which is already rotated, toward the latent of the true view.
+        """ψ₁(z0) of equation 16: moves z0 = ρ(g) Φ(x), already rotated, toward z1 = Φ(g∘x).
 
-        The methods without a flow return z.
+        The methods without a flow, such as the pretrained model's, return z0.
+
+        >>> import rlf_jax
+        >>> model = rlf_jax.pretrained()
+        >>> z0 = jnp.ones(model.encoder.latent_shape)
+        >>> model.corrector is None and model.correct(z0, model.group.identity()) is z0
+        True
         """
         z = jnp.asarray(z)
         if self.corrector is None:
@@ -94,7 +108,13 @@ class Model(flax.struct.PyTreeNode):
         return self.corrector(z, context.reshape(-1, context.shape[-1]))
 
     def decode(self, z: ArrayLike, *, clip: bool = True) -> Images:
-        """Ψ(z). Without `clip`, values may leave [0, 1], and keep their gradient there."""
+        """x̂ = Ψ(z), as in equation 2. Without `clip`, values may leave [0, 1] with a gradient.
+
+        >>> import jax, rlf_jax
+        >>> model = rlf_jax.pretrained()
+        >>> jax.jit(Model.decode)(model, np.zeros(model.encoder.latent_shape)).shape
+        (64, 64, 3)
+        """
         rows, batch = _as_rows(jnp.asarray(z), self.decoder.latent_shape, "latents")
         output: Any = self.decoder.apply({"params": self.decoder_params}, rows)
         _check_output("decoder", output, (len(rows), *self.image_shape))
@@ -105,27 +125,25 @@ class Model(flax.struct.PyTreeNode):
         return jnp.clip(images, 0, 1) if clip else images
 
     def transport(self, z: ArrayLike, g: ArrayLike) -> Latents:
-        """The latent of the view at g, from the latent of the source: act, then correct."""
+        """ψ₁(ρ(g) z), the inside of equation 16: the latent of the view at g, from the source's.
+
+        >>> import jax, rlf_jax
+        >>> model = rlf_jax.pretrained()
+        >>> z = np.ones(model.encoder.latent_shape)
+        >>> np.allclose(jax.jit(Model.transport)(model, z, model.group.identity()), z, atol=1e-3)
+        True
+        """
         return self.correct(self.group.act(g, z), g)
 
-    def fuse(self, z: ArrayLike, g: ArrayLike) -> Latents:
-        """As `transport`, from sources `[..., views, dim, channels]` with one g for each.
-
-        A model that trained on one source corrects each and averages them. One that trained on
-        several weighs the nearest by their distance from the target, and corrects the result.
-        """
-        if self.fusion_powers is None:
-            return self.transport(z, g).mean(axis=-3)
-        rotated, g = self.group.act(g, z), jnp.asarray(g)
-        g = jnp.broadcast_to(g, (*rotated.shape[:-2], *self.group.identity().shape))
-        angles = fusion.only_nearest(self.group.angle(g), self.most_sources)
-        fused = (fusion.weights(self.fusion_powers, angles)[..., None, :] * rotated).sum(axis=-3)
-        return self.correct(fused, fusion.nearest(g, angles))
-
     def predict(self, images: ArrayLike, g: ArrayLike) -> Images:
-        """The views at g = target_pose · source_pose⁻¹.
+        """Equation 16: Ψ(ψ₁(ρ(g) Φ(x))), the views at g = target_pose · source_pose⁻¹.
 
         With a detail stage, square images of any size give views of that size.
+
+        >>> import jax, rlf_jax
+        >>> model, picture = rlf_jax.pretrained(), np.zeros((64, 64, 3), np.uint8)
+        >>> jax.eval_shape(Model.predict, model, picture, model.group.identity()).shape
+        (64, 64, 3)
         """
         if self.detail is None:
             return self.decode(self.transport(self.encode(images), g))
@@ -134,17 +152,21 @@ class Model(flax.struct.PyTreeNode):
             jnp.expand_dims(as_floats(images), -4), jnp.expand_dims(jnp.asarray(g), views_axis)
         )
 
-    def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
-        """One view from several of the same object, by fusing their latents at the target.
+    def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
+        """What the velocity field is told about g. The paper's is told nothing."""
+        return self.group.features(g) if self.flow_sees_g else None
 
-        `images` is `[..., views, height, width, colours]`, with one g for each view.
+    # The paper ends here. What follows is ours, and rests on `multiview`.
+
+    def fuse(self, z: ArrayLike, g: ArrayLike) -> Latents:
+        """As `transport`, from sources `[..., views, dim, channels]` with one g for each.
+
+        A model that trained on one source corrects each and averages them. One that trained on
+        several corrects Σ_k w_k ρ(g_k) z_k, where the nearer sources weigh more.
         """
-        if jnp.ndim(images) < 4:
-            raise ValueError(f"expected images [..., views, H, W, C], got {jnp.shape(images)}")
-        fitted = sources = as_floats(images)
-        if self.detail is not None and sources.shape[-3] == sources.shape[-2]:
-            fitted = resized(sources, self.image_shape[0])
-        return self.sharpen(self.decode(self.fuse(self.encode(fitted), g)), sources, g)
+        if self.fusion_powers is None:
+            return self.transport(z, g).mean(axis=-3)
+        return self.correct(*fused(self.group, self.fusion_powers, self.most_sources, z, g))
 
     def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Images:
         """Decoded views, with the pixels of the sources `[..., views, side, side, colours]`.
@@ -153,42 +175,25 @@ class Model(flax.struct.PyTreeNode):
         """
         if self.detail is None:
             return decoded
-        sources, batch = as_floats(sources), decoded.shape[:-3]
-        views = sources.shape[-4]
+        sources, g = as_floats(sources), jnp.asarray(g)
+        return sharpened(self.group, self.detail, self.detail_params, decoded, sources, g)
 
-        def rows(x: ArrayLike, shape: tuple[int, ...]) -> Array:
-            return jnp.broadcast_to(x, (*batch, *shape)).reshape(math.prod(batch), *shape)
+    def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
+        """One view from several of the same object: encode, `fuse`, decode and `sharpen`.
 
-        g = rows(jnp.asarray(g), (views, *self.group.identity().shape))
-        pictures = rows(decoded, self.image_shape), rows(sources, sources.shape[-4:])
-        material = self.detail.material(self.group, *pictures, g, self.group.angle(g))
-        plans: Any = self.detail.apply(
-            {"params": self.detail_params}, material.at(self.image_shape[0])
-        )
-        sharp = composed(material.at(sources.shape[-2]), plans[-1])
-        return jnp.clip(sharp, 0, 1).reshape(*batch, *sharp.shape[1:])
+        `images` is `[..., views, height, width, colours]`, with one g for each view.
 
-    def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
-        """What the velocity field is told about g."""
-        return self.group.features(g) if self.flow_sees_g else None
-
-
-def as_floats(images: ArrayLike) -> Images:
-    """On [0, 1]. Unsigned integers are scaled by their range, and signed ones have none."""
-    if not isinstance(images, jax.Array):
-        images = np.asarray(images)
-    if images.dtype in (np.uint8, np.uint16):
-        return jnp.asarray(images, jnp.float32) / np.iinfo(images.dtype).max
-    if jnp.issubdtype(images.dtype, np.integer):
-        raise ValueError(
-            f"images of {images.dtype} have no known range; give uint8, uint16 or floats in [0, 1]"
-        )
-    if not isinstance(images, jax.core.Tracer) and images.size:
-        low, high = (float(end(np.asarray(images))) for end in (np.min, np.max))
-        if low < -_RANGE_SLACK or high > 1 + _RANGE_SLACK:
-            message = f"float images should lie in [0, 1], and these run from {low:g} to {high:g}"
-            warnings.warn(message, stacklevel=3)
-    return jnp.asarray(images, jnp.float32)
+        >>> import jax, rlf_jax
+        >>> model, pictures = rlf_jax.pretrained(), np.zeros((2, 96, 96, 3), np.uint8)
+        >>> g = rlf_jax.groups.rotations.about_axis("y", np.radians([-15, 15]))
+        >>> jax.eval_shape(Model.predict_fused, model, pictures, g).shape
+        (96, 96, 3)
+        """
+        fitted = sources = as_floats(images)
+        require_shape(sources, (None,) * 4, "expected images [..., views, H, W, C]")
+        if self.detail is not None and sources.shape[-3] == sources.shape[-2]:
+            fitted = resized(sources, self.image_shape[0])
+        return self.sharpen(self.decode(self.fuse(self.encode(fitted), g)), sources, g)
 
 
 def _check_output(network: str, output: Any, shape: tuple[int, ...]) -> None:
@@ -198,7 +203,6 @@ def _check_output(network: str, output: Any, shape: tuple[int, ...]) -> None:
 
 
 def _as_rows(x: Array, shape: tuple[int, ...], what: str) -> tuple[Array, tuple[int, ...]]:
+    require_shape(x, shape, f"this model takes {what} that end in {shape}")
     batch = x.shape[: -len(shape)]
-    if x.shape != (*batch, *shape):
-        raise ValueError(f"this model takes {what} that end in {shape}, got {x.shape}")
     return x.reshape(math.prod(batch), *shape), batch

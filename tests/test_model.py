@@ -58,13 +58,15 @@ def test_fusion_decodes_the_mean_of_the_corrected_latents(model):
     assert_allclose(jax.jit(model.predict_fused)(images, g), model.decode(z), atol=1e-5)
 
 
-def test_integer_images_are_scaled_or_refused_and_floats_out_of_range_are_warned_of(so2_run):
+def test_integer_images_are_scaled_or_refused_and_floats_out_of_range_are_refused(so2_run):
     encode, image = rlf_jax.load(so2_run).encode, noise(0, (16, 16, 3))
     assert_allclose(encode(image * np.uint16(257)), encode(image / 255), atol=1e-5)
     with pytest.raises(ValueError, match="int64 have no known range"):
         encode(image.astype(np.int64))
-    with pytest.warns(UserWarning, match="run from 0 to 255"):
+    with pytest.raises(ValueError, match="run from 0 to 255"):
         encode(image.astype(np.float32))
+    with pytest.raises(ValueError, match="run from -1 to 1"):
+        encode(image / 127.5 - 1)
 
 
 def test_misuse_is_named(so2_copy):

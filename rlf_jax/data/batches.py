@@ -7,21 +7,26 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Scalar, Shaped, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar, Shaped, UInt32
 
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.views import Views
-from rlf_jax.groups import Group, names
+from rlf_jax.groups import Group
+from rlf_jax.resampling import bilinear
 
 Picture = Float[Array, "height width colours"]
+
+_RANGE_SLACK = 0.5  # Noise and resampling may overshoot a little.
 
 
 class Batch(NamedTuple):
     """Pairs of views; axis 1 is source, then target. Every field has one row for each pair.
 
+    `images` are uint8, or floats in [0, 1]. `latents` is there where a frozen encoder's output was
+    cached, and then `images` may not be.
+
     A row may have several sources before its target, and then `g` is `[pairs, sources, ...]`.
     In training, `offered` then says which of the row's views each of them is predicted from.
-    `latents` is there where a frozen encoder's output was cached, and then `images` may not be.
     """
 
     images: Shaped[Array | np.ndarray, "pairs views height width colours"] | None
@@ -63,16 +68,36 @@ def gather(views: Views, pairs: Pairs) -> Batch:
     return Batch(images, pairs.g, pairs.keys, pairs.turns, poses=poses, offered=pairs.offered)
 
 
+def as_floats(images: ArrayLike) -> Float[Array, "... height width colours"]:
+    """On [0, 1]. Unsigned integers are scaled by their range, and signed ones have none."""
+    if not isinstance(images, jax.Array):
+        images = np.asarray(images)
+    if images.dtype in (np.uint8, np.uint16):
+        return jnp.asarray(images, jnp.float32) / np.iinfo(images.dtype).max
+    if jnp.issubdtype(images.dtype, np.integer):
+        raise ValueError(
+            f"images of {images.dtype} have no known range; give uint8, uint16 or floats in [0, 1]"
+        )
+    if not isinstance(images, jax.core.Tracer) and images.size:
+        low, high = (float(end(np.asarray(images))) for end in (np.min, np.max))
+        if low < -_RANGE_SLACK or high > 1 + _RANGE_SLACK:
+            raise ValueError(
+                f"float images must lie in [0, 1], and these run from {low:g} to {high:g}; scale "
+                "them to that range, or give uint8"
+            )
+    return jnp.asarray(images, jnp.float32)
+
+
 def prepare(
     batch: Batch, augmentation: Augmentation = Augmentation(), group: Group | None = None
 ) -> Batch:
     """Scales the images to [0, 1], turns in-plane ones and augments, on the device.
 
-    Mirroring needs the `group`, unless it is a built-in one and the rows are plain pairs.
+    Mirroring needs the `group`.
     """
     if batch.images is None:
         return batch
-    images = jnp.asarray(batch.images) / np.float32(255)
+    images = as_floats(batch.images)
     if batch.turns is not None:
         images = jax.vmap(jax.vmap(turned))(images, jnp.asarray(batch.turns))
     batch = batch._replace(images=images, g=jnp.asarray(batch.g), turns=None)
@@ -80,7 +105,7 @@ def prepare(
         return batch
     keys = jax.vmap(lambda key: jax.random.split(key, 3), out_axes=1)(batch.row_keys(0))
     if augmentation.mirror:
-        group = group or names.GROUPS[names.for_shape(batch.g.shape[1:])](1)
+        assert group is not None, "mirroring needs the group"
         batch = jax.vmap(_maybe_mirrored, (0, 0, None))(batch, keys[0], group)
     images = jax.vmap(_altered, (0, 0, 0, None))(
         jnp.asarray(batch.images), keys[1], keys[2], augmentation
@@ -124,7 +149,6 @@ def _altered(
         side, most = images.shape[1], augmentation.zoom
         scale = 1 + jax.random.uniform(zoom_key, minval=-most, maxval=most)
         centre = (side - 1) / 2
-        origins = jnp.clip(centre + (jnp.arange(side) - centre) / scale, 0, side - 1)
-        weights = jnp.maximum(0, 1 - jnp.abs(origins[:, None] - jnp.arange(side)[None]))
-        images = jnp.einsum("ih,jw,vhwc->vijc", weights, weights, images)
+        origins = centre + (np.indices((side, side), np.float32) - centre) / scale
+        images = jax.vmap(bilinear, (0, None, None))(images, *origins)
     return images

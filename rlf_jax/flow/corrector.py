@@ -3,11 +3,14 @@
 import functools
 from typing import Any, NamedTuple
 
+import chex
 import flax.struct
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Float, Inexact, PRNGKeyArray, Scalar
 
 from rlf_jax.flow import matching
+from rlf_jax.flow.dtypes import as_complex, as_real, mean_square
 from rlf_jax.flow.matching import Rows, Times
 
 Context = Float[Array, "batch features"] | None
@@ -16,20 +19,29 @@ Context = Float[Array, "batch features"] | None
 class Scales(NamedTuple):
     """What brings a network's input and output to unit size, whatever the latents' scale."""
 
-    mean: Float[Array, "..."]
+    mean: Inexact[Array, "..."]
     spread: Scalar
     residual: Scalar
 
     @classmethod
     def of(cls, z0: Rows, z1: Rows) -> "Scales":
         mean = jnp.mean(z0, axis=0)
-        spread, residual = (jnp.sqrt(jnp.mean(jnp.square(x))) for x in (z0 - mean[None], z1 - z0))
+        spread, residual = (jnp.sqrt(mean_square(x)) for x in (z0 - mean[None], z1 - z0))
         spread = jnp.where(spread > 0, spread, jnp.where(residual > 0, residual, 1))
         return cls(mean, spread, jnp.maximum(residual, 1e-6 * spread))
 
 
 class Corrector(flax.struct.PyTreeNode):
-    """Carries latents along a learned flow. Calling it is pure; leading axes are a batch.
+    """The learned flow ψ₁ of section 3.2. Calling it is pure; leading axes are a batch.
+
+    Its velocity is v(z, t) = r · network((z - mean) / spread, t, context), where r is the size of
+    a residual z1 - z0. The network meets complex latents as a last axis of their two parts.
+
+    >>> from rlf_jax.networks.velocity import MLPVelocity
+    >>> z = jnp.ones((2, 3))
+    >>> untrained = Corrector(None, Scales.of(z, 2 * z), MLPVelocity(width=2, depth=0), steps=1)
+    >>> untrained.initialised(jax.random.key(0), None)(z[0]).tolist()  # It starts as the identity.
+    [1.0, 1.0, 1.0]
 
     Attributes:
         losses: From `fit_corrector`: the `training` and `validation` error after each of its
@@ -52,20 +64,25 @@ class Corrector(flax.struct.PyTreeNode):
 
     def __call__(self, z: ArrayLike, context: ArrayLike | None = None) -> Rows:
         z, shape = jnp.asarray(z), self.scales.mean.shape
-        if z.shape[z.ndim - len(shape) :] != shape:
-            raise ValueError(f"this corrector takes latents that end in {shape}, got {z.shape}")
+        message = f"this corrector takes latents that end in {shape}"
+        chex.assert_shape(z, (..., *shape), custom_message=message, exception_type=ValueError)
+        if self._is_complex:
+            z = z.astype(jnp.result_type(z, jnp.complex64))
+        elif jnp.iscomplexobj(z):
+            raise ValueError("this corrector was fitted to real latents, and these are complex")
         rows = z.reshape(-1, *shape)
-        context = self._context_rows(context, len(rows))
-        velocity = functools.partial(self.velocity, context=context, start=rows)
-        return matching.correct(velocity, rows, self.steps, solver=self.solver).reshape(z.shape)
+        return self._solve(rows, self._context_rows(context, len(rows))).reshape(z.shape)
 
     def velocity(
         self, z: Rows, t: Times, context: Context = None, start: Rows | None = None
     ) -> Rows:
-        output = self.network.apply({"params": self.params}, *self._inputs(z, t, context, start))
-        if jnp.shape(output) != z.shape:
-            raise ValueError(f"a velocity field must return {z.shape}, got {jnp.shape(output)}")
-        return output.astype(jnp.float32) * self.scales.residual
+        """v(z, t), in the latents' own units. `start` is z0, for a network that sees it."""
+        inputs = self._inputs(z, t, context, start)
+        output = self.network.apply({"params": self.params}, *inputs)
+        if (found := jnp.shape(output)) != inputs[0].shape:
+            raise ValueError(f"a velocity field must return {inputs[0].shape}, got {found}")
+        output = output.astype(jnp.float32) * self.scales.residual
+        return as_complex(output) if self._is_complex else output
 
     def initialised(self, key: PRNGKeyArray, context: Context) -> "Corrector":
         """With new weights, for contexts like this one row."""
@@ -73,9 +90,19 @@ class Corrector(flax.struct.PyTreeNode):
         variables = self.network.init(key, *self._inputs(z, jnp.zeros(1), context, z))
         return self.replace(params=variables["params"])
 
+    @property
+    def _is_complex(self) -> bool:
+        return jnp.iscomplexobj(self.scales.mean)
+
+    @jax.jit  # Or each call outside `jit` would compile the solver anew.
+    def _solve(self, z0: Rows, context: Context) -> Rows:
+        velocity = functools.partial(self.velocity, context=context, start=z0)
+        return matching.correct(velocity, z0, self.steps, solver=self.solver)
+
     def _inputs(self, z: Rows, t: Times, context: Context, start: Rows | None) -> list[Any]:
         def standard(x: Any) -> Rows:
-            return (x - self.scales.mean[None]) / self.scales.spread
+            x = (x - self.scales.mean[None]) / self.scales.spread
+            return as_real(x) if self._is_complex else x
 
         if context is not None and self.context_scales is not None:
             context = (context - self.context_scales[:1]) / self.context_scales[1:]
@@ -85,6 +112,8 @@ class Corrector(flax.struct.PyTreeNode):
         if self.context_scales is None:
             return context
         features = self.context_scales.shape[1]
+        if jnp.iscomplexobj(context):
+            raise ValueError("a context must be real")
         if context is None or jnp.asarray(context).size not in (features, count * features):
             raise ValueError(f"this corrector needs a context of {features} values for each latent")
         return jnp.broadcast_to(jnp.asarray(context).reshape(-1, features), (count, features))

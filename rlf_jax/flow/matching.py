@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import chex
 import diffrax
 import jax
 import jax.numpy as jnp
@@ -28,10 +29,14 @@ _BRIDGE_MARGIN = 1e-3
 
 
 def path(z0: Rows, z1: Rows, t: Times, noise: Rows | None = None) -> tuple[Rows, Rows]:
-    """The point z_t on the way from z0 to z1, and the velocity there.
+    """Equation 13: the point z_t = (1 - t) z0 + t z1, and the velocity z1 - z0 there.
 
-    The path is the straight line. With `noise` = σε it is the Brownian bridge around that
-    line, z_t = (1 - t) z0 + t z1 + √(t (1 - t)) σε, with t kept 1e-3 away from both ends.
+    With `noise` = σε it is appendix F's Brownian bridge around that line,
+    z_t = (1 - t) z0 + t z1 + √(t (1 - t)) σε, with t kept 1e-3 away from both ends.
+
+    >>> z_t, velocity = path(jnp.array([[1.0]]), jnp.array([[5.0]]), jnp.array([0.25]))
+    >>> z_t.tolist(), velocity.tolist()
+    ([[2.0]], [[4.0]])
     """
     t = jnp.expand_dims(t, range(1, z0.ndim))
     if noise is None:
@@ -43,7 +48,7 @@ def path(z0: Rows, z1: Rows, t: Times, noise: Rows | None = None) -> tuple[Rows,
 
 def loss(
     velocity: Velocity,
-    key: PRNGKeyArray,
+    key: PRNGKeyArray | None,
     z0: Rows,
     z1: Rows,
     t: ArrayLike | None = None,
@@ -51,25 +56,24 @@ def loss(
     sigma: float = 0.0,
     noise: Rows | None = None,
 ) -> Scalar:
-    """The mean square of `velocity(z_t, t) - (z1 - z0)`: equation 14 of the paper.
+    """Equation 14: the mean of |velocity(z_t, t) - (z1 - z0)|² along `path`.
 
-    The rows are pairs, and must stay so: shuffled or re-matched rows define a flow that changes
-    which object a latent describes. `t` has one entry a row, and is drawn uniformly from `key`
-    unless given. A positive `sigma` takes the stochastic path of `path`, with the standard normal
-    `noise` if that is given.
+    The rows are pairs, and must stay so (equations 9 to 12): shuffled or re-matched rows define a
+    flow that changes which object a latent describes. `t` has one entry a row. A positive `sigma`
+    takes the stochastic path, with the standard normal `noise`. `key` draws whichever of `t` and
+    `noise` is needed and not given.
 
     >>> z0, z1 = jnp.zeros((4, 3)), jnp.full((4, 3), 2.0)
     >>> float(loss(lambda z, t: jnp.ones_like(z), jax.random.key(0), z0, z1))
     1.0
     """
     z0, z1 = widened(z0), widened(z1)
-    if z0.shape != z1.shape or z0.ndim == 0:
-        raise ValueError(f"z0 and z1 must share a shape [batch, ...], got {z0.shape}, {z1.shape}")
-    time_key, noise_key = jax.random.split(key)
-    t = jax.random.uniform(time_key, z0.shape[:1]) if t is None else jnp.asarray(t, float)
-    t = jnp.broadcast_to(t, z0.shape[:1])
+    require_pairs(z0, z1)
+    if t is None:
+        t = jax.random.uniform(_subkey(key, 0), z0.shape[:1])
     if sigma and noise is None:
-        noise = jax.random.normal(noise_key, z0.shape, jnp.result_type(z0, z1))
+        noise = jax.random.normal(_subkey(key, 1), z0.shape, jnp.result_type(z0, z1))
+    t = jnp.broadcast_to(jnp.asarray(t, float), z0.shape[:1])
     z_t, wanted = path(z0, z1, t, sigma * noise if sigma and noise is not None else None)
     return mean_square(_velocity_at(velocity, z_t, t) - wanted)
 
@@ -81,7 +85,7 @@ def correct(
     *,
     solver: str | diffrax.AbstractSolver = "euler",
 ) -> Rows:
-    """Follows dz/dt = velocity(z, t) from t = 0 to 1 in equal steps, and returns the end point.
+    """Equation 5, solved: ψ₁(z0) = z0 + ∫ velocity(z_t, t) dt from 0 to 1, in equal steps.
 
     `solver` is a name in `SOLVERS`, or any diffrax solver. `velocity` is given latents of z0's
     dtype, and the result has it too. The steps are summed in float32 or wider.
@@ -95,14 +99,13 @@ def correct(
         if solver not in SOLVERS:
             raise ValueError(f"unknown solver {solver!r}; choose from {', '.join(SOLVERS)}")
         solver = SOLVERS[solver]()
-    dtype = jnp.result_type(jnp.asarray(z0), float)
-    start = widened(z0)
+    dtype, start = jnp.result_type(jnp.asarray(z0), float), widened(z0)
 
     def slope(z: Rows, t: ArrayLike) -> Rows:
         times = jnp.full(z.shape[:1], t, start.real.dtype)
         return _velocity_at(velocity, z.astype(dtype), times).astype(start.dtype)
 
-    if steps == 1 and type(solver) is diffrax.Euler:
+    if steps == 1 and type(solver) is diffrax.Euler:  # One sum needs no solver.
         return (start + slope(start, 0)).astype(dtype)
     if not jnp.iscomplexobj(start):
         return _solve(slope, start, steps, solver).astype(dtype)
@@ -131,8 +134,20 @@ def _solve(
     return solution.ys[0]
 
 
+def require_pairs(z0: Rows, z1: Rows) -> None:
+    message = "z0 and z1 must share a shape [pairs, ...]"
+    shape = (None, ...) if z0.ndim == 0 else z0.shape
+    chex.assert_shape([z0, z1], shape, custom_message=message, exception_type=ValueError)
+
+
+def _subkey(key: PRNGKeyArray | None, index: int) -> PRNGKeyArray:
+    if key is None:
+        raise ValueError("without a key, give t, and with a positive sigma also noise")
+    return jax.random.split(key)[index]
+
+
 def _velocity_at(velocity: Velocity, z: Rows, t: Times) -> Rows:
     value = jnp.asarray(velocity(z, t))
-    if value.shape != z.shape:
-        raise ValueError(f"velocity(z, t) must have the shape of z, {z.shape}, got {value.shape}")
+    message = "velocity(z, t) must have the shape of z"
+    chex.assert_shape(value, z.shape, custom_message=message, exception_type=ValueError)
     return value

@@ -8,8 +8,9 @@ them. A network is in training mode exactly when it is handed the weights that a
 import dataclasses
 import importlib
 import inspect
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import flax.linen as nn
@@ -18,9 +19,17 @@ import jax.numpy as jnp
 from flax import traverse_util
 from jaxtyping import Array, PRNGKeyArray
 
+from rlf_jax.errors import UserError
+
 Variables = dict[str, Any]
 
 _KEY = "own"
+# What Flax's users call the training switch: the names that are True in training, and the others.
+_ON = re.compile(r"(is_|in_)?train(ing)?(_mode)?|enable_dropout|update_stats")
+_OFF = re.compile(
+    r"(is_|in_)?(det(erministic)?|inference|eval(uation)?|test(ing)?)(_mode)?"
+    r"|use_running_(average|stats)"
+)
 
 
 @dataclasses.dataclass
@@ -50,7 +59,8 @@ class Own:
     def init(self, key: PRNGKeyArray, *inputs: Any) -> Variables:
         """A Linen module draws its weights from the key, and an NNX module keeps those it has."""
         if isinstance(self.module, nn.Module):
-            variables = self.module.init(_streams(key), *inputs, **self._mode(True))
+            module, mode = _linen_in_mode(self.module, training=True)
+            variables = module.init(_streams(key), *inputs, **mode)
         else:
             variables = _nnx_variables(self.module)
         return {"params": {_KEY: _packed(variables)}}
@@ -65,16 +75,14 @@ class Own:
         return output
 
     def _call(self, packed: Variables, key: PRNGKeyArray | None, inputs: Any) -> tuple[Any, Any]:
-        variables, mode = _unpacked(packed), self._mode(key is not None)
+        variables = _unpacked(packed)
         if not isinstance(self.module, nn.Module):
-            return _nnx_call(self.module, variables, key, inputs, mode)
+            return _nnx_call(self.module, variables, key, inputs)
+        module, mode = _linen_in_mode(self.module, training=key is not None)
         if key is None:
-            return self.module.apply(variables, *inputs, **mode), {}
+            return module.apply(variables, *inputs, **mode), {}
         changing = [name for name in variables if name != "params"]
-        return self.module.apply(variables, *inputs, **mode, rngs=_streams(key), mutable=changing)
-
-    def _mode(self, train: bool) -> dict[str, Any]:
-        return {"train": train} if _takes(self.module, "train") else {}
+        return module.apply(variables, *inputs, **mode, rngs=_streams(key), mutable=changing)
 
 
 def is_module(value: object) -> bool:
@@ -84,8 +92,7 @@ def is_module(value: object) -> bool:
 
 
 def is_plain(module: Any) -> bool:
-    """Whether it is a Linen module that has no training mode."""
-    return isinstance(module, nn.Module) and not _takes(module, "train")
+    return isinstance(module, nn.Module) and "train" not in _arguments(module)
 
 
 def in_training(params: Any, key: Callable[[], PRNGKeyArray]) -> Any:
@@ -117,12 +124,45 @@ def with_states(params: Any, found: list[Variables]) -> Any:
     )
 
 
+def without_idle(updates: Any, gradients: Any) -> Any:
+    """No update for an own network's weight that has no gradient, or it would decay."""
+
+    def kept(update: Array, gradient: Array) -> Array:
+        return jnp.where(gradient == 0, 0, update)
+
+    def of_network(update: Any, gradient: Any) -> Any:
+        return jax.tree.map(kept, update, gradient) if _is_own(update) else update
+
+    return jax.tree.map(of_network, updates, gradients, is_leaf=_is_own)
+
+
 def _is_own(node: Any) -> bool:
     return isinstance(node, dict) and node.keys() == {_KEY}
 
 
-def _takes(module: Any, argument: str) -> bool:
-    return argument in inspect.signature(type(module).__call__).parameters
+def _arguments(module: Any) -> Iterable[str]:
+    return inspect.signature(type(module).__call__).parameters
+
+
+def _flags(module: Any) -> list[str]:
+    return [name for name, value in vars(module).items() if isinstance(value, bool | None)]
+
+
+def _switches(names: Iterable[str], training: bool) -> dict[str, Any]:
+    """The values of those among the names that are training switches."""
+    meanings = (_ON, training), (_OFF, not training)
+    return {name: value for name in names for known, value in meanings if known.fullmatch(name)}
+
+
+def _linen_in_mode(module: nn.Module, training: bool) -> tuple[nn.Module, dict[str, Any]]:
+    """The module with its fields switched, and the keyword arguments for its call."""
+    arguments = _switches(_arguments(module), training)
+    # `nn.merge_param` takes a switch as a field or as an argument, and never as both.
+    fields = {
+        name: None if name in arguments else value
+        for name, value in _switches(_flags(module), training).items()
+    }
+    return module.clone(**fields) if fields else module, arguments
 
 
 def _streams(key: PRNGKeyArray) -> dict[str, PRNGKeyArray]:
@@ -135,6 +175,8 @@ def _packed(variables: Any) -> Variables:
     packed = {}
     for (*path, name), value in traverse_util.flatten_dict(variables).items():
         dtype = jnp.result_type(value)
+        if jnp.issubdtype(dtype, jnp.complexfloating):
+            raise UserError(f"the variable {name} is complex; keep its two parts as real arrays")
         marked = name if dtype == jnp.float32 else f"{name}:{dtype}"
         packed[*path, marked] = jnp.asarray(value, jnp.float32)
     return traverse_util.unflatten_dict(packed)
@@ -166,7 +208,7 @@ def _nnx_variables(module: Any) -> Variables:
 
 
 def _nnx_call(
-    module: Any, variables: Variables, key: PRNGKeyArray | None, inputs: Any, mode: dict[str, Any]
+    module: Any, variables: Variables, key: PRNGKeyArray | None, inputs: Any
 ) -> tuple[Any, Variables]:
     """Calls a copy of the module with these variables, and with every stream seeded anew."""
     nnx, training = importlib.import_module("flax.nnx"), key is not None
@@ -185,8 +227,11 @@ def _nnx_call(
         jax.tree.map(lambda old: jax.random.split(next(seeds), old.shape), keys),
         jax.tree.map(jnp.zeros_like, counts),
     )
-    (copy.train if training else copy.eval)()
-    if _takes(module, "rngs"):
+    (type(copy).train if training else type(copy).eval)(copy)
+    for part in [node for _, node in nnx.iter_graph(copy) if isinstance(node, nnx.Module)]:
+        vars(part).update(_switches(_flags(part), training))
+    mode = _switches(_arguments(module), training)
+    if "rngs" in _arguments(module):
         mode = mode | {"rngs": nnx.Rngs(next(seeds))}
     output = copy(*inputs, **mode)
     # Whatever the call has sown is no part of the module.

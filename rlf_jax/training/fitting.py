@@ -1,4 +1,8 @@
-"""Fitting a corrector to any paired latents, outside the pipeline."""
+"""Fitting a corrector to any paired latents, outside the pipeline.
+
+The loss and the update are the flow stage's. The steps run as one compiled loop and not in
+`training.loop`, so that fitting is pure and works under `jit` and `vmap`.
+"""
 
 import functools
 import warnings
@@ -10,11 +14,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 
-from rlf_jax.flow import matching
+from rlf_jax import losses
 from rlf_jax.flow.corrector import Context, Corrector, Scales
-from rlf_jax.flow.matching import Rows
+from rlf_jax.flow.matching import Rows, require_pairs
 from rlf_jax.networks import own
 from rlf_jax.networks.velocity import MLPVelocity
+from rlf_jax.training.step import TrainState, gradient_step
 
 _CHECKS = 25
 _HELD_OUT_ROWS, _HELD_OUT_OBJECTS = 0.1, 0.2
@@ -49,13 +54,13 @@ def fit_corrector(
 ) -> Corrector:
     """Trains a correction that carries each row of `z0` toward the same row of `z1`.
 
-    Some objects are held out, and the weights that correct those best are returned. If none are
-    clearly better than no correction, it warns, and returns a corrector that changes nothing and
-    whose `helps` is false. The result does not depend on the units of the latents.
+    It minimises equation 14. Some objects are held out, and the weights that correct those best are
+    returned. If none are clearly better than no correction, it warns, and returns a corrector that
+    changes nothing and whose `helps` is false. The result does not depend on the latents' units.
 
     Args:
         key: Seeds the weights, the hold-out and the batches.
-        z0: The latents to be corrected, `[pairs, ...]`.
+        z0: The latents to be corrected, `[pairs, ...]`, real or complex.
         z1: What each should become.
         context: What else the correction may know of each pair, such as `group.features(g)`. The
             corrector is then called as `corrector(z, context)`.
@@ -69,12 +74,13 @@ def fit_corrector(
         network: A Linen or NNX module called as `(z, t, context)`; by default a small gated MLP.
         solver_steps: Euler steps of a flow; by default 10.
     """
-    z0, z1 = _checked("z0", z0), _checked("z1", z1)
-    if z0.shape != z1.shape or z0.ndim == 0 or len(z0) < 2:
-        raise ValueError(
-            f"z0 and z1 must share a shape [pairs, ...] with 2 pairs or more, "
-            f"got {z0.shape} and {z1.shape}"
-        )
+    dtype = jnp.complex64 if jnp.iscomplexobj(z0) or jnp.iscomplexobj(z1) else jnp.float32
+    z0, z1 = _checked("z0", z0, dtype), _checked("z1", z1, dtype)
+    require_pairs(z0, z1)
+    if len(z0) < 2:
+        raise ValueError(f"z0 and z1 must hold 2 pairs or more, got {z0.shape}")
+    if jnp.iscomplexobj(context):
+        raise ValueError("context must be real; give its real and imaginary parts side by side")
     for name, rows in (("context", context), ("objects", objects)):
         if rows is not None and np.shape(rows)[:1] != z0.shape[:1]:
             raise ValueError(
@@ -92,9 +98,8 @@ def fit_corrector(
     labels = np.arange(len(z0)) if objects is None else np.unique(objects, return_inverse=True)[1]
     if labels.ndim != 1 or not labels.any():
         raise ValueError("objects must be one label a row, and name 2 objects or more")
-    network = MLPVelocity(width=256) if network is None else network
     plan = _Plan(
-        network if own.is_plain(network) else own.Own(network),
+        MLPVelocity(width=256) if network is None else own.Own(network),
         steps,
         batch_size,
         (1 if regression else 10) if solver_steps is None else solver_steps,
@@ -102,7 +107,7 @@ def fit_corrector(
         int(labels.max()) + 1,
     )
     if context is not None:
-        context = _checked("context", context).reshape(len(z0), -1)
+        context = _checked("context", context, jnp.float32).reshape(len(z0), -1)
     share = _HELD_OUT_ROWS if objects is None else _HELD_OUT_OBJECTS
     corrector = _fit(key, z0, z1, context, labels, share, learning_rate, plan)
     if not isinstance(corrector.helps, jax.core.Tracer) and not corrector.helps:
@@ -115,11 +120,11 @@ def fit_corrector(
     return corrector
 
 
-def _checked(name: str, x: Any) -> Array:
+def _checked(name: str, x: Any, dtype: Any) -> Array:
     largest = 0 if isinstance(x, jax.core.Tracer) else float(np.abs(x).max(initial=0))
     if not (largest == 0 or 1e-30 < largest < 1e30):
         raise ValueError(f"{name} must be finite, and of a size from 1e-30 to 1e30")
-    return jnp.asarray(x, jnp.float32)
+    return jnp.asarray(x, dtype)
 
 
 @functools.partial(jax.jit, static_argnames="plan")
@@ -153,40 +158,38 @@ def _fit(
     schedule = optax.cosine_decay_schedule(learning_rate, plan.steps)
     optimizer = optax.adamw(schedule, weight_decay=0.05)
 
-    def loss(params: Any, key: PRNGKeyArray) -> tuple[Scalar, Any]:
+    def loss(params: Any, corrector: Corrector, key: PRNGKeyArray) -> tuple[Scalar, Any, Any]:
         row_key, time_key, own_key = jax.random.split(key, 3)
         rows = order[jax.random.randint(row_key, (plan.batch_size,), 0, jnp.sum(~held_out))]
-        params = own.in_training(params, lambda: own_key)
-        field = functools.partial(start.replace(params=params).velocity, context=context_of(rows))
-        value = matching.loss(field, time_key, z0[rows], z1[rows], 0.0 if plan.regression else None)
-        return value / start.scales.residual**2, own.states(params)
+        t = jnp.zeros(rows.shape) if plan.regression else jax.random.uniform(time_key, rows.shape)
+        corrector = corrector.replace(params=own.in_training(params, lambda: own_key))
+        value = losses.correction(corrector, z0[rows], z1[rows], t, context_of(rows))
+        return value, {}, own.states(corrector.params)
 
-    def train_step(step: Scalar, state: tuple[Any, optax.OptState]) -> tuple[Any, optax.OptState]:
-        params, moments = state
-        gradients, states = jax.grad(loss, has_aux=True)(params, jax.random.fold_in(step_key, step))
-        updates, moments = optimizer.update(gradients, moments, params)
-        return own.with_states(optax.apply_updates(params, updates), states), moments
+    def train_step(step: Scalar, state: TrainState) -> TrainState:
+        return gradient_step(state, start, jax.random.fold_in(step_key, step), loss, optimizer)[0]
 
     def errors(params: Any, name: str) -> Float[Array, " rows"]:
         rows = judged[name]
         z = z0[rows] if params is None else start.replace(params=params)(z0[rows], context_of(rows))
-        return counted[name] * jnp.square(z - z1[rows]).reshape(len(rows), -1).mean(axis=1)
+        return counted[name] * jnp.square(abs(z - z1[rows])).reshape(len(rows), -1).mean(axis=1)
 
     def train_and_judge(carry: Any, span: Array) -> tuple[Any, dict[str, Scalar]]:
         state, best = carry
         state = jax.lax.fori_loop(span[0], span[1], train_step, state)
-        found = {name: errors(state[0], name) for name in judged}
+        found = {name: errors(state.params, name) for name in judged}
         is_better = found["validation"].sum() < best[1].sum()
-        best = optax.tree.where(is_better, (state[0], found["validation"]), best)
+        best = optax.tree.where(is_better, (state.params, found["validation"]), best)
         return (state, best), {
             name: x.sum() / (before[name].sum() + 1e-30) for name, x in found.items()
         }
 
     before = {name: errors(None, name) for name in judged}
     edges = np.unique(np.linspace(0, plan.steps, _CHECKS + 1).astype(np.int32))
-    carry = (start.params, optimizer.init(start.params)), (start.params, before["validation"])
+    state = TrainState(start.params, optimizer.init(start.params))
+    carry = state, (start.params, before["validation"])
     spans = jnp.stack([edges[:-1], edges[1:]], 1)
-    (_, (params, after)), losses = jax.lax.scan(train_and_judge, carry, spans)
+    (_, (params, after)), curves = jax.lax.scan(train_and_judge, carry, spans)
     helps = _is_clear_gain(
         before["validation"],
         after,
@@ -196,7 +199,7 @@ def _fit(
     )
     mean, spread, residual = (unit * scale for scale in start.scales)
     scales = Scales(mean, spread, jnp.where(helps, residual, 0))
-    return start.replace(params=params, scales=scales, losses=losses | {"steps": spans[:, 1]})
+    return start.replace(params=params, scales=scales, losses=curves | {"steps": spans[:, 1]})
 
 
 def _context_scales(context: Context) -> Float[Array, "2 features"] | None:

@@ -1,30 +1,30 @@
 """What each stage minimises: `(params, model, batch) -> (loss, parts)`.
 
-`params` are the weights being trained, `model` holds the frozen rest, and `batch` is prepared.
-Every view of a row is predicted once: from its partner, or from the others that it is offered.
+These put a model and a batch into the equations of `rlf_jax.losses`. `params` are the weights being
+trained, `model` holds the frozen rest, and `batch` is prepared. Each pair is used both ways round.
 """
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Scalar
 
-from rlf_jax import flow
+from rlf_jax import losses
 from rlf_jax.data.batches import Batch
 from rlf_jax.groups.base import Latents
+from rlf_jax.losses import Parts
 from rlf_jax.model import Images, Model
-from rlf_jax.multiview import fusion
 from rlf_jax.multiview.detail import composed
+from rlf_jax.multiview.sources import Poses
 from rlf_jax.resampling import resized
 from rlf_jax.training.pixel_loss import PixelLoss
 
 _GUIDANCE_WEIGHT = 0.3
 
-Parts = dict[str, Scalar]
 Objective = Callable[[Any, Model, Batch], tuple[Scalar, Parts]]
 
 
@@ -38,12 +38,9 @@ def autoencoder(
 ) -> tuple[Scalar, Parts]:
     """Equation 2: the rotated latent should be the other view's, and decode to the other view."""
     model = with_autoencoder(model, params)
-    z = _latents(model, batch)
-    rotated, _ = _rotated(model, batch, z)
-    equivariance = _mean_square(rotated - _other(z))
-    prediction = pixel_loss(model.decode(rotated, clip=False), _other(_images(batch)))
-    loss = prediction + equivariance_weight * equivariance
-    return loss, {"prediction": prediction, "equivariance": equivariance}
+    (z0, z1), gx = latent_pairs(model, batch), _other(_images(batch))
+    decode = functools.partial(model.decode, clip=False)
+    return losses.autoencoder(decode, z0, z1, gx, weight=equivariance_weight, distance=pixel_loss)
 
 
 def flow_matching(
@@ -59,11 +56,9 @@ def flow_matching(
     (z0, g), z1 = _rotated(model, batch, z), _other(z)
     t = jax.vmap(lambda key: jax.random.uniform(key, z.shape[1:2]))(batch.row_keys(1))
     noise = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
-    z0, z1, t, noise = map(_rows, (z0, z1, 0 * t if regression else t, noise))
-    field = functools.partial(corrector.velocity, context=model.flow_context(_rows(g)), start=z0)
-    # Each row brings its own time and noise, so this key draws nothing.
-    loss = flow.loss(field, jax.random.key(0), z0, z1, t, sigma=sigma, noise=noise)
-    return loss / corrector.scales.residual**2, {}
+    z0, z1, g, t, noise = map(_rows, (z0, z1, g, 0 * t if regression else t, noise))
+    context = model.flow_context(g)
+    return losses.correction(corrector, z0, z1, t, context, sigma=sigma, noise=noise), {}
 
 
 def decoder(
@@ -76,12 +71,29 @@ def decoder(
 ) -> tuple[Scalar, Parts]:
     """Equation 15 with its reconstruction term. A model without a flow gives the baseline's."""
     model = model.replace(decoder_params=params)
-    z, images = _latents(model, batch), _images(batch)
-    moved = model.correct(*_rotated(model, batch, z))
-    prediction = pixel_loss(model.decode(moved, clip=False), _other(images))
-    reconstruction = pixel_loss(model.decode(z[:, 0], clip=False), images[:, 0])
-    loss = prediction + reconstruction_weight * reconstruction
-    return loss, {"prediction": prediction, "reconstruction": reconstruction}
+    z, x = _latents(model, batch), _images(batch)
+    corrected = model.correct(*_rotated(model, batch, z))
+    decode = functools.partial(model.decode, clip=False)
+    options: dict[str, Any] = {"weight": reconstruction_weight, "distance": pixel_loss}
+    return losses.decoder(decode, corrected, _other(x), z[:, 0], x[:, 0], **options)
+
+
+def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
+    """Equation 8: z0 = ρ(g) Φ(x) and z1 = Φ(g∘x), each `[pairs, views, dim, channels]`."""
+    z = _latents(model, batch)
+    return _rotated(model, batch, z)[0], _other(z)
+
+
+def with_autoencoder(model: Model, params: Any) -> Model:
+    """The model with the first stage's weights, `{"encoder": ..., "decoder": ...}`, in place."""
+    return model.replace(
+        encoder_params=params["encoder"],
+        decoder_params=params.get("decoder"),  # An export has only its method's own.
+        fusion_powers=params.get("fusion", model.fusion_powers),
+    )
+
+
+# The next two are ours, and not the paper's.
 
 
 def true_latents(
@@ -97,7 +109,7 @@ def detail(
 ) -> tuple[Scalar, Parts]:
     """The finished view's loss, and some of the coarsest plan's."""
     assert model.detail is not None
-    images, (_, g, angles) = _images(batch), _among(model, batch)
+    images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
     decoded = model.decode(model.correct(*_rotated(model, batch, _latents(model, batch))))
     sources = jnp.broadcast_to(images[:, None], (*angles.shape, *model.image_shape))
     material = model.detail.material(model.group, *map(_rows, (decoded, sources, g, angles)))
@@ -112,42 +124,16 @@ def detail(
     return prediction + _GUIDANCE_WEIGHT * guidance, {"prediction": prediction}
 
 
-def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
-    """z0 = ρ(g) Φ(x) and z1 = Φ(g x), each `[pairs, views, dim, channels]`."""
-    z = _latents(model, batch)
-    return _rotated(model, batch, z)[0], _other(z)
-
-
-def with_autoencoder(model: Model, params: Any) -> Model:
-    return model.replace(
-        encoder_params=params["encoder"],
-        decoder_params=params.get("decoder"),  # An export has only its method's own.
-        fusion_powers=params.get("fusion", model.fusion_powers),
-    )
-
-
 def _rotated(model: Model, batch: Batch, z: Latents) -> tuple[Latents, Array]:
-    """The latents that stand for `_other(z)`, and the g of the nearest source of each."""
-    if batch.offered is None:
-        g = _both_ways(model, batch)
-        return model.group.act(g, z), g
-    assert model.fusion_powers is not None
-    group, (to_last, g, angles) = model.group, _among(model, batch)
-    # Fused in the last view's frame, so that each view is rotated twice, not once for each target.
-    weights = fusion.weights(model.fusion_powers, angles)
-    fused = jnp.einsum("rtsc,rsdc->rtdc", weights, group.act(to_last, z))
-    return group.act(group.inverse(_other(to_last)), fused), fusion.nearest(g, angles)
-
-
-def _among(model: Model, batch: Batch) -> tuple[Array, Array, Array]:
-    """g to the last view; then g and its angle as `[rows, targets, sources]`, the last first."""
-    group, identity = model.group, model.group.identity()
-    if batch.offered is None:
-        batch = batch._replace(g=batch.g[:, None], offered=~np.eye(2, dtype=bool)[None])
-    last = jnp.broadcast_to(identity, (len(batch.g), 1, *identity.shape))
-    to_last = jnp.concatenate([batch.g, last], axis=1)
-    g = group.compose(group.inverse(_other(to_last))[:, :, None], to_last[:, None])
-    return to_last, g, fusion.angles(group, g, _other(jnp.asarray(batch.offered)))
+    """The z0 that stands for each of `_other(z)`, and its g."""
+    group = model.group
+    if batch.offered is not None:  # Rows of several sources.
+        assert model.fusion_powers is not None
+        return Poses.of(group, batch.g, batch.offered).fused(group, model.fusion_powers, z)
+    rank, message = 1 + group.identity().ndim, "the objectives take one g for each pair"
+    chex.assert_rank(batch.g, rank, custom_message=message, exception_type=ValueError)
+    g = jnp.stack([batch.g, group.inverse(batch.g)], axis=1)
+    return group.act(g, z), g
 
 
 def _latents(model: Model, batch: Batch) -> Latents:
@@ -159,19 +145,9 @@ def _images(batch: Batch) -> Images:
     return jnp.asarray(batch.images)
 
 
-def _both_ways(model: Model, batch: Batch) -> Array:
-    if jnp.ndim(batch.g) != 1 + model.group.identity().ndim:
-        raise ValueError(f"the objectives take one g for each pair, got {jnp.shape(batch.g)}")
-    return jnp.stack([batch.g, model.group.inverse(batch.g)], axis=1)
-
-
 def _other(views: Array) -> Array:
     return views[:, ::-1]
 
 
 def _rows(views: Array) -> Array:
     return views.reshape(-1, *views.shape[2:])
-
-
-def _mean_square(x: Array) -> Scalar:
-    return jnp.mean(jnp.square(x))

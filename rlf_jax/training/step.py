@@ -10,9 +10,10 @@ import optax
 from jaxtyping import Scalar
 
 from rlf_jax.data.batches import Augmentation, Batch, prepare
+from rlf_jax.losses import Parts
 from rlf_jax.model import Model
 from rlf_jax.networks import own
-from rlf_jax.training.objectives import Objective, Parts
+from rlf_jax.training.objectives import Objective
 
 # `(params, frozen, batch)` gives the loss, its parts, and `own.states(params)`.
 Loss = Callable[[Any, Any, Any], tuple[Scalar, Parts, Any]]
@@ -75,7 +76,8 @@ def gradient_step(
     (total, (parts, states)), gradients = _mean_over_pieces(differentiate, batch, accumulate)
     gradients = averaged(gradients)
     updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
-    params = own.with_states(optax.apply_updates(state.params, _after(gradients, updates)), states)
+    updates = own.without_idle(_after(gradients, updates), gradients)
+    params = own.with_states(optax.apply_updates(state.params, updates), states)
     return TrainState(params, optimizer_state), {"loss": total, **parts}
 
 

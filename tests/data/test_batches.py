@@ -11,7 +11,7 @@ from rlf_jax.render import layouts, raycast, shapes
 from tests.support import noise
 
 # One compilation each, where eager calls compile every operation.
-prepare, turned = jax.jit(batches.prepare, static_argnums=1), jax.jit(batches.turned)
+prepare, turned = jax.jit(batches.prepare, static_argnums=(1, 2)), jax.jit(batches.turned)
 
 
 def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
@@ -26,10 +26,11 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     solid = shapes.procedural_solid(np.random.default_rng(0))
     shots, pose = layouts.plan(Rendering(layout, 5), 0)
     images = raycast.render(solid, shots.take(slice(2)), Framing(32))
-    g = (SO2 if layout == "orbit" else SO3)(1).relative(pose[:1], pose[1:2])
+    group = (SO2 if layout == "orbit" else SO3)(1)
+    g = group.relative(pose[:1], pose[1:2])
     keys = np.arange(32, dtype=np.uint32).reshape(16, 2)
     batch = batches.Batch(np.repeat(images[None], 16, 0), np.repeat(g, 16, 0), keys)
-    found = prepare(batch, batches.Augmentation(mirror=True))
+    found = prepare(batch, batches.Augmentation(mirror=True), group)
     flipped = np.flatnonzero(np.abs(255 * found.images - images).max(axis=(1, 2, 3, 4)) > 1)
     assert 0 < len(flipped) < 16
 
@@ -44,6 +45,24 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     lights = shots.cameras[0] @ shots.lights[0] @ cameras
     expected = raycast.render(twin, raycast.Shots(cameras, lights, skies), Framing(32))
     assert np.abs(255 * found.images[flipped[0]] - expected).mean() < 0.1
+
+
+def test_float_images_are_not_scaled_again():
+    images = noise(0, (1, 2, 4, 4, 3))
+    for given in (images, images / 255):
+        found = prepare(batches.Batch(given, np.zeros(1), np.zeros((1, 2), np.uint32)))
+        assert_allclose(found.images, images / 255, atol=1e-6)
+
+
+def test_zooming_scales_about_the_centre():
+    ramps = np.moveaxis(np.indices((9, 9)), 0, -1) / 8
+    batch = batches.Batch(np.tile(ramps, (6, 2, 1, 1, 1)), np.zeros(6), np.uint32(noise(0, (6, 2))))
+    found = np.asarray(prepare(batch, batches.Augmentation(zoom=0.2)).images[:, 0])
+    scales = 1 / 8 / (found[:, 5, 4, 0] - 0.5)
+    assert 0.8 < scales.min() < 1 < scales.max() < 1.2
+    assert_allclose(
+        found, np.clip(0.5 + (ramps - 0.5) / scales[:, None, None, None], 0, 1), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("change", [{"zoom": 0.2}, {"tint": 0.3}], ids=str)
