@@ -7,8 +7,8 @@
 #     [--attempts=20] [--poll-seconds=60] [--keep] [--dry-run] -- --config=so2_brdf:paper
 #
 # --setup runs on every new worker, to fetch or mount the data. --keep leaves the pod up.
-# --runtime follows --type unless given. A pod that already has the name is used, and any rlf on
-# it is ended.
+# --runtime follows --type unless given. The name must be free: only a pod that this run made is
+# used or deleted.
 set -euo pipefail
 # shellcheck source=launch/common.sh
 source "$(dirname "$0")/common.sh"
@@ -36,7 +36,10 @@ place=("--project=$project" "--zone=$zone")
 deletion=(gcloud compute tpus queued-resources delete "$name" "${place[@]}" --force --quiet)
 # A preempted worker closes no connection, so ssh would wait for ever.
 keep_alive=(-oServerAliveInterval=30 -oServerAliveCountMax=4 -oConnectTimeout=30)
-ours=false training=false
+# `made` is the time at which our request was made, which tells it from a later one of its name.
+ours=false made='' now='' training=false
+# A worker that restarts makes its peers abort, as a fault in the job would each time.
+crashes=0 most_crashes=3
 
 # gcloud would find these out only once the pod is up, and billed.
 check_ssh_key() {
@@ -50,19 +53,30 @@ check_ssh_key() {
   fi
 }
 
-# Empty where there is no such request. Inside a trap, a bare `return` would give a stale status.
-state() {
+# Sets `now` to the request's state, or to nothing, and gives up a request that is ours no more.
+# Inside a trap, a bare `return` would give a stale status.
+look() {
+  local listed created
   for _ in 1 2 3 4 5; do
-    gcloud compute tpus queued-resources list "${place[@]}" \
-      "--filter=name~/$name\$" "--format=value(state.state)" && return 0
+    if listed=$(gcloud compute tpus queued-resources list "${place[@]}" \
+      "--filter=name~/$name\$" "--format=value(state.state,createTime)"); then
+      read -r now created <<<"$listed"
+      [[ ! $made || $created == "$made" ]] || ours=false
+      ! $ours || made=$created
+      return 0
+    fi
     sleep "$poll_seconds"
   done
-  fail "gcloud cannot list the queued resources"
+  return 1
+}
+
+look_or_fail() {
+  look || fail "gcloud cannot list the queued resources"
 }
 
 create() {
   # Set first, since Ctrl-C can stop gcloud after the request has gone out.
-  ours=true
+  ours=true made=''
   run gcloud compute tpus queued-resources create "$name" "${place[@]}" "--node-id=$name" \
     "--accelerator-type=$type" "--runtime-version=$runtime" ${spot:+--spot} && return 0
   ours=false
@@ -71,10 +85,11 @@ create() {
 
 # Google refuses to delete a request that is between two states, so this waits those out.
 delete() {
-  local now refusals=0
+  local refusals=0
   $dry_run && run "${deletion[@]}" && return 0
   while ((refusals < 5)); do
-    now=$(state) || return 1
+    look || return 1
+    $ours || return 0
     case $now in
     '') return 0 ;;
     CREATING | PROVISIONING | SUSPENDING | DELETING) echo "Waiting, since $name is $now" >&2 ;;
@@ -89,10 +104,11 @@ delete() {
 }
 
 wait_until_active() {
-  local now
   $dry_run && create && return 0
   while true; do
-    now=$(state)
+    look_or_fail
+    [[ ! $now || $now == DELETING ]] || $ours ||
+      fail "a pod named $name exists, and this run did not make it; choose another --name"
     case $now in
     ACTIVE) return ;;
     '') create ;;
@@ -152,7 +168,7 @@ train() {
     if $ours && ! $keep; then
       trap fail_as_billed INT TERM
       delete || fail_as_billed
-    elif $training; then
+    elif $training && look && $ours; then
       on_all_workers "pkill -TERM -x rlf || true"
     fi
   }
@@ -175,8 +191,9 @@ for ((attempt = 1; attempt <= attempts; attempt++)); do
   ((status != 0)) || exit 0
   # A preemption takes a moment to show. 255 is a lost connection, and 143 is rlf's own stop.
   sleep "$poll_seconds"
-  if [[ $status != 255 && $status != 143 && $(state) == ACTIVE ]]; then
-    fail "the job failed with status $status on a healthy pod, so another try would too"
+  if [[ $status != 255 && $status != 143 ]] && look_or_fail && [[ $now == ACTIVE ]]; then
+    ((status > 128)) || fail "the job failed with status $status on a healthy pod"
+    ((++crashes <= most_crashes)) || fail "the job crashed $crashes times, last with status $status"
   fi
   echo "Attempt $attempt of $attempts was cut off; the next resumes from $workdir" >&2
 done

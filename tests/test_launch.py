@@ -215,11 +215,41 @@ def test_a_preempted_pod_is_replaced_and_the_last_one_deleted(shell):
     assert len({call[-1] for call in calls if "ssh" in call}) == 4
 
 
-def test_a_failing_job_is_not_retried_and_anothers_pod_is_left_up(shell):
-    replies = {" list ": states("ACTIVE"), "--distributed": [["", 1]]}
+@pytest.mark.parametrize("state", ["ACTIVE", "WAITING_FOR_RESOURCES", "SUSPENDED", "FAILED"])
+def test_anothers_pod_is_refused_and_left_alone(state, shell):
+    result, calls = shell(*TPU, "--", "x", replies={" list ": states(state)})
+    assert (result.returncode, verbs(calls)) == (1, [])
+    assert "did not make it; choose another --name" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("status", "later", "done"),
+    [
+        (0, ["ACTIVE\t11:00"], []),
+        (255, ["ACTIVE\t11:00"], []),
+        (255, ["SUSPENDED\t10:00", "SUSPENDED\t10:00", "ACTIVE\t11:00"], ["delete"]),
+    ],
+)
+def test_a_pod_that_takes_over_our_name_is_left_alone(status, later, done, shell):
+    replies = {" list ": states("", "ACTIVE\t10:00", *later), "--distributed": [["", status]]}
+    result, calls = shell(*TPU, "--", "x", replies=replies)
+    assert verbs(calls) == ["create", "scp", "ssh", "ssh", *done]
+    assert ("did not make it" in result.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(("statuses", "tries"), [((134, 0), 2), ((134,), 4)])
+def test_a_crash_on_an_active_pod_is_retried_a_few_times(statuses, tries, shell):
+    replies = {" list ": states("", "ACTIVE"), "--distributed": [["", s] for s in statuses]}
+    result, calls = shell(*TPU, "--", "x", replies=replies)
+    assert verbs(calls) == ["create", *["scp", "ssh", "ssh"] * tries, "delete"]
+    assert (result.returncode == 0) == (statuses[-1] == 0)
+
+
+def test_a_failing_job_is_not_retried(shell):
+    replies = {" list ": states("", "ACTIVE"), "--distributed": [["", 1]]}
     result, calls = shell(*TPU, "--", "--config=typo", replies=replies)
     assert "on a healthy pod" in result.stderr
-    assert verbs(calls) == ["scp", "ssh", "ssh"]
+    assert verbs(calls) == ["create", "scp", "ssh", "ssh", "delete"]
 
 
 def test_attempts_are_counted_and_spaced_and_a_kept_pod_stays(shell, tmp_path):
@@ -251,7 +281,7 @@ def test_a_key_that_gcloud_cannot_use_is_found_before_queuing(replies, message, 
 
 
 def test_a_key_without_a_passphrase_needs_no_agent(shell):
-    replies = {"ssh-add -l": [["", 2]], " list ": states("ACTIVE")}
+    replies = {"ssh-add -l": [["", 2]], " list ": states("", "ACTIVE")}
     assert shell(*TPU, "--", "x", replies=replies)[0].returncode == 0
 
 
@@ -295,8 +325,8 @@ def test_a_failed_request_is_explained_before_it_is_deleted(shell):
 
 
 def test_ctrl_c_stops_the_run_on_a_pod_that_stays(shell):
-    replies = {" list ": states("ACTIVE"), "--distributed": [["", -signal.SIGINT]]}
-    result, calls = shell(*TPU, "--", "x", replies=replies)
+    replies = {" list ": states("", "ACTIVE"), "--distributed": [["", -signal.SIGINT]]}
+    result, calls = shell(*TPU, "--keep", "--", "x", replies=replies)
     assert (result.returncode, calls[-1][-1]) == (130, "--command=pkill -TERM -x rlf || true")
 
 
@@ -304,7 +334,7 @@ def test_ctrl_c_stops_the_run_on_a_pod_that_stays(shell):
 def test_a_worker_installs_and_trains_once_however_often_gcloud_repeats(shell, tmp_path):
     flags = [AWKWARD, "--show=JAX_PLATFORMS"]
     _, calls = shell(
-        *TPU, "--setup=rlf 'set up'", "--", *flags, replies={" list ": states("ACTIVE")}
+        *TPU, "--setup=rlf 'set up'", "--", *flags, replies={" list ": states("", "ACTIVE")}
     )
     install, train = (call[-1].removeprefix("--command=") for call in calls if "ssh" in call)
     shutil.copy(ROOT / "launch" / "once.sh", tmp_path)
