@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import pathlib
+import socket
 
 import jax
 from absl import flags
@@ -15,6 +16,7 @@ from rlf_jax.errors import UserError
 
 _COMPILATION_CACHE_BYTES = 2 * 10**9
 _BY_HAND = ("coordinator", "process_count", "process_id")
+_BIND_ADDRESS = "JAX_COORDINATOR_BIND_ADDRESS"
 _PLUGINS = {"cuda": "jax[cuda12] or jax[cuda13]", "tpu": "jax[tpu]"}
 
 
@@ -43,7 +45,7 @@ def start(values: flags.FlagValues, cache_directory: str) -> None:
             raise UserError("--coordinator, --process_count and a lower --process_id go together")
         jax.distributed.initialize(
             coordinator_address=values.coordinator,
-            coordinator_bind_address=values.coordinator,
+            coordinator_bind_address=_bind_address(values.coordinator, values.process_id),
             num_processes=values.process_count,
             process_id=values.process_id,
             cluster_detection_method="deactivate",
@@ -64,6 +66,29 @@ def start(values: flags.FlagValues, cache_directory: str) -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     if not devices.is_primary():
         logging.getLogger("rlf_jax").setLevel(logging.ERROR)
+
+
+def _bind_address(coordinator: str, process_id: int) -> str:
+    """Where process 0 listens. JAX's own default is every interface, and it asks no password."""
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal()):
+        raise UserError(f"--coordinator must be HOST:PORT, got {coordinator}")
+    if chosen := os.environ.get(_BIND_ADDRESS):
+        return chosen
+    if process_id == 0 and not _is_local(host.strip("[]")):
+        raise UserError(
+            f"process 0 cannot listen on {host}, which is no address of this machine; behind NAT "
+            f"or in a container, set {_BIND_ADDRESS} to its own address and the port {port}"
+        )
+    return coordinator
+
+
+def _is_local(host: str) -> bool:
+    for family in (socket.AF_INET, socket.AF_INET6):
+        with contextlib.suppress(OSError), socket.socket(family) as probe:
+            probe.bind((host, 0))
+            return True
+    return False
 
 
 def _can_write(folder: pathlib.Path) -> bool:

@@ -2,14 +2,14 @@
 
 import os
 import platform
+import socket
 import subprocess
 import sys
 
 import jax
 import pytest
 
-from rlf_jax import devices
-from rlf_jax.report import publishing
+from rlf_jax.errors import UserError
 from tests.support import ROOT, TINY, refusal
 
 
@@ -37,12 +37,32 @@ def test_distributed_outside_a_cluster_gets_one_line(tmp_path, monkeypatch):
     assert "no Slurm job or TPU pod" in refusal(*TINY, f"--workdir={tmp_path}", "--distributed")
 
 
-def test_the_other_hosts_stay_until_the_report_is_written(monkeypatch):
-    waits = []
-    monkeypatch.setattr(devices, "is_primary", lambda: False)
-    monkeypatch.setattr(devices, "wait_for_all_hosts", waits.append)
-    publishing.publish(None, None, None)
-    assert waits == ["published"]
+@pytest.fixture
+def joining(tmp_path, monkeypatch):
+    """The line that process 0 ends with. A stand-in for JAX says where it was told to listen."""
+
+    def initialize(coordinator_address, coordinator_bind_address, **_):
+        raise UserError(f"{coordinator_address} listens on {coordinator_bind_address}")
+
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    monkeypatch.delenv("JAX_COORDINATOR_BIND_ADDRESS", raising=False)
+    flags = *TINY, f"--workdir={tmp_path}", "--process_count=2", "--process_id=0"
+    return lambda address: refusal(*flags, f"--coordinator={address}")
+
+
+def test_the_coordinator_listens_on_its_own_address_alone(joining):
+    assert joining("127.0.0.1:1234").endswith("127.0.0.1:1234 listens on 127.0.0.1:1234")
+    assert "must be HOST:PORT" in joining("127.0.0.1")
+
+
+def test_behind_nat_the_users_bind_address_is_asked_for_and_holds(joining, monkeypatch):
+    def bind(self, address):
+        raise OSError("Cannot assign requested address")
+
+    monkeypatch.setattr(socket.socket, "bind", bind)
+    assert "set JAX_COORDINATOR_BIND_ADDRESS" in joining("127.0.0.1:1234")
+    monkeypatch.setenv("JAX_COORDINATOR_BIND_ADDRESS", "127.0.0.1:99")
+    assert joining("127.0.0.1:1234").endswith("127.0.0.1:1234 listens on 127.0.0.1:99")
 
 
 FAULTS = """
