@@ -4,8 +4,8 @@
     rlf symmetry --image=photos/ --image=facade.jpg --out=drawn/ > axes.jsonl
 
 Coordinates are pixels of the upright picture, with y down. With a folder or several pictures, each
-gets one line, which names it. The first call downloads a ResNet-18 (47 MB); offline, it uses fixed
-filters.
+gets one line, which names it. The first call downloads a ResNet-18 (47 MB). --features=filters
+needs no download, but misses more axes.
 """
 
 import collections
@@ -18,7 +18,7 @@ import numpy as np
 from absl import flags
 from PIL import Image, ImageDraw
 
-from rlf_jax import symmetry
+from rlf_jax import files, symmetry
 from rlf_jax.commands import common
 from rlf_jax.data import images
 from rlf_jax.errors import UserError
@@ -54,11 +54,12 @@ def run(values: flags.FlagValues) -> None:
 
 
 def _run_many(names: list[str], values: flags.FlagValues) -> None:
-    files = list(dict.fromkeys(file for name in names for file in _pictures(name)))
-    outs = _drawings(files, values.out, names) if values.out else {}
+    listed = list(dict.fromkeys(file for name in names for file in _pictures(name)))
+    files.note_read(listed)  # Or a drawing could replace a linked picture before its turn.
+    outs = _drawings(listed, values.out, names) if values.out else {}
     pretrained.chosen(values.features)  # So that a fault in them is not laid on each picture.
     failures = 0
-    for file in files:
+    for file in listed:
         line: dict[str, Any] = {"image": file}
         try:
             line["axes"] = _axes(file, outs.get(file), values)
@@ -66,7 +67,7 @@ def _run_many(names: list[str], values: flags.FlagValues) -> None:
             line["error"], failures = str(error), failures + 1
         print(json.dumps(line), flush=True)
     if failures:
-        raise UserError(f"{failures} of {len(files)} pictures failed; their lines say why")
+        raise UserError(f"{failures} of {len(listed)} pictures failed; their lines say why")
 
 
 def _pictures(name: str) -> list[str]:
@@ -74,21 +75,21 @@ def _pictures(name: str) -> list[str]:
         raise UserError(f"cannot read the image {name}: there is no such file or folder")
     if not os.path.isdir(name):
         return [name]
-    files = [
+    found = [
         os.path.join(name, entry)
         for entry in sorted(os.listdir(name))
         if entry.lower().endswith(images.SUFFIXES) and not entry.startswith(".")
     ]
-    if not files:
+    if not found:
         raise UserError(f"there are no pictures directly in {name}")
-    return files
+    return found
 
 
-def _drawings(files: list[str], folder: str, inputs: list[str]) -> dict[str, pathlib.Path]:
+def _drawings(listed: list[str], folder: str, inputs: list[str]) -> dict[str, pathlib.Path]:
     """Where each picture's copy goes."""
     if folder.lower().endswith(common.STILL_SUFFIXES):
         raise UserError(f"with many pictures --out must be a folder, got {folder}")
-    outs = {file: os.path.join(folder, f"{os.path.basename(file)}.png") for file in files}
+    outs = {file: os.path.join(folder, f"{os.path.basename(file)}.png") for file in listed}
     ((commonest, count),) = collections.Counter(map(str.casefold, outs.values())).most_common(1)
     if count > 1:
         raise UserError(f"{count} pictures have one name, so all would be drawn to {commonest}")
@@ -107,6 +108,7 @@ def _axes(file: str, out: pathlib.Path | None, values: flags.FlagValues) -> list
     )
     axes = [_enlarged(axis, factor, picture.size) for axis in found]
     if out:
+        picture.info.clear()  # Pillow would copy the photograph's comment, XMP and profile.
         _draw(picture, axes)
         common.save_image(picture, out, compress_level=1, quality=90)
     return [{**axis._asdict(), "width": axis.width} for axis in axes]

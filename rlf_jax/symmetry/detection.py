@@ -16,6 +16,7 @@ from rlf_jax.symmetry.windows import Window
 Features = str | os.PathLike[str] | Extractor | ArrayLike | None
 
 SMALLEST_SIDE, MOST_OBLONG = 16, 8
+_OVERSHOOT = 0.5  # Resampling and noise leave floats a little outside [0, 1].
 
 
 def detect_axes(
@@ -25,23 +26,26 @@ def detect_axes(
 
     Args:
         image: `[height, width]` or `[height, width, 1 or 3]`; uint8, or floats in [0, 1].
-        features: By default a pretrained ResNet-18, which is downloaded once; where it cannot be,
-            the fixed filters, with a warning. Or `"filters"`; a ResNet's folder or its name on
-            Hugging Face; your own D_n-equivariant features `[height, width, 2n, channels]`, at
-            any resolution; or a JAX function that makes them from an RGB picture in [0, 1].
+        features: By default a pretrained ResNet-18, which is downloaded once. Or `"filters"`,
+            which are weaker and need no download; a ResNet's folder or its name on Hugging Face;
+            your own D_n-equivariant features `[height, width, 2n, channels]`, at any resolution;
+            or a JAX function that makes them from an RGB picture in [0, 1].
         threshold: The lowest score to report. Scores lie between 0 and 1.
         max_axes: The most axes to report.
+
+    Raises:
+        ValueError: If the image has another shape or range, or the network cannot be had.
     """
     picture = _as_picture(image)
     height, width = picture.shape[:2]
     # The products are small, so the cores do better on tasks of their own than inside BLAS.
     with threadpool_limits(1, "blas"):
-        found = search.strongest(_witnesses(picture, features), width, height, max_axes)
+        found = search.strongest(_cues(picture, features), width, height, max_axes)
     axes = [_segment(window, width, height) for window in found]
     return [axis for axis in axes if axis.score >= threshold]
 
 
-def _witnesses(picture: level_weights.Picture, features: Features) -> list[search.Witness]:
+def _cues(picture: level_weights.Picture, features: Features) -> list[search.Cue]:
     if features is None or isinstance(features, str | os.PathLike):
         weights = pretrained.chosen(features)
         if weights is None:
@@ -68,10 +72,16 @@ def _as_picture(image: ArrayLike) -> Float[np.ndarray, "height width 3"]:
     picture = picture.astype(np.float32) / white
     if not np.isfinite(picture).all():
         raise UserError("the image holds NaN or infinity")
+    if np.abs(picture - 0.5).max() > 0.5 + _OVERSHOOT:
+        raise UserError(
+            f"the image runs from {picture.min():.3g} to {picture.max():.3g}; "
+            "give uint8, or floats in [0, 1]"
+        )
     return np.broadcast_to(picture, (*picture.shape[:2], 3))
 
 
 def _segment(window: Window, width: int, height: int) -> Axis:
+    """The part of a window's axis that lies on the picture, with its score."""
     distances = np.linspace(-1, 1, 513) * window.half_length
     points = window.centre + distances * window.along
     clipped = np.clip(points.real, 0, width - 1) + 1j * np.clip(points.imag, 0, height - 1)

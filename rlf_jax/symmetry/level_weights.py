@@ -13,7 +13,7 @@ from jaxtyping import ArrayLike, Float
 from rlf_jax.networks.resnet_features import Weights
 from rlf_jax.symmetry import filters, levels, pretrained, search
 from rlf_jax.symmetry.matching import FeatureMaps
-from rlf_jax.symmetry.search import Witness
+from rlf_jax.symmetry.search import Cue
 
 Picture = Float[np.ndarray, "height width 3"]
 Extractor = Callable[[filters.Picture], FeatureMaps]
@@ -22,39 +22,40 @@ BORDERLINE = 5.5  # The evidence that scores 0.5.
 _SIZES = (56, 112, 224)  # Each is the root of a level's area.
 
 
-def of_resnet(picture: Picture, weights: Weights) -> list[Witness]:
+def of_resnet(picture: Picture, weights: Weights) -> list[Cue]:
     """The network sees loose symmetry, and the filters see small, exact symmetry."""
     with ThreadPoolExecutor(1) as meanwhile:
         network = meanwhile.submit(pretrained.level, weights, picture)
         middle, fine = (_level(picture, _maps(picture, filters.oriented, x)) for x in (64, 128))
     return [
-        Witness(network.result(), directions=30, plain=1.4, trims=True),
-        Witness(middle, directions=36, cosine=3.5),
-        Witness(fine, directions=0, sharp=0.46),
+        Cue(network.result(), directions=30, plain=1.4, trims=True),
+        Cue(middle, directions=36, cosine=3.5),
+        Cue(fine, directions=0, sharp=0.46),
     ]
 
 
-def of_filters(picture: Picture, extract: Extractor) -> list[Witness]:
+def of_filters(picture: Picture, extract: Extractor) -> list[Cue]:
+    """Filters see only edges, so a match counts only as far as it is exact."""
     coarse, middle, fine = (_level(picture, _maps(picture, extract, size)) for size in _SIZES)
     return [
-        Witness(coarse, directions=45, sharp=0.94),
-        Witness(middle, directions=60, sharp=0.47),
-        Witness(fine, directions=0, sharp=0.47),
+        Cue(coarse, directions=45, sharp=0.94),
+        Cue(middle, directions=60, sharp=0.47),
+        Cue(fine, directions=0, sharp=0.47),
     ]
 
 
-def of_own(picture: Picture, features: Extractor | ArrayLike) -> list[Witness]:
+def of_own(picture: Picture, features: Extractor | ArrayLike) -> list[Cue]:
     """A user's features may be smooth, so their matches need not be sharp."""
     given = _maps(picture, features, _SIZES[-1]) if callable(features) else levels.checked(features)
     if levels.are_deep(given):
         cell = np.divide(picture.shape[1::-1], given.shape[1::-1])
-        return [Witness(levels.of_network(given, None, cell), directions=30, plain=1.9)]
+        return [Cue(levels.of_network(given, None, cell), directions=30, plain=1.9)]
     if callable(features):
         pyramid = [*(_maps(picture, features, size) for size in _SIZES[:-1]), given]
     else:
         pyramid = [levels.resized(given, levels.shape_at(size, picture)) for size in _SIZES]
     return [
-        Witness(_level(picture, maps), directions, plain=1 / 3)
+        Cue(_level(picture, maps), directions, plain=1 / 3)
         for maps, directions in zip(pyramid, (45, 60, 0), strict=True)
     ]
 

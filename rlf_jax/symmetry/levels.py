@@ -26,7 +26,7 @@ _DETAIL_SIZE = 128
 _PLAIN_SHARE, _PLAIN_SLOPE = 0.4, 2e-3
 
 
-class Grain(NamedTuple):
+class Tuning(NamedTuple):
     """How the search treats one kind of feature. Lengths are in cells."""
 
     block: int  # Windows grow by this much at a time.
@@ -37,8 +37,8 @@ class Grain(NamedTuple):
     least_variance: float  # So that a few faint cells are never evidence.
 
 
-FINE = Grain(block=4, rim=0.5, crosswise=1, lengthwise=0.7, floor=None, least_variance=10)
-COARSE = Grain(block=1, rim=2, crosswise=0.6, lengthwise=0, floor=0.6, least_variance=5)
+FINE = Tuning(block=4, rim=0.5, crosswise=1, lengthwise=0.7, floor=None, least_variance=10)
+COARSE = Tuning(block=1, rim=2, crosswise=0.6, lengthwise=0, floor=0.6, least_variance=5)
 
 
 class Level(NamedTuple):
@@ -50,7 +50,7 @@ class Level(NamedTuple):
     fields: Fields
     orders: Int[np.ndarray, " fields"]
     cell: Float[np.ndarray, " 2"]
-    grain: Grain = FINE
+    tuning: Tuning = FINE
     chance: float = 1.0
 
     @property
@@ -74,6 +74,7 @@ def shape_at(size: int, picture: np.ndarray) -> tuple[int, int]:
 
 
 def checked(features: ArrayLike) -> Maps:
+    """A user's features as an array, or one line that says what shape they need."""
     maps = np.asarray(features, np.float32)
     if maps.ndim != 4 or maps.shape[2] % 2:
         raise UserError(f"features must be [H, W, 2n, channels], got {maps.shape}")

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from rlf_jax import resampling
 from rlf_jax.groups import Cyclic, Dihedral
 
 Grid = Float[Array, "height width channels"]
@@ -35,6 +36,9 @@ def lift(
 
     Returns:
         `[rows, columns, group.dim, channels]` for each array: the cells that lie on the picture.
+
+    >>> lift(lambda copy: jnp.cumsum(copy, axis=1), Dihedral(4), jnp.ones((6, 8, 3))).shape
+    (6, 8, 8, 3)
     """
     pixels = jnp.asarray(picture)
     if pixels.ndim != 3:
@@ -61,13 +65,6 @@ def lift(
 def _sampled(grid: Grid, matrix: Float[Array, "2 2"], rows: int, columns: int) -> Grid:
     """x ↦ grid[matrix·x], bilinearly, with both grids centred on the origin and y up."""
     x, y = np.meshgrid(np.arange(columns) - (columns - 1) / 2, (rows - 1) / 2 - np.arange(rows))
-    last_row, last_column = grid.shape[0] - 1, grid.shape[1] - 1
-    column = jnp.clip(last_column / 2 + matrix[0, 0] * x + matrix[0, 1] * y, 0, last_column)
-    row = jnp.clip(last_row / 2 - matrix[1, 0] * x - matrix[1, 1] * y, 0, last_row)
-    top, left = row.astype(int), column.astype(int)
-    right = jnp.minimum(left + 1, last_column)
-    upper, lower = (
-        grid[line, left] + (column - left)[..., None] * (grid[line, right] - grid[line, left])
-        for line in (top, jnp.minimum(top + 1, last_row))
-    )
-    return upper + (row - top)[..., None] * (lower - upper)
+    column = (grid.shape[1] - 1) / 2 + matrix[0, 0] * x + matrix[0, 1] * y
+    row = (grid.shape[0] - 1) / 2 - matrix[1, 0] * x - matrix[1, 1] * y
+    return resampling.bilinear(grid, row, column)

@@ -37,6 +37,10 @@ def mirror_matching(group: Dihedral, features: ArrayLike, offsets: Offsets | Non
 
     Without `offsets` it matches a single fibre. Where the offsets are closed under the group,
     as `ring_offsets` are, turning the image by r rolls the scores by +2.
+
+    >>> fibre = jnp.array([1.0, 0, 0, 0, 1, 0, 0, 0]).reshape(1, 1, 8, 1)  # Unchanged by b alone.
+    >>> mirror_matching(Dihedral(4), fibre).round(3).ravel().tolist()
+    [1.0, 0.0, 0.0, 0.0]
     """
     window = _as_offsets(offsets)
     windows = np.broadcast_to(window, (group.n, *window.shape))
@@ -107,7 +111,7 @@ def _summed_cosines(
 
 
 def _shifted(maps: FeatureMaps, offset: Float[Array, " 2"]) -> FeatureMaps:
-    """F[x + offset] at every pixel x."""
+    """F[x + offset] at every pixel x, and zero outside. One offset for all makes it separable."""
     for axis, shift in ((-3, offset[0]), (-4, -offset[1])):
         whole = jnp.floor(shift)
         cells = jnp.arange(maps.shape[axis]) + whole.astype(int)

@@ -1,7 +1,6 @@
 """A pretrained ResNet: where its weights come from, and its D_8 features of a picture."""
 
 import functools
-import logging
 import os
 import pathlib
 
@@ -11,6 +10,7 @@ import safetensors
 import safetensors.numpy
 from jaxtyping import Array, Float
 
+from rlf_jax import hub
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Dihedral
 from rlf_jax.networks import resnet_features
@@ -20,40 +20,31 @@ from rlf_jax.symmetry.lifting import lift
 
 DEFAULT, FILTERS = "timm/resnet18.a1_in1k", "filters"
 _FILE = "model.safetensors"
-_PATIENCE_SECONDS = 3
 _GROUP = Dihedral(8)
 # Every picture is put on a square, so that one compilation serves all sizes; a strip needs a larger
 # one. Each side is a multiple of the strides plus 1, so that a cell lies on the centre.
 _SIDE, _STRIP_SIDE, _STRIP_ASPECT = 225, 385, 3
 
-_log = logging.getLogger(__name__)
-
-
-class Unavailable(UserError):
-    """The weights are not in the cache, and cannot be downloaded."""
-
 
 def chosen(source: str | os.PathLike[str] | None) -> Weights | None:
-    """The network that `features` names, or None for the fixed filters."""
-    if source is None:
-        return _default()
-    return None if source == FILTERS else weights(os.fspath(source))
-
-
-@functools.cache
-def _default() -> Weights | None:
-    try:
-        return weights(DEFAULT)
-    except Unavailable as error:
-        _log.warning("%s; using the fixed filters, which miss more axes", error)
+    """The network that `features` names, or None where it names the fixed filters."""
+    if source == FILTERS:
         return None
+    try:
+        return weights(DEFAULT if source is None else os.fspath(source))
+    except hub.Missing:
+        raise
+    except hub.Unavailable as error:
+        raise hub.Unavailable(
+            f"{error}; --features={FILTERS} needs no download, but misses more axes"
+        ) from error
 
 
 @functools.lru_cache(maxsize=2)
 def weights(source: str) -> Weights:
     """From a folder, from its `model.safetensors`, or by a model's name on Hugging Face."""
     path = pathlib.Path(os.path.expanduser(source))
-    file = path / _FILE if path.is_dir() else path if path.exists() else _from_hub(source)
+    file = path if path.is_file() else hub.file(source, _FILE)
     try:
         state = safetensors.numpy.load_file(file)
     except (OSError, safetensors.SafetensorError) as error:
@@ -62,25 +53,6 @@ def weights(source: str) -> Weights:
         return jax.device_put(resnet_features.from_state_dict(state))
     except (KeyError, ValueError) as error:
         raise UserError(f"{source} is not a ResNet-18 or ResNet-34 as timm saves them") from error
-
-
-def _from_hub(name: str) -> pathlib.Path:
-    import huggingface_hub as hub  # noqa: PLC0415 (it is slow to import, and few programs need it)
-
-    try:
-        cached = hub.try_to_load_from_cache(name, _FILE)
-    except ValueError as error:
-        raise UserError(f"{name} is neither a folder nor a model's name on Hugging Face") from error
-    if isinstance(cached, str):
-        return pathlib.Path(cached)
-    try:
-        # Offline, this fails at once, where the download would go on retrying.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, _FILE), timeout=_PATIENCE_SECONDS)
-        _log.info("downloading %s from Hugging Face, once", name)
-        return pathlib.Path(hub.hf_hub_download(name, _FILE))
-    except Exception as error:  # Its HTTP client, and so the errors' kinds, change with versions.
-        reason = type(error).__name__
-        raise Unavailable(f"cannot download {name} from Hugging Face ({reason})") from error
 
 
 def level(network: Weights, picture: Float[np.ndarray, "height width 3"]) -> levels.Level:

@@ -15,11 +15,11 @@ _CANDIDATES_A_LEVEL = 5
 _ARBITRARY_ANGLES = np.radians([17, 53, 74, 113, 149])
 
 
-class Witness(NamedTuple):
+class Cue(NamedTuple):
     """A level, how many directions are searched on it, and what it adds to an axis's evidence.
 
     `plain` weighs the level's own evidence, `sharp` the part of it that a slip would lose,
-    and `cosine` the likeness of the two halves, whatever their size. A witness that `trims`
+    and `cosine` the likeness of the two halves, whatever their size. A cue that `trims`
     also says where an axis ends.
     """
 
@@ -30,24 +30,25 @@ class Witness(NamedTuple):
     cosine: float = 0.0
     trims: bool = False
 
-    def testimony(self, window: Window) -> float:
+    def evidence(self, window: Window) -> float:
+        """What this level adds for a window that was found on it."""
         cosine, lost = exactness(self.level, window) if self.sharp or self.cosine else (0, 0)
         return (self.plain + self.sharp * lost) * window.evidence + self.cosine * cosine
 
 
-def strongest(witnesses: Sequence[Witness], width: int, height: int, count: int) -> list[Window]:
-    """The best windows on distinct axes. The witnesses go from coarse to fine."""
+def strongest(cues: Sequence[Cue], width: int, height: int, count: int) -> list[Window]:
+    """The best windows on distinct axes. The cues go from coarse to fine."""
     found: list[Window] = []
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        for index, (level, directions, *_) in enumerate(witnesses):
+        for index, (level, directions, *_) in enumerate(cues):
             search = functools.partial(_proposed, level, width, height)
             proposed = pool.map(search, np.linspace(0, np.pi, directions, endpoint=False))
             best = _distinct(
                 [w for some in proposed for w in some], max(_CANDIDATES_A_LEVEL, count)
             )
-            found += pool.map(functools.partial(_confirmed, witnesses, index), best)
+            found += pool.map(functools.partial(_confirmed, cues, index), best)
     found = _distinct(found, count)
-    for level in (witness.level for witness in witnesses if witness.trims):
+    for level in (cue.level for cue in cues if cue.trims):
         found = [trimmed(level, window) for window in found]
     return found
 
@@ -69,21 +70,21 @@ def _whole(width: int, height: int, angle: float) -> Window:
     return Window(complex(width - 1, height - 1) / 2, angle, *extent)
 
 
-def _confirmed(witnesses: Sequence[Witness], found_on: int, window: Window) -> Window:
+def _confirmed(cues: Sequence[Cue], found_on: int, window: Window) -> Window:
     """The window adjusted from its own level to the finest, with the evidence of all levels."""
     winners: dict[int, Window] = {}
     best = window._replace(evidence=0)
-    for index in [*range(found_on, len(witnesses)), *range(found_on)]:
-        witness = witnesses[index]
-        if found := _adjusted(witness.level, best, index > found_on, turning=index >= found_on):
-            winners[index] = found._replace(evidence=witness.testimony(found))
+    for index in [*range(found_on, len(cues)), *range(found_on)]:
+        cue = cues[index]
+        if found := _adjusted(cue.level, best, index > found_on, turning=index >= found_on):
+            winners[index] = found._replace(evidence=cue.evidence(found))
             best = max(best, winners[index], key=lambda w: w.evidence)
     return _joined([winners[index] for index in sorted(winners)] or [best])
 
 
 def _adjusted(level: Level, window: Window, finer: bool, turning: bool) -> Window | None:
     """The strongest window on this level whose axis is within a cell of the given one."""
-    margin = level.grain.block * level.spacing
+    margin = level.tuning.block * level.spacing
     region = window._replace(
         half_length=(1.2 if finer else 1.6) * window.half_length + margin,
         half_width=1.2 * window.half_width + margin,

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import fft, ndimage, sparse
 
-from rlf_jax.symmetry.levels import Grain, Level
+from rlf_jax.symmetry.levels import Level, Tuning
 
 # Both are in blocks.
 _HALF_WIDTHS = np.array([1.75, 2.5, 3.5, 5, 7, 10, 14, 20, 28])
@@ -46,37 +46,37 @@ class Window(NamedTuple):
 
 def best_windows(level: Level, region: Window, drift: float, count: int) -> list[Window]:
     """The strongest windows in `region`, on distinct axes within `drift` pixels of its own."""
-    plane = _without_straight_runs(*steered(level, region), level.grain)
+    plane = _without_straight_runs(*steered(level, region), level.tuning)
     columns = plane.shape[1]
     reach = min(int(2 * drift / level.spacing) + 1, columns - 1)
     centres = np.arange(columns - 1 - reach, columns + reach)  # In half cells.
-    widths = np.ceil(level.grain.block * _HALF_WIDTHS).astype(int)
+    widths = np.ceil(level.tuning.block * _HALF_WIDTHS).astype(int)
     widths = widths[: np.searchsorted(widths, columns / 2.5) + 1]
-    matches, variances = _matches(plane, centres, widths, level.grain.block)
+    matches, variances = _matches(plane, centres, widths, level.tuning.block)
 
     # Every rectangle of a fair shape, as its first block, its length and its width.
     starts, lengths, kinds = np.meshgrid(
         np.arange(len(matches)), _LENGTHS, np.arange(len(widths)), indexing="ij"
     )
-    slimness = lengths * level.grain.block / (2 * widths[kinds])
+    slimness = lengths * level.tuning.block / (2 * widths[kinds])
     fair = (starts + lengths < len(matches)) & (slimness >= _SQUATTEST) & (slimness <= _SLIMMEST)
     if not fair.any():
         return []
     starts, lengths, kinds = starts[fair], lengths[fair], kinds[fair]
     match, variance = (x[starts + lengths, kinds] - x[starts, kinds] for x in (matches, variances))
-    evidence = match / np.sqrt(np.abs(variance) + level.grain.least_variance)
+    evidence = match / np.sqrt(np.abs(variance) + level.tuning.least_variance)
     best = evidence.max(axis=0)
 
-    is_peak = best == ndimage.maximum_filter1d(best, 2 * level.grain.block + 1)
+    is_peak = best == ndimage.maximum_filter1d(best, 2 * level.tuning.block + 1)
     peaks = np.flatnonzero(is_peak & (best > 0))
     found = []
     for peak in peaks[np.argsort(-best[peaks])[:count]]:
         winner = evidence[:, peak].argmax()
         start, length, width = starts[winner], lengths[winner], widths[kinds[winner]]
-        down = level.grain.block * (start + length / 2) - len(plane) / 2
+        down = level.tuning.block * (start + length / 2) - len(plane) / 2
         across = (centres[peak] - (columns - 1)) / 2
         centre = region.centre + level.spacing * region.along * complex(down, across)
-        extent = level.spacing * level.grain.block * length / 2, level.spacing * width
+        extent = level.spacing * level.tuning.block * length / 2, level.spacing * width
         found.append(Window(centre, region.angle, *extent, float(best[peak]) / level.chance))
     return found
 
@@ -86,17 +86,17 @@ def chance_spread(level: Level, region: Window) -> float:
 
     Neighbouring cells agree more in a blurred picture, where chance alone then scores higher.
     """
-    plane = _without_straight_runs(*steered(level, region), level.grain)
+    plane = _without_straight_runs(*steered(level, region), level.tuning)
     centres = np.arange(0, 2 * plane.shape[1] - 1, 3)
     length, width = (
-        min(_LENGTHS[2], len(plane) // level.grain.block),
-        int(level.grain.block * _HALF_WIDTHS[2]),
+        min(_LENGTHS[2], len(plane) // level.tuning.block),
+        int(level.tuning.block * _HALF_WIDTHS[2]),
     )
     match, variance = (
         x[length:] - x[:-length]
-        for x in _matches(plane, centres, np.array([width]), level.grain.block)
+        for x in _matches(plane, centres, np.array([width]), level.tuning.block)
     )
-    return float(np.sqrt(np.square(match).sum() / (variance.sum() + level.grain.least_variance)))
+    return float(np.sqrt(np.square(match).sum() / (variance.sum() + level.tuning.least_variance)))
 
 
 def exactness(level: Level, window: Window) -> tuple[float, float]:
@@ -119,7 +119,7 @@ def exactness(level: Level, window: Window) -> tuple[float, float]:
 def trimmed(level: Level, window: Window) -> Window:
     """The window without the ends and sides that add next to nothing, such as a plain sky."""
     # Taking out a row's mean would spread the object over the plain cells beside it.
-    level = level._replace(grain=level.grain._replace(crosswise=0))
+    level = level._replace(tuning=level.tuning._replace(crosswise=0))
     matches = np.einsum("rck,rck->rc", *_halves(level, window))
     if matches.sum() <= 0:
         return window
@@ -139,8 +139,8 @@ def steered(level: Level, region: Window) -> tuple[Plane, Cover]:
 
     Rows cross the axis.
     """
-    rows = level.grain.block * int(
-        np.ceil(2 * region.half_length / level.spacing / level.grain.block)
+    rows = level.tuning.block * int(
+        np.ceil(2 * region.half_length / level.spacing / level.tuning.block)
     )
     columns = 2 * int(np.ceil(region.half_width / level.spacing)) + 1
     down, across = (np.arange(size) - (size - 1) / 2 for size in (rows, columns))
@@ -152,7 +152,7 @@ def steered(level: Level, region: Window) -> tuple[Plane, Cover]:
     )
     height, width = fields.shape[:2]
     depth = 0.5 + np.minimum.reduce([x, y, width - 1 - x, height - 1 - y])
-    cover = np.clip(depth / level.grain.rim, 0, 1).astype(np.float32)
+    cover = np.clip(depth / level.tuning.rim, 0, 1).astype(np.float32)
     return samples.reshape(rows, columns, -1), cover.reshape(rows, columns)
 
 
@@ -194,7 +194,7 @@ def _matches(
 
 def _halves(level: Level, window: Window) -> tuple[Plane, Plane]:
     """One side of the axis, and the mirror image of the other. Columns lead away from the axis."""
-    plane = _without_straight_runs(*steered(level, window), level.grain)
+    plane = _without_straight_runs(*steered(level, window), level.tuning)
     half = plane.shape[1] // 2
     return plane[:, half - 1 :: -1], _conjugate(plane[:, half + 1 :])
 
@@ -210,21 +210,21 @@ def _conjugate(plane: Plane) -> Plane:
     return np.ascontiguousarray(plane).view(np.complex64).conj().view(np.float32)
 
 
-def _without_straight_runs(plane: Plane, cover: Cover, grain: Grain) -> Plane:
+def _without_straight_runs(plane: Plane, cover: Cover, tuning: Tuning) -> Plane:
     """A straight edge matches itself about every axis that crosses it, so it is no evidence."""
     rows, columns, _ = plane.shape
     plane = _scaled(plane, cover)
     # Each mean is over those of the nearby cells that lie on the picture.
     near = _nearby(columns)
-    plane -= _scaled(near @ plane, grain.crosswise * cover / (cover @ near + 1e-6))
-    if grain.lengthwise:
+    plane -= _scaled(near @ plane, tuning.crosswise * cover / (cover @ near + 1e-6))
+    if tuning.lengthwise:
         # Edges along the axis count for a little: two of them make a pillar.
         near = _nearby(rows)
         sums = (near @ plane.reshape(rows, -1)).reshape(plane.shape)
-        plane -= _scaled(sums, grain.lengthwise * cover / (near @ cover + 1e-6))
-    if grain.floor:
+        plane -= _scaled(sums, tuning.lengthwise * cover / (near @ cover + 1e-6))
+    if tuning.floor:
         squares = np.einsum("rck,rck->rc", plane, plane)
-        plane = _scaled(plane, (squares / (cover**2 + 1e-6) + grain.floor**2) ** -0.5)
+        plane = _scaled(plane, (squares / (cover**2 + 1e-6) + tuning.floor**2) ** -0.5)
     return plane
 
 
@@ -239,7 +239,10 @@ def _nearby(size: int) -> Float[np.ndarray, "size size"]:
 
 
 def _bilinear(x: np.ndarray, y: np.ndarray, shape: tuple[int, ...]) -> sparse.csr_array:
-    """The matrix that samples a flattened grid at these points, and gives zero outside it."""
+    """The matrix that samples a flattened grid at these points, and gives zero outside it.
+
+    `resampling.bilinear` would be compiled anew for the shape of each window.
+    """
     height, width = shape
     inside = (np.abs(x - (width - 1) / 2) <= width / 2) & (
         np.abs(y - (height - 1) / 2) <= height / 2

@@ -1,11 +1,10 @@
 import pytest
 
 from rlf_jax.symmetry import pretrained
+from tests import downloads
 
 
-@pytest.fixture(scope="session")  # So that it comes before the tests' ban on the network.
+@pytest.fixture(scope="session")
 def resnet():
-    try:
-        return pretrained.weights(pretrained.DEFAULT)
-    except pretrained.Unavailable as error:
-        pytest.skip(str(error))
+    downloads.fetch(pretrained.DEFAULT, "model.safetensors")
+    return pretrained.weights(pretrained.DEFAULT)

@@ -107,3 +107,9 @@ def test_a_turned_pictures_label_turns_with_it(filled):
     picture, ends = photographs.turned(case, np.random.default_rng(0), filled)
     for point in np.linspace(*ends, 6)[1:-1]:
         assert picture.getpixel((int(point.real), int(point.imag)))[0] > 200
+
+
+@pytest.mark.parametrize("levels", [np.float32([0, 255]), np.int64([0, 255]), np.float32([-1, 1])])
+def test_a_picture_on_another_scale_is_refused(levels):
+    with pytest.raises(ValueError, match=r"give uint8, or floats in \[0, 1\]"):
+        detect_axes(np.resize(levels, (32, 32)), features="filters")

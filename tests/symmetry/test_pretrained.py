@@ -1,8 +1,8 @@
-import huggingface_hub
 import jax
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
+from rlf_jax import hub
 from rlf_jax.networks import resnet_features
 from rlf_jax.symmetry import pretrained
 
@@ -16,6 +16,6 @@ def test_the_network_gives_what_timm_gives(resnet):
 
 
 def test_weights_come_from_a_folder_too(resnet, tmp_path):
-    cached = huggingface_hub.try_to_load_from_cache(pretrained.DEFAULT, "model.safetensors")
+    cached = hub.file(pretrained.DEFAULT, "model.safetensors")
     (tmp_path / "model.safetensors").symlink_to(cached)
     jax.tree.map(assert_array_equal, pretrained.chosen(tmp_path), resnet)
