@@ -13,16 +13,16 @@ import trimesh
 
 from rlf_jax.data.settings import Framing, Rendering
 from rlf_jax.render import layouts, mesh_files, raycast, shapes
-from rlf_jax.render.mesh import Solid
+from rlf_jax.render.mesh import Mesh
 
 
-def _compare(name: str, solids: Sequence[Solid], layout: str) -> None:
+def _compare(name: str, meshes: Sequence[Mesh], layout: str) -> None:
     shots, _ = layouts.plan(Rendering(layout, 24), 0)
 
     def timed() -> tuple[np.ndarray, float]:
-        raycast.render(solids[0], shots.take(slice(1)), Framing(32))  # Imports the library.
+        raycast.render(meshes[0], shots.take(slice(1)), Framing(32))  # Imports the library.
         start = time.process_time()
-        pictures = np.concatenate([raycast.render(solid, shots, Framing(32)) for solid in solids])
+        pictures = np.concatenate([raycast.render(mesh, shots, Framing(32)) for mesh in meshes])
         return pictures.astype(int), 1000 * (time.process_time() - start) / len(pictures)
 
     expected, embree = timed()
@@ -35,9 +35,9 @@ def _compare(name: str, solids: Sequence[Solid], layout: str) -> None:
 def main() -> None:
     print("| Scene | Embree, CPU ms | libigl, CPU ms | Ratio | Values that differ |")
     print("|---|---|---|---|---|")
-    solids = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(10)]
-    _compare("The main job's objects", solids, "orbit")
-    _compare("With a ground and shadows", [*map(shapes.on_ground, solids)], "day_to_night")
+    meshes = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(10)]
+    _compare("The main job's objects", meshes, "orbit")
+    _compare("With a ground and shadows", [*map(shapes.on_ground, meshes)], "day_to_night")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "torus.stl")
         trimesh.creation.torus(1, 0.4, major_sections=250, minor_sections=200).export(file)

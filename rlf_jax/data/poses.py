@@ -4,20 +4,13 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.spatial.transform import Rotation
 
+from rlf_jax.camera_angles import from_camera_degrees as from_camera_degrees  # noqa: PLC0414
 from rlf_jax.errors import UserError
 
 Rotations = Float[np.ndarray, "... 3 3"]
 
 # Loose enough for entries typed with three decimals.
 _ORTHOGONALITY_TOLERANCE = 5e-3
-
-
-def from_camera_degrees(
-    azimuth: np.ndarray | float, elevation: np.ndarray | float, roll: np.ndarray | float = 0.0
-) -> Rotations:
-    """As `groups.rotations.from_camera_angles`, in degrees."""
-    angles = np.stack(np.broadcast_arrays(-roll, elevation - 90, -azimuth - 90), axis=-1)
-    return Rotation.from_euler("ZXZ", angles, degrees=True).as_matrix()
 
 
 def from_wxyz(quaternion: np.ndarray, where: str) -> Float[np.ndarray, "3 3"]:

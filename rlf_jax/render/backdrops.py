@@ -9,15 +9,15 @@ from rlf_jax.render.varied_cameras import Frames, Route
 
 
 def draw(
-    rng: Generator, taken: Route, framed: Frames, points: Float[np.ndarray, "points 3"], size: int
+    rng: Generator, route: Route, framed: Frames, points: Float[np.ndarray, "points 3"], size: int
 ) -> Float[np.ndarray, "3 views size size"]:
     """As a screen shows it, behind an object with these points."""
     x, y = varied_cameras.plane_points(framed, size)
-    if rng.random() < (0.45 if taken.is_turntable else 0.15):
+    if rng.random() < (0.45 if route.is_turntable else 0.15):
         plain = [np.zeros((3, 1)), np.ones((3, 1)), patterns.colour(rng)][rng.integers(3)]
         return np.broadcast_to(plain[..., None, None], (3, *x.shape))
 
-    right, up, back = taken.cameras.astype(np.float32).transpose(1, 2, 0)[..., None, None]
+    right, up, back = route.cameras.astype(np.float32).transpose(1, 2, 0)[..., None, None]
     eye = framed.distance * back
     rays = x * right + y * up - eye
     lowest, highest = points.min(axis=0), points.max(axis=0)
@@ -35,7 +35,7 @@ def draw(
     table = table * (1 - rng.uniform(0, 0.6) * shadow)
     edge = rng.uniform(1.5, 5) - np.hypot(*on_table[:2])
     share = np.clip(rng.uniform(0.5, 6) * edge, 0, 1)
-    behind = wall(in_picture if taken.is_turntable else (eye + 1.5 * rays).reshape(3, -1))
+    behind = wall(in_picture if route.is_turntable else (eye + 1.5 * rays).reshape(3, -1))
     colours = behind + share * (table - behind)
     colours = colours * (1 + rng.uniform(0, 0.08) * patterns.Noise.draw(rng, 0.7)(in_picture))
     return colours.reshape(3, *x.shape)

@@ -1,19 +1,30 @@
 """Where the camera and the light stand for each picture of an object."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rlf_jax.data import poses
-from rlf_jax.data.settings import LAYOUTS, Rendering
-from rlf_jax.errors import UserError
+from rlf_jax.camera_angles import from_camera_degrees
 from rlf_jax.render.raycast import Shots
 
 _ORBIT_ELEVATION = 30.0
 _SUN_ARC = (5.0, 175.0)
 _UP = np.array([0.0, 0.0, 1.0])
-# The lamp travels with the camera, as it does when an object turns in a fixed studio. It stands
-# in the picture's vertical plane, so a mirrored picture is a true picture of a mirrored object.
+# The lamp travels with the camera, as it does when an object turns before them both. It
+# stands in the picture's vertical plane, so a mirrored picture truly shows a mirrored object.
 _LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
+
+
+class Rendering(Protocol):
+    """The layout's name, the views of each object, and the seed of the random layouts."""
+
+    @property
+    def layout(self) -> str: ...
+    @property
+    def views(self) -> int: ...
+    @property
+    def seed(self) -> int: ...
 
 
 def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
@@ -25,25 +36,23 @@ def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
         return _turn_and_sun(count, np.random.default_rng([rendering.seed, object_index, 1]))
     if rendering.layout == "orbit":
         azimuth = 360 * np.arange(count) / count
-        cameras = poses.from_camera_degrees(azimuth, _ORBIT_ELEVATION)
-        return _studio(cameras, np.tile(_UP, (count, 1))), np.radians(azimuth)
+        cameras = from_camera_degrees(azimuth, _ORBIT_ELEVATION)
+        return _lamplit(cameras, np.tile(_UP, (count, 1))), np.radians(azimuth)
     if rendering.layout == "hemisphere":
         # A Fibonacci spiral: equal areas in height, and the golden angle in azimuth.
         steps = np.arange(count)
         elevation = np.degrees(np.arcsin((steps + 0.5) / count))
-        cameras = poses.from_camera_degrees(180 * (3 - np.sqrt(5)) * steps, elevation)
-        return _studio(cameras, np.tile(_UP, (count, 1))), cameras
+        cameras = from_camera_degrees(180 * (3 - np.sqrt(5)) * steps, elevation)
+        return _lamplit(cameras, np.tile(_UP, (count, 1))), cameras
     if rendering.layout == "uniform":
         rng = np.random.default_rng([rendering.seed, object_index, 1])
         cameras = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
         # A sky fixed to the object would give away which side of it is up.
-        return _studio(cameras, cameras[:, 1]), cameras
-    if rendering.layout == "varied":
-        raise UserError("the varied layout makes its own objects; for meshes, choose another")
-    raise UserError(f"unknown layout {rendering.layout!r}; choose from {', '.join(LAYOUTS)}")
+        return _lamplit(cameras, cameras[:, 1]), cameras
+    raise ValueError(f"no cameras are planned for the layout {rendering.layout!r}")
 
 
-def _studio(cameras: np.ndarray, skies: np.ndarray) -> Shots:
+def _lamplit(cameras: np.ndarray, skies: np.ndarray) -> Shots:
     return Shots(cameras, _LAMP_IN_CAMERA @ cameras, skies)
 
 
@@ -63,5 +72,5 @@ def _in_the_sun(azimuths: np.ndarray, angles: np.ndarray) -> Shots:
     noon = np.array([np.sin(np.radians(25)), 0.0, np.cos(np.radians(25))])
     suns = np.outer(np.cos(angles), [0.0, 1.0, 0.0]) + np.outer(np.sin(angles), noon)
     suns = Rotation.from_rotvec(np.outer(azimuths, _UP)).apply(suns)
-    cameras = poses.from_camera_degrees(np.degrees(azimuths), _ORBIT_ELEVATION)
+    cameras = from_camera_degrees(np.degrees(azimuths), _ORBIT_ELEVATION)
     return Shots(cameras, suns, np.tile(_UP, (len(angles), 1)), shadows=True)

@@ -7,20 +7,20 @@ from typing import Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from rlf_jax.render.textures import Coat
+from rlf_jax.render.textures import AlbedoMap
 
 
 @dataclasses.dataclass(frozen=True)
-class Solid:
+class Mesh:
     """Loose triangles. A material is (red, green, blue, metallic, roughness), in linear light.
 
-    A coat takes the place of the material's colour on the faces that it covers.
+    An albedo map takes the place of the material's colour on the faces that it covers.
     """
 
     triangles: Float[np.ndarray, "faces 3 3"]
     normals: Float[np.ndarray, "faces 3 3"]
     materials: Float[np.ndarray, "faces 5"]
-    coats: tuple[Coat, ...] = ()
+    albedo_maps: tuple[AlbedoMap, ...] = ()
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -30,9 +30,9 @@ class Solid:
             np.concatenate([part.normals for part in parts]),
             np.concatenate([part.materials for part in parts]),
             tuple(
-                dataclasses.replace(coat, first_face=start + coat.first_face)
+                dataclasses.replace(albedo, first_face=start + albedo.first_face)
                 for start, part in zip(starts, parts, strict=True)
-                for coat in part.coats
+                for albedo in part.albedo_maps
             ),
         )
 
@@ -48,11 +48,22 @@ class Solid:
         sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         share = footprint / np.maximum(np.linalg.norm(sides, axis=-1) / 2, 1e-20)
         order = np.argsort(face)
-        spans = [(coat.first_face, coat.first_face + len(coat.colours)) for coat in self.coats]
-        for coat, (start, end) in zip(self.coats, np.searchsorted(face[order], spans), strict=True):
+        spans = [
+            (albedo.first_face, albedo.first_face + len(albedo.colours))
+            for albedo in self.albedo_maps
+        ]
+        for albedo, (start, end) in zip(
+            self.albedo_maps, np.searchsorted(face[order], spans), strict=True
+        ):
             if len(rows := order[start:end]):
-                colours[rows] = coat.sample(face[rows], weights[rows], share[rows])
+                colours[rows] = albedo.sample(face[rows], weights[rows], share[rows])
         return colours
+
+    def is_coloured(self) -> bool:
+        """Whether it has any colour but grey."""
+        colours = [self.materials, *(albedo.colours for albedo in self.albedo_maps)]
+        colours += [albedo.texture.levels[0] for albedo in self.albedo_maps if albedo.texture]
+        return any((colour[..., 1:3] != colour[..., :1]).any() for colour in colours)
 
     def turned(self, rotation: Float[np.ndarray, "3 3"]) -> Self:
         return dataclasses.replace(

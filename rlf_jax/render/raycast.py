@@ -1,16 +1,15 @@
-"""Pictures of a solid: rays find the surface, and a microfacet model shades it."""
+"""Pictures of a mesh: rays find the surface, and a microfacet model shades it."""
 
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
-from rlf_jax.data.settings import Framing
 from rlf_jax.render.intersection import Intersector, Rays, intersector
-from rlf_jax.render.mesh import Solid
+from rlf_jax.render.mesh import Mesh
 
 CAMERA_DISTANCE = 2.732
 # The unit sphere just fills the frame.
@@ -26,6 +25,17 @@ _STEP_THROUGH = 5e-5
 Vectors = Float[np.ndarray, "3 rays"]
 
 
+class Framing(Protocol):
+    """A picture's side in pixels, the share of the unit sphere that it shows, and its grey."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def crop(self) -> float: ...
+    @property
+    def background(self) -> float: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class Shots:
     """For each picture: the object-to-camera rotation, and the world's light and sky directions."""
@@ -39,19 +49,19 @@ class Shots:
         return Shots(self.cameras[views], self.lights[views], self.skies[views], self.shadows)
 
 
-def render(solid: Solid, shots: Shots, framing: Framing) -> UInt8[np.ndarray, "views size size 3"]:
-    """Anti-aliased sRGB pictures of a solid inside the unit sphere."""
-    intersect = intersector(solid.triangles)
+def render(mesh: Mesh, shots: Shots, framing: Framing) -> UInt8[np.ndarray, "views size size 3"]:
+    """Anti-aliased sRGB pictures of a mesh inside the unit sphere."""
+    intersect = intersector(mesh.triangles)
     group_size = max(1, _RAYS_AT_ONCE // (framing.size * _SAMPLES_PER_SIDE) ** 2)
     pictures = [
-        _render_group(intersect, solid, shots.take(slice(start, start + group_size)), framing)
+        _render_group(intersect, mesh, shots.take(slice(start, start + group_size)), framing)
         for start in range(0, len(shots.cameras), group_size)
     ]
     return np.concatenate(pictures)
 
 
 def _render_group(
-    intersect: Intersector, solid: Solid, shots: Shots, framing: Framing
+    intersect: Intersector, mesh: Mesh, shots: Shots, framing: Framing
 ) -> UInt8[np.ndarray, "views size size 3"]:
     cameras = shots.cameras.astype(np.float32)
     size, background = framing.size, framing.background
@@ -60,14 +70,14 @@ def _render_group(
     origins = np.repeat(CAMERA_DISTANCE * cameras[:, 2], len(pixels), axis=0)
     spread = 2 * HALF_FRAME * framing.crop / (size * _SAMPLES_PER_SIDE)
     sums = np.zeros((3, len(cameras) * size**2))
-    for layer in _layers(intersect, solid, origins, rays, spread):
+    for layer in _layers(intersect, mesh, origins, rays, spread):
         view, to_eye = layer.ray // len(pixels), -gather(rays, layer.ray)
         to_light = gather(shots.lights, view)
         lit = np.ones(len(view), np.float32)
         if shots.shadows:
             start = gather(origins, layer.ray) - layer.distance * to_eye
             start = (start + _SHADOW_OFFSET * layer.normal).T.copy()
-            for blocker in _layers(intersect, solid, start, to_light.T.copy(), spread):
+            for blocker in _layers(intersect, mesh, start, to_light.T.copy(), spread):
                 lit[blocker.ray] -= blocker.share
         sky = gather(shots.skies, view)
         colour = shade(layer.material, layer.normal, to_eye, to_light, sky, lit)
@@ -88,7 +98,7 @@ class _Layer(NamedTuple):
 
 
 def _layers(
-    intersect: Intersector, solid: Solid, origins: Rays, rays: Rays, spread: float
+    intersect: Intersector, mesh: Mesh, origins: Rays, rays: Rays, spread: float
 ) -> Iterator[_Layer]:
     """The surfaces along rays that are `spread` radians apart, until each is spent or escapes."""
     ray = np.arange(len(rays))
@@ -98,14 +108,14 @@ def _layers(
         hit = np.flatnonzero(found.face >= 0)
         ray, left, distance = ray[hit], left[hit], travelled[hit] + found.distance[hit]
         face, u, v = found.face[hit], found.u[hit], found.v[hit]
-        corners = gather(solid.normals.reshape(-1, 9), face)
+        corners = gather(mesh.normals.reshape(-1, 9), face)
         normal = unit((1 - u - v) * corners[:3] + u * corners[3:6] + v * corners[6:])
         # Face winding cannot be trusted, so every surface faces the ray.
         normal *= np.where(_dot(normal, gather(rays, ray)) > 0, np.float32(-1), np.float32(1))
-        material, share = gather(solid.materials, face), left
-        if solid.coats:
+        material, share = gather(mesh.materials, face), left
+        if mesh.albedo_maps:
             weights = np.column_stack([1 - u - v, u, v])
-            colours = solid.colours_at(face, weights, np.square(spread * distance))
+            colours = mesh.colours_at(face, weights, np.square(spread * distance))
             material[:3], share = colours[:, :3].T, left * colours[:, 3].astype(np.float32)
         yield _Layer(ray, distance, normal, material, share)
 

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 from jaxtyping import Float
 
-from rlf_jax.render.mesh import Solid
+from rlf_jax.render.mesh import Mesh
 
 # (metallic, lowest roughness, highest roughness): satin, glossy plastic and polished metal.
 _FINISHES = [(0.0, 0.45, 0.7), (0.0, 0.15, 0.3), (1.0, 0.2, 0.4)]
@@ -18,7 +18,7 @@ _LIMBS = ("box", "ball", "drum", "cone")
 _PLACES = ((-0.62, 0.12), (0.0, -0.2), (0.62, 0.12))
 
 
-def procedural_solid(rng: np.random.Generator) -> Solid:
+def procedural_solid(rng: np.random.Generator) -> Mesh:
     """A low body that carries one to three smaller parts off its axis; Z up, in the unit sphere.
 
     The parts stand on top, so that one picture shows most of what the others will.
@@ -30,19 +30,19 @@ def procedural_solid(rng: np.random.Generator) -> Solid:
         radius, rise = rng.uniform(0.2, 0.28), rng.uniform(0.22, 0.4)
         centre = np.array([*(length * place), 0.7 * (height + rise)])
         parts.append(_part(rng, _LIMBS, np.array([radius, radius, rise]), centre))
-    return Solid.joined(parts).turned(_yaw(rng.uniform(0, 2 * np.pi))).in_unit_sphere()
+    return Mesh.joined(parts).turned(_yaw(rng.uniform(0, 2 * np.pi))).in_unit_sphere()
 
 
-def on_ground(solid: Solid) -> Solid:
+def on_ground(mesh: Mesh) -> Mesh:
     """The object, shrunk, on a pale disc that catches its shadow. Both fit in the unit sphere."""
     floor = -0.3
-    triangles = 0.6 * solid.triangles
+    triangles = 0.6 * mesh.triangles
     triangles[..., 2] += floor - triangles[..., 2].min()
     angles = np.linspace(0, 2 * np.pi, 49)
     rim = np.column_stack([0.95 * np.cos(angles), 0.95 * np.sin(angles), np.full(49, floor)])
     fan = np.stack([np.tile([0, 0, floor], (48, 1)), rim[:-1], rim[1:]], axis=1)
-    ground = Solid(fan, np.tile([0, 0, 1.0], (48, 3, 1)), np.tile([0.7, 0.7, 0.7, 0, 0.9], (48, 1)))
-    return Solid.joined([dataclasses.replace(solid, triangles=triangles), ground])
+    ground = Mesh(fan, np.tile([0, 0, 1.0], (48, 3, 1)), np.tile([0.7, 0.7, 0.7, 0, 0.9], (48, 1)))
+    return Mesh.joined([dataclasses.replace(mesh, triangles=triangles), ground])
 
 
 def _part(
@@ -50,13 +50,13 @@ def _part(
     kinds: tuple[str, ...],
     radii: Float[np.ndarray, "3"],
     centre: Float[np.ndarray, "3"],
-) -> Solid:
+) -> Mesh:
     triangles, normals = _primitives()[rng.choice(kinds)]
     metallic, *roughness = _FINISHES[rng.integers(len(_FINISHES))]
     colour = colorsys.hsv_to_rgb(rng.uniform(), rng.uniform(0.45, 0.9), rng.uniform(0.5, 0.95))
     material = [*colour, metallic, rng.uniform(roughness[0], roughness[1])]
     normals = normals / radii
-    return Solid(
+    return Mesh(
         triangles=triangles * radii + centre,
         normals=normals / np.linalg.norm(normals, axis=-1, keepdims=True),
         materials=np.tile(material, (len(triangles), 1)),

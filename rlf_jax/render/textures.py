@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -9,6 +10,7 @@ from PIL import Image
 
 GAMMA = 2.2
 _LARGEST_SIDE = 4096
+_GLASS_OPACITY = 0.1  # Clear glass still shows a little, as its reflections would.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Texture:
     def sample(
         self, uv: Float[np.ndarray, "hits 2"], area: Float[np.ndarray, " hits"]
     ) -> Float[np.ndarray, "hits 4"]:
-        """Linear RGBA, averaged over about `area` of the picture. v runs downwards."""
+        """Stored RGBA, from 0 to 1, averaged over about `area` of the picture. v runs down."""
         height, width, _ = self.levels[0].shape
         halvings = np.log2(np.maximum(area * height * width, 1)) / 2
         chosen = np.minimum(halvings, len(self.levels) - 1).astype(int)
@@ -39,12 +41,20 @@ class Texture:
             x = _texel(uv[rows, 0], picture.shape[1], self.wraps[0])
             y = _texel(uv[rows, 1], picture.shape[0], self.wraps[1])
             texels[rows] = picture[y, x]
-        return to_linear(texels / 255)
+        return texels / 255
+
+
+class Transmission(NamedTuple):
+    """The share of light that passes through a surface: a factor, times a texture's red."""
+
+    factor: float
+    texture: Texture | None = None
+    uv: Float[np.ndarray, "faces 3 2"] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Coat:
-    """What colours a run of a solid's faces: corner colours, in linear RGBA, times a texture."""
+class AlbedoMap:
+    """What colours a run of a mesh's faces: corner colours, in linear RGBA, times a texture."""
 
     first_face: int
     colours: Float[np.ndarray, "faces 3 4"]
@@ -52,6 +62,7 @@ class Coat:
     uv: Float[np.ndarray, "faces 3 2"] | None = None
     # With a cutoff, the surface is opaque where its opacity reaches it, and absent elsewhere.
     cutoff: float | None = None
+    transmission: Transmission | None = None
 
     def sample(
         self,
@@ -61,13 +72,21 @@ class Coat:
     ) -> Float[np.ndarray, "hits 4"]:
         """RGBA at barycentric `weights`, for rays that each cover `share` of their face."""
         rows = face - self.first_face
+
+        def texels(texture: Texture | None, uv: np.ndarray | None) -> np.ndarray:
+            if texture is None or uv is None:
+                return np.ones((1, 4))
+            corners = uv[rows]
+            area = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / 2
+            return texture.sample(np.einsum("nc,nck->nk", weights, corners), share * area)
+
         colour = np.einsum("nc,nck->nk", weights, self.colours[rows])
-        if self.texture is not None and self.uv is not None:
-            uv = self.uv[rows]
-            area = np.abs(np.linalg.det(uv[:, 1:] - uv[:, :1])) / 2
-            colour *= self.texture.sample(np.einsum("nc,nck->nk", weights, uv), share * area)
+        colour *= to_linear(texels(self.texture, self.uv))
         if self.cutoff is not None:
             colour[:, 3] = colour[:, 3] >= self.cutoff
+        if glass := self.transmission:
+            clear = glass.factor * texels(glass.texture, glass.uv)[:, 0]
+            colour[:, 3] *= 1 - clear * (1 - _GLASS_OPACITY)
         return colour
 
 

@@ -5,12 +5,9 @@ from jaxtyping import Float, Int, UInt8
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
-from rlf_jax.data.listing import Listing
-from rlf_jax.data.settings import Framing, Rendering
 from rlf_jax.render import backdrops, patterns, surfaces, varied_cameras, varied_shapes
 from rlf_jax.render.intersection import intersector
 from rlf_jax.render.raycast import gather, shade, unit
-from rlf_jax.render.studio import RenderedSeries
 from rlf_jax.render.textures import GAMMA
 from rlf_jax.render.varied_cameras import Frames, Route
 
@@ -18,69 +15,37 @@ _SAMPLES_PER_SIDE = 2
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class VariedPictures(RenderedSeries):
-    """Each scene has its own framing and backdrop, so the size is all that it is told."""
-
-    def __init__(self, rendering: Rendering) -> None:
-        super().__init__(rendering.objects, repr(rendering), rendering)
-
-    def survey(self) -> tuple[int, list[str]]:
-        return 3, []
-
-    def fingerprint(self, pixel_digest: str, framing: Framing) -> str:
-        return repr((self.rendering, framing.size))
-
-    def route(self, index: int) -> Route:
-        rng = np.random.default_rng([self.rendering.seed, index, 3])
-        return varied_cameras.route(rng, self.rendering.views)
-
-    def render(
-        self, index: int, views: Int[np.ndarray, " n"], framing: Framing
-    ) -> UInt8[np.ndarray, "n size size 3"]:
-        rng = np.random.default_rng([self.rendering.seed, index, 4])
-        return scene(rng, self.route(index), framing.size)[views]
-
-
-def listing(rendering: Rendering) -> Listing:
-    pictures, indices = VariedPictures(rendering), range(rendering.objects)
-    return Listing(
-        source=f"varied objects and scenes, rendered by rlf_jax ({rendering.views} views each)",
-        pictures=pictures,
-        poses=np.concatenate([pictures.route(index).cameras for index in indices]),
-        objects=[f"object{index}" for index in indices for _ in range(rendering.views)],
-    )
-
-
-def scene(rng: Generator, taken: Route, size: int) -> UInt8[np.ndarray, "views size size 3"]:
-    grids, paints = zip(*varied_shapes.draw(rng), strict=True)
+def scene(rng: Generator, route: Route, size: int) -> UInt8[np.ndarray, "views size size 3"]:
+    """One random object, light and backdrop, seen from each camera of the route."""
+    grids, slots = zip(*varied_shapes.draw(rng), strict=True)
     points = np.concatenate([grid.reshape(-1, 3) for grid in grids])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
     radius = np.linalg.norm(points - centre, axis=1).max()
     points = (points - centre) / radius
     parts = [surfaces.triangles((grid - centre) / radius) for grid in grids]
     corners, normals = (np.concatenate(column) for column in zip(*parts, strict=True))
-    paint = np.repeat(paints, [len(faces) for faces, _ in parts])
+    slot = np.repeat(slots, [len(faces) for faces, _ in parts])
 
-    framed = varied_cameras.frames(rng, taken, points)
-    pixel, colours = _surface(rng, taken, framed, corners, normals, paint, size)
-    behind = backdrops.draw(rng, taken, framed, points, size).reshape(3, -1)
+    framed = varied_cameras.frames(rng, route, points)
+    pixel, colours = _surface(rng, route, framed, corners, normals, slot, size)
+    behind = backdrops.draw(rng, route, framed, points, size).reshape(3, -1)
     covered = np.bincount(pixel, minlength=behind.shape[1])
     sums = np.stack([np.bincount(pixel, plane, behind.shape[1]) for plane in colours])
     pictures = (behind + (sums - covered * behind) / _SAMPLES_PER_SIDE**2).T
     if rng.random() < 0.12:
         pictures = np.repeat(pictures @ _GREY[:, None], 3, axis=1)
-    exposures = rng.normal(1, rng.choice([0, 0.015, 0.04]), (len(taken.cameras), 1, 1, 1))
+    exposures = rng.normal(1, rng.choice([0, 0.015, 0.04]), (len(route.cameras), 1, 1, 1))
     pictures = exposures * pictures.reshape(-1, size, size, 3)
     return np.rint(255 * np.clip(pictures, 0, 1)).astype(np.uint8)
 
 
 def _surface(
     rng: Generator,
-    taken: Route,
+    route: Route,
     framed: Frames,
     corners: Float[np.ndarray, "faces 3 3"],
     normals: Float[np.ndarray, "faces 3 3"],
-    paint: Int[np.ndarray, " faces"],
+    slot: Int[np.ndarray, " faces"],
     size: int,
 ) -> tuple[Int[np.ndarray, " hits"], Float[np.ndarray, "3 hits"]]:
     """The pixel and the colour of every ray that meets the object."""
@@ -89,7 +54,7 @@ def _surface(
     is_near = ((plane >= low) & (plane <= high)).all(axis=0)
     view, row, column = np.nonzero(is_near)
     right, up, back = np.repeat(
-        taken.cameras.astype(np.float32).transpose(1, 2, 0), is_near.sum(axis=(1, 2)), axis=2
+        route.cameras.astype(np.float32).transpose(1, 2, 0), is_near.sum(axis=(1, 2)), axis=2
     )
     eyes = framed.distance * back
     rays = unit(plane[0][is_near] * right + plane[1][is_near] * up - eyes)
@@ -102,31 +67,31 @@ def _surface(
     normal = unit((1 - u - v) * ends[:3] + u * ends[3:6] + v * ends[6:])
     normal *= -np.sign((normal * rays).sum(axis=0))
 
-    lights = gather(_lights(rng, taken), view)
+    lights = gather(_lights(rng, route), view)
     sky, ambient = np.array([[0], [0], [1]], np.float32), rng.uniform(0.6, 3)
     strength = np.full(1, rng.uniform(0.9, 1.4) * (1.45 - 0.3 * ambient), np.float32)
-    material = _materials(rng, points, paint[face])
+    material = _materials(rng, points, slot[face])
     colours = shade(material, normal, -rays, lights, sky + 0 * normal, strength, ambient)
     pixel = (view * size + row[hit] // _SAMPLES_PER_SIDE) * size + column[hit] // _SAMPLES_PER_SIDE
     return pixel, colours
 
 
-def _lights(rng: Generator, taken: Route) -> Float[np.ndarray, "views 3"]:
+def _lights(rng: Generator, route: Route) -> Float[np.ndarray, "views 3"]:
     """One lamp, which travels with the camera or hangs over the object."""
     tilt = Rotation.from_rotvec(rng.normal(0, 0.45, 3))
-    if taken.is_turntable or rng.random() < 0.5:
-        return tilt.apply([0, 0.45, 0.89]) @ taken.cameras
-    return np.tile(tilt.apply([0, 0, 1]), (len(taken.cameras), 1))
+    if route.is_turntable or rng.random() < 0.5:
+        return tilt.apply([0, 0.45, 0.89]) @ route.cameras
+    return np.tile(tilt.apply([0, 0, 1]), (len(route.cameras), 1))
 
 
 def _materials(
-    rng: Generator, points: patterns.Points, paint: Int[np.ndarray, " points"]
+    rng: Generator, points: patterns.Points, slot: Int[np.ndarray, " points"]
 ) -> Float[np.ndarray, "5 points"]:
     if rng.random() < 0.5:
         points = np.stack([points[0], np.abs(points[1]), points[2]])
-    material = np.empty((5, len(paint)), np.float32)
-    for number in range(varied_shapes.PAINTS):
-        chosen = np.flatnonzero(paint == number)
+    material = np.empty((5, len(slot)), np.float32)
+    for number in range(varied_shapes.MATERIALS):
+        chosen = np.flatnonzero(slot == number)
         material[:3, chosen] = patterns.Pattern.draw(rng)(points.take(chosen, axis=1)) ** GAMMA
         material[3, chosen], material[4, chosen] = rng.random() < 0.08, rng.uniform(0.25, 0.8)
     return material

@@ -12,14 +12,14 @@ from scipy.spatial.transform import Rotation
 
 from rlf_jax.render.surfaces import Grid, lathed, superquadric, tube
 
-# Each part comes with the number of its paint.
+# Each part comes with the number of its material.
 Parts = Iterator[tuple[Grid, SupportsInt]]
-PAINTS = 3
+MATERIALS = 3
 
 
 def draw(rng: Generator) -> list[tuple[Grid, int]]:
     kinds = (_fruit, _vessel, _vessel, _creature, _creature, _vehicle, _furniture, _assembly)
-    return [(grid, int(paint)) for grid, paint in kinds[rng.integers(len(kinds))](rng)]
+    return [(grid, int(material)) for grid, material in kinds[rng.integers(len(kinds))](rng)]
 
 
 def _fruit(rng: Generator) -> Parts:
@@ -81,7 +81,7 @@ def _creature(rng: Generator) -> Parts:
         axis=0,
     )
     yield tube(tail, *rng.uniform(0.03, 0.11, 2)), rng.integers(2)
-    thigh, ankle, paint = rng.uniform(0.13, 0.22), rng.uniform(0.04, 0.1), rng.choice([0, 0, 2])
+    thigh, ankle, material = rng.uniform(0.13, 0.22), rng.uniform(0.04, 0.1), rng.choice([0, 0, 2])
     for side in (-1, 1):
         ear = head + [0, 0.6 * side * skull, 0.6 * skull]
         yield tube([ear, ear + [0, 0.08 * side, 0.2]], 0.07, 0.02), rng.choice([0, 1])
@@ -89,7 +89,7 @@ def _creature(rng: Generator) -> Parts:
             hip, stride = np.array([x, 0.55 * side * width, 0]), rng.normal(0, 0.1, 2)
             knee = hip + [stride[0], 0, -girth - 0.3 * legs]
             yield tube([hip, knee], thigh, 1.2 * ankle), 0
-            yield tube([knee, hip + [stride.sum(), 0, -girth - legs]], 1.2 * ankle, ankle), paint
+            yield tube([knee, hip + [stride.sum(), 0, -girth - legs]], 1.2 * ankle, ankle), material
 
 
 def _vehicle(rng: Generator) -> Parts:
@@ -124,13 +124,13 @@ def _assembly(rng: Generator) -> Parts:
     body = rng.uniform(0.35, 1, 3)
     yield superquadric(body, *rng.uniform(0.1, 1.3, 2)), 0
     for _ in range(rng.integers(1, 5)):
-        direction, paint = Rotation.random(rng=rng).apply([0, 0, 1]), rng.integers(PAINTS)
+        direction, material = Rotation.random(rng=rng).apply([0, 0, 1]), rng.integers(MATERIALS)
         direction[2] = abs(direction[2])
         if rng.random() < 0.35:
             part = tube([0 * body, rng.uniform(1, 1.5) * direction], *rng.uniform(0.03, 0.2, 2))
         else:
             part = superquadric(rng.uniform(0.15, 0.55, 3), *rng.uniform(0.1, 1.5, 2))
             part = part @ Rotation.from_rotvec(rng.normal(0, 0.4, 3)).as_matrix() + body * direction
-        yield part, paint
+        yield part, material
         if rng.random() < 0.5:
-            yield part * [1, -1, 1], paint
+            yield part * [1, -1, 1], material

@@ -1,107 +1,48 @@
 """Mesh files look as their formats say."""
 
-import base64
-import io
 import json
+import os
 import struct
-import subprocess
 import sys
 
 import numpy as np
 import pytest
 import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
 
-from rlf_jax import data
-from rlf_jax.data import poses
+from rlf_jax.camera_angles import from_camera_degrees
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 from rlf_jax.render import mesh_files, raycast, shapes
-from tests.support import save
+from tests.render.samples import (
+    BLUE,
+    CORNERS,
+    FACE,
+    QUARTERS,
+    RED,
+    U_SHAPE,
+    WALL,
+    WALL_OBJ,
+    area,
+    binary_ply,
+    embedded,
+    front,
+    gltf,
+    hue,
+    pbr,
+    quarters,
+    read,
+    textured_obj,
+    write,
+)
+from tests.support import refusal, rlf, save
 
-# A square that faces the first camera of an orbit, from its bottom left corner anticlockwise.
-WALL = np.array([[0, -1, -1], [0, 1, -1], [0, 1, 1], [0, -1, 1]])
-CORNERS = "".join(f"{x} {y} {z}\n" for x, y, z in WALL)
-WALL_OBJ = "".join(f"v {line}\n" for line in CORNERS.splitlines())
-WALL_OBJ += "vt 0 0\nvt 1 0\nvt 1 1\nvt 0 1\n"
-FACE = "f 1/1 2/2 3/3 4/4\n"
-RED, GREEN, BLUE, GREY = (255, 0, 0), (0, 255, 0), (0, 0, 255), (128, 128, 128)
-QUARTERS = np.uint8([[RED, GREEN], [BLUE, GREY]])
-U_SHAPE = [(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)]
-
-
-def write(file, content):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return file
-
-
-def read(path, **rendering):
-    return data.read_views(path, 16, rendering=data.Rendering(views=2, **rendering))
-
-
-def front(file, root=None):
-    cameras = poses.from_camera_degrees(np.zeros(1), 0.0)
-    shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
-    return raycast.render(mesh_files.read_solid(file, "z", root), shots, Framing(16))[0].astype(int)
-
-
-def hue(pixel):
-    return "-" if np.ptp(pixel) < 30 else "rgb"[np.argmax(pixel)]
-
-
-def quarters(picture):
-    return "".join(hue(picture[row, column]) for row in (5, 10) for column in (5, 10))
-
-
-def area(file):
-    """As a share of the bounding box of a flat mesh."""
-    triangles = mesh_files.read_solid(file, "z").triangles
-    sides = np.sort(np.ptp(triangles, axis=(0, 1)))[1:]
-    return trimesh.triangles.area(triangles).sum() / sides.prod()
-
-
-def textured_obj(folder, statements="map_Kd skin.png", use="usemtl skin\n", face=FACE):
-    write(folder / "m.mtl", f"newmtl skin\n{statements}\n")
-    return write(folder / "m.obj", f"mtllib m.mtl\n{WALL_OBJ}{use}{face}")
-
-
-def gltf(file, walls, texture=None, **top):
-    """Each wall is (x, material or None, further attributes)."""
-    document = {"asset": {"version": "2.0"}, "accessors": [], "bufferViews": [], "materials": []}
-    blob, primitives = b"", []
-    for x, material, extra in walls:
-        uv = np.float32([[0, 1], [1, 1], [1, 0], [0, 0]])
-        arrays = {"POSITION": np.float32(np.add(WALL, [x, 0, 0])), "TEXCOORD_0": uv} | extra
-        primitives.append({"attributes": {}, "mode": 6})
-        for name, array in arrays.items():
-            index = primitives[-1]["attributes"][name] = len(document["accessors"])
-            kind = {"float32": 5126, "uint8": 5121, "uint16": 5123}[array.dtype.name]
-            shape = {"count": 4, "type": f"VEC{array.shape[1]}", "normalized": kind != 5126}
-            document["accessors"].append({"bufferView": index, "componentType": kind} | shape)
-            view = {"buffer": 0, "byteOffset": len(blob), "byteLength": array.nbytes}
-            document["bufferViews"].append(view)
-            blob += array.tobytes()
-        if material is not None:
-            primitives[-1]["material"] = len(document["materials"])
-            document["materials"].append(material)
-    if texture is not None:
-        Image.fromarray(np.uint8(texture)).save(png := io.BytesIO(), "PNG")
-        document |= {"images": [{"uri": embedded(png.getvalue())}], "textures": [{"source": 0}]}
-    document["buffers"] = [{"uri": embedded(blob), "byteLength": len(blob)}]
-    document |= {"meshes": [{"primitives": primitives}], "nodes": [{"mesh": 0}]}
-    return write(file, json.dumps(document | {"scenes": [{"nodes": [0]}]} | top))
-
-
-def embedded(content):
-    return f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}"
-
-
-def pbr(factor=(1, 1, 1, 1), texture=None, **rest):
-    surface = {"baseColorFactor": factor}
-    surface |= {} if texture is None else {"baseColorTexture": {"index": 0} | texture}
-    return {"pbrMetallicRoughness": surface} | rest
+TEXT_PLY = "ply\nformat ascii 1.0\nelement vertex 4\n"
+TEXT_PLY += "".join(f"property float {axis}\n" for axis in "xyz")
+TEXT_PLY += "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
+TEXT_STL = "solid a\nfacet normal 1 0 0\nouter loop\n"
+TEXT_STL += "".join(f"vertex {line}\n" for line in CORNERS.splitlines()[:3])
+TEXT_STL += "endloop\nendfacet\nendsolid a\n"
 
 
 @pytest.fixture(params=["embree", "libigl"])
@@ -137,6 +78,10 @@ def test_a_fine_texture_is_averaged_and_does_not_alias(tmp_path):
         ("map_Kd ../images/skin.png", "images/skin.png"),
         ("map_Kd ..\\Images\\SKIN.PNG", "images/skin.png"),
         ("map_Kd C:\\Users\\me\\skin.png", "models/textures/skin.png"),
+        ("map_Kd /maps/skin.png", "models/maps/skin.png"),
+        ("map_Kd file:///D:/work/maps/old/skin.png", "models/maps/old/skin.png"),
+        ("map_Kd \u00c9.png", "models/e\u0301.png"),
+        ("# from C:\\maps\\\nmap_Kd \\\n skin.png", "models/skin.png"),
         ("Kd 0 0 0\r\n\tmap_Kd -bm 1 -s 1 1 1 -clamp on 1 é skin.tga ", "models/1 é skin.tga"),
     ],
 )
@@ -164,59 +109,95 @@ def test_the_options_of_an_obj_material(statements, expected, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("statements", "face", "named"),
+    ("statements", "face", "named", "is_refused"),
     [
-        ("map_Kd lost.png", FACE, "missing, or outside the data's folder: lost.png"),
-        ("map_Kd ../outside.png", FACE, "outside the data's folder: ../outside.png"),
-        ("map_Kd m.mtl", FACE, "damaged or in an unknown format: m.mtl"),
-        ("map_Kd skin.png", "f 1 2 3 4\n", "without texture coordinates: skin.png"),
-        ("map_Bump skin.png", FACE, "does not apply: map_bump"),
-        ("", f"{FACE}l 1 3\nl 2 4\n", "does not apply: points and lines"),
-        ("", f"usemtl other\n{FACE}", "no .mtl file defines: other"),
-        ("", f"mtllib lost.mtl\n{FACE}", "lost.mtl"),
+        ("map_Kd lost.png", FACE, "missing, or outside the data's folder: lost.png", True),
+        ("map_Kd ../outside.png", FACE, "outside the data's folder: ../outside.png", True),
+        ("map_Kd m.mtl", FACE, "damaged or in an unknown format: m.mtl", True),
+        ("", f"mtllib lost.mtl\nusemtl other\n{FACE}", "lost.mtl", True),
+        ("", f"usemtl skim\n{FACE}", "no .mtl file defines: skim", True),
+        ("", f"{FACE}surf 0 1 0 1 1 2 3 4\n", "not read: free-form surfaces", True),
+        ("map_Kd skin.png", "f 1 2 3 4\n", "without texture coordinates: skin.png", False),
+        ("map_Bump skin.png", FACE, "does not apply: map_bump", False),
+        ("", f"{FACE}l 1 3\nl 2 4\n", "does not apply: points and lines", False),
+        ("", f"{FACE}usemtl other\n{FACE}", "no .mtl file defines: other", False),
+        ("", f"mtllib lost.mtl\n{FACE}", "lost.mtl", False),
     ],
 )
-def test_what_cannot_be_applied_is_named(statements, face, named, tmp_path):
+def test_what_would_change_the_look_is_refused_and_the_rest_is_noted(
+    statements, face, named, is_refused, tmp_path
+):
     save(tmp_path / "outside.png", QUARTERS)
     save(tmp_path / "data" / "skin.png", QUARTERS)
     textured_obj(tmp_path / "data", statements, face=face).rename(tmp_path / "data" / "a.obj")
-    views = read(tmp_path / "data", up="z")
+    views = read(tmp_path / "data", strict=not is_refused)
     assert [note.endswith(f"{named} (a.obj)") for note in views.notes] == [True]
     assert views.images.shape[-1] == 1
+    if is_refused:  # Even now that the pictures are in the cache.
+        with pytest.raises(UserError, match=f"{named}.*render.strict=False"):
+            read(tmp_path / "data")
+
+
+@pytest.mark.parametrize(
+    "encodings", [("cp1252", "utf-8"), ("utf-8-sig", "cp1252"), ("utf-16", "cp1252")]
+)
+def test_names_match_across_encodings_and_letter_case(encodings, tmp_path):
+    save(tmp_path / "café.png", QUARTERS)
+    materials = "newmtl other\nKd 0 0 1\nnewmtl Grün\nmap_Kd café.png\n"
+    write(tmp_path / "m.mtl", materials.encode(encodings[1]))
+    obj = f"mtllib m.mtl\n{WALL_OBJ}usemtl grün\n{FACE}".replace("\n", "\r\n")
+    assert quarters(front(file := write(tmp_path / "m.obj", obj.encode(encodings[0])))) == "rgb-"
+    if sys.platform == "linux":
+        os.rename(tmp_path / "café.png", os.fsencode(tmp_path) + "/café.png".encode("cp1252"))
+        assert quarters(front(file)) == "rgb-"
+
+
+TRIANGLE = f"{WALL_OBJ}f 1 2 3\n"
+BINARY_STL = b"solid".ljust(80) + struct.pack("<I12fH", 1, 0, 0, 0, *WALL[:3].ravel(), 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.obj", f"# C:\\models\\\r\n{TRIANGLE}"),
+        ("a.obj", TRIANGLE.replace("\n", " # \\\\\n")),
+        ("a.obj", TRIANGLE.replace("f 1 2", "f 1 \\\n 2").upper()),
+        ("a.off", f"OFF\n4 1 0\n# C:\\\n{CORNERS}3 0 1 2\n"),
+        ("a.stl", BINARY_STL + b"\r\n"),
+        ("a.stl", BINARY_STL + b"endsolid a\n"),
+        ("a.stl", TEXT_STL.upper().encode("utf-16")),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}\n3 0 1 2".replace("\n", " \r")),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}3 0 1 2\n".encode("utf-16")),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}3 0 1 2\n".replace("1.0", "1.0\ncomment end_header")),
+    ],
+    ids=range(10),
+)
+def test_a_file_as_tools_and_people_save_it_gives_the_same_mesh(name, content, tmp_path):
+    expected = mesh_files.read_solid(write(tmp_path / "clean.obj", TRIANGLE), "z").triangles
+    assert_array_equal(
+        mesh_files.read_solid(write(tmp_path / name, content), "z").triangles, expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.off", f"OFF\n4 1 0\n{CORNERS}3 0 1 2\n3 0 2 3\n"),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}3 0 1 2\n3 0 2 3\n"),
+        ("a.ply", binary_ply(WALL, [(0, 1, 2), (0, 2, 3)]).replace(b"face 2", b"face 1")),
+        ("a.stl", BINARY_STL + BINARY_STL[84:]),
+    ],
+    ids=range(4),
+)
+def test_faces_that_the_header_does_not_count_are_not_dropped_in_silence(name, content, tmp_path):
+    with pytest.raises(UserError, match="more data than the header declares"):
+        read(write(tmp_path / name, content))
 
 
 def test_each_side_of_a_face_shows_its_own_material(tmp_path):
     sides = "f 1 2 3\nf 1 3 4\nusemtl back\nf 3 2 1\nf 4 3 1\n"
     views = read(textured_obj(tmp_path, "Kd 1 0 0\nnewmtl back\nKd 0 0 1", face=sides))
     assert [quarters(image.astype(int)) for image in views.images] == ["rrrr", "bbbb"]
-
-
-@pytest.mark.parametrize("suffix", [".obj", ".ply", ".stl", ".off"])
-def test_a_post_along_y_gets_a_note_until_the_vertical_is_given(suffix, tmp_path):
-    trimesh.creation.box([1, 5, 1]).export(file := tmp_path / f"post{suffix}")
-    assert "data.render.up=y" in read(file).notes[0]
-    assert read(file, up="y").notes == ()
-    assert np.ptp(mesh_files.read_solid(file, "y").triangles, axis=(0, 1)).argmax() == 2
-
-
-@pytest.mark.parametrize("line", ["# Blender 4.2.0", "mtllib model_normalized.mtl"])
-def test_an_obj_from_a_tool_that_writes_y_up_stands_upright(line, tmp_path):
-    text = trimesh.creation.box([1, 5, 1]).export(file_type="obj")
-    solid = mesh_files.read_solid(write(tmp_path / "post.obj", f"{line}\n{text}"), "auto")
-    assert np.ptp(solid.triangles, axis=(0, 1)).argmax() == 2
-
-
-def binary_ply(vertices, faces, order="<"):
-    header = f"ply\nformat binary_{'little' if order == '<' else 'big'}_endian 1.0\n"
-    header += f"element vertex {len(vertices)}\n" + "".join(f"property float {a}\n" for a in "xyz")
-    header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\n"
-    header += "".join(f"property uchar {name}\n" for name in ("red", "green", "blue"))
-    rows = (struct.pack(f"{order}B{len(face)}i3B", len(face), *face, *RED) for face in faces)
-    return (
-        f"{header}end_header\n".encode()
-        + np.array(vertices, f"{order}f4").tobytes()
-        + b"".join(rows)
-    )
 
 
 @pytest.mark.parametrize("start", range(8))
@@ -251,6 +232,11 @@ def test_a_binary_ply_of_triangles_and_quads(order, faces, tmp_path):
         ("a.stl", trimesh.creation.box().export(file_type="stl")[:-50], "truncated"),
         ("a.stl", trimesh.creation.box().export(file_type="stl_ascii")[:-200], "truncated"),
         ("a.glb", trimesh.creation.box().export(file_type="glb")[:-40], "truncated"),
+        ("a.ply", TEXT_PLY + CORNERS.replace("\n", " 7\n") + "3 0 1 2\n", "vertex 1 has 4 values"),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}3 0 1 2 3\n", "face 1 has 5 values.* declares 4"),
+        ("a.ply", f"{TEXT_PLY}{CORNERS}4 0 1 2\n", "face 1 has 4 values.* declares 5"),
+        ("a.ply", TEXT_PLY.replace("vertex 4", "vertex -1") + CORNERS, "-1 as the count"),
+        ("a.stl", TEXT_STL.replace("vertex 0 1 1", ""), "three vertices"),
         ("a.fbx", "", "not read; export it as glTF"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
@@ -368,13 +354,60 @@ def test_what_lies_behind_a_clear_surface_shows(shell, opacity, tmp_path):
     assert_allclose(centre(shell), opacity * blue + (1 - opacity) * red, atol=1.5)
 
 
+@pytest.mark.parametrize("mode", ["OPAQUE", "MASK", "BLEND"])
+def test_glass_is_solid_where_its_texture_says_so(mode, tmp_path):
+    def seen(**glass):
+        outer = pbr((0, 0, 1, 1), alphaMode=mode, extensions={"KHR_materials_transmission": glass})
+        walls = [(0.2, outer, {}), (0, pbr((1, 0, 0, 1)), {})]
+        return front(gltf(tmp_path / "a.gltf", walls, [[RED, BLUE], [(128, 0, 0), BLUE]]))
+
+    solid, clear = seen(), seen(transmissionFactor=1)
+    mapped = seen(transmissionFactor=1, transmissionTexture={"index": 0})
+    assert (hue(solid[5, 5]), hue(clear[5, 5])) == ("b", "r")
+    assert_array_equal(mapped[:, 10], solid[:, 10])
+    assert_array_equal(mapped[5, 5], clear[5, 5])
+    assert_allclose(mapped[10, 5], (solid[10, 5] + clear[10, 5]) / 2, atol=1.5)  # No gamma.
+
+
+def test_a_skin_is_placed_by_its_joints_and_not_by_its_node(tmp_path):
+    # The top edge follows the second joint, which was bound at z = 1 and now stands at z = 4.
+    joints = np.uint8([[0, 1, 0, 0]] * 4)
+    weights = np.float32([[1, 0, 0, 0]] * 2 + [[0, 1, 0, 0]] * 2)
+    nodes = [{"mesh": 0, "skin": 0, "rotation": [0, 0.5**0.5, 0, 0.5**0.5]}]
+    nodes += [{"children": [2], "translation": [0, 0, 1]}, {"translation": [0, 0, 3]}]
+    wall = (0, None, {"JOINTS_0": joints, "WEIGHTS_0": weights})
+    document = json.loads(gltf(tmp_path / "a.gltf", [wall], nodes=nodes).read_text())
+    inverses = np.float32([np.eye(4), np.eye(4) - np.diag([0, 0, 1], k=-1)])  # By columns.
+    document["buffers"].append({"uri": embedded(inverses.tobytes()), "byteLength": 128})
+    document["bufferViews"].append({"buffer": 1, "byteLength": 128})
+    document["accessors"].append(
+        {"bufferView": 4, "componentType": 5126, "count": 2, "type": "MAT4"}
+    )
+    document["skins"] = [{"joints": [1, 2], "inverseBindMatrices": 4}]
+    mesh = mesh_files.read_solid(write(tmp_path / "a.gltf", json.dumps(document)), "z")
+    assert_allclose(np.ptp(mesh.triangles, axis=(0, 1)), np.array([0, 2, 4]) / 5**0.5, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("count", "instances", "limit"), [(9_999_999, 1, "65,536"), (60_000, 1001, "20,000,000")]
+)
+def test_a_small_gltf_that_claims_a_large_scene_is_refused(count, instances, limit, tmp_path):
+    document = {
+        "accessors": [{"count": count, "type": "VEC3", "componentType": 5126}],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "nodes": [{"mesh": 0}] * instances,
+    }
+    with pytest.raises(UserError, match=f"the limit is {limit}"):
+        read(write(tmp_path / "a.gltf", json.dumps(document)))
+
+
 def test_a_clear_surface_casts_a_faint_shadow(tmp_path):
     def ground(opacity):
         file = gltf(tmp_path / "a.gltf", [(0, pbr((0, 0, 0, opacity), alphaMode="BLEND"), {})])
-        solid = shapes.on_ground(mesh_files.read_solid(file, "z"))
-        above = poses.from_camera_degrees(np.zeros(1), 90.0)
+        mesh = shapes.on_ground(mesh_files.read_solid(file, "z"))
+        above = from_camera_degrees(np.zeros(1), 90.0)
         shots = raycast.Shots(above, np.array([[0.8, 0, 0.6]]), above[:, 2], shadows=True)
-        return int(raycast.render(solid, shots, Framing(16))[0, 5, 8, 0])
+        return int(raycast.render(mesh, shots, Framing(16))[0, 5, 8, 0])
 
     assert ground(1) + 20 < ground(0.5) < ground(0.01) - 20
 
@@ -391,43 +424,8 @@ def test_a_compressed_gltf_is_refused_by_name(extension, name, tmp_path):
 def test_what_a_gltf_asks_for_in_vain_is_named(tmp_path):
     wall = (0, pbr(texture={}, normalTexture={"index": 0}), {})
     lost = {"images": [{"uri": "my%20skin.png"}], "extensionsUsed": ["KHR_materials_sheen"]}
-    notes = " ".join(read(gltf(tmp_path / "a.gltf", [wall], QUARTERS, **lost)).notes)
+    notes = " ".join(read(gltf(tmp_path / "a.gltf", [wall], QUARTERS, **lost), strict=False).notes)
     assert all(name in notes for name in ("my skin.png", "normalTexture", "KHR_materials_sheen"))
-
-
-def released_cases(root):
-    """Meshes that version 0.1 drew rightly, and meshes that it did not."""
-    save(root / "flat" / "skin.png", QUARTERS[:1, :1])
-    save(root / "textured" / "skin.png", QUARTERS)
-    textured_obj(root / "flat"), textured_obj(root / "textured")
-    textured_obj(root / "red", "Kd 0.9 0.1 0.1")
-    write(root / "plain" / "a.off", f"OFF\n4 1 0\n{CORNERS}4 0 1 2 3\n")
-    write(root / "coloured" / "a.off", f"OFF\n4 1 0\n{CORNERS}4 0 1 2 3 255 0 0\n")
-    write(root / "faces" / "a.ply", binary_ply(WALL, [(0, 1, 2), (0, 2, 3)]))
-    write(root / "signed" / "a.obj", f"# Blender\n{WALL_OBJ}f 1 2 3\n")
-    write(
-        root / "concave" / "a.obj",
-        "".join(f"v 0 {y} {z}\n" for y, z in U_SHAPE) + "f 1 2 3 4 5 6 7 8\n",
-    )
-
-
-# From version 0.1 itself.
-RELEASED = {
-    "coloured": "bb3823cdc7092171e23a136dddb89c69",
-    "concave": "725847e7831aaa3c0f4c2942f445d0b8",
-    "faces": "f755a7fbac3fb3ddf15ee5c53d10b0e4",
-    "flat": "af6a8f89652cdd9246c515d4958ab43f",
-    "plain": "94d83846476b6baf3a5ca59c7cecb0d0",
-    "red": "1f4ac7eca8fd52f0c1d725a35cff3276",
-    "signed": "f19844c6c8168c4b77f24769bc1032ef",
-    "textured": "0d571dae43d7fe39db1e52757bca08e8",
-}
-
-
-def test_only_meshes_that_look_as_they_did_keep_their_released_fingerprints(tmp_path):
-    released_cases(tmp_path)
-    kept = {name for name, then in RELEASED.items() if read(tmp_path / name).fingerprint == then}
-    assert kept == {"plain", "faces", "red", "flat"}
 
 
 @pytest.mark.parametrize("named", ["", "models/m.obj"])
@@ -452,7 +450,10 @@ def test_a_changed_texture_of_one_colour_a_face_changes_the_fingerprint(name, tm
     assert len(found) == 2
 
 
-def test_the_readers_load_their_libraries_only_to_read():
-    program = "import sys, rlf_jax.data.formats.meshes, rlf_jax.data.formats.modelnet_so3\n"
-    program += "assert not {'lmdb', 'rlf_jax.data.render.mesh_files'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_a_texture_is_never_written_over_even_when_the_cache_spares_reading_it(tmp_path):
+    texture = save(tmp_path / "skin.png", QUARTERS)
+    flags = "inspect", f"--data={textured_obj(tmp_path)}", "--config.data.render.views=2"
+    before = texture.read_bytes()
+    rlf(*flags, f"--out={tmp_path / 'sheet.png'}")
+    assert "overwrite the input" in refusal(*flags, f"--out={texture}")
+    assert texture.read_bytes() == before

@@ -7,8 +7,8 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
-from rlf_jax.data import poses
-from rlf_jax.data.settings import Framing
+from rlf_jax.camera_angles import from_camera_degrees
+from rlf_jax.data.settings import LAYOUTS, Framing
 from rlf_jax.groups import SO3
 from rlf_jax.render import intersection, layouts, mesh_files, raycast, shapes
 
@@ -22,13 +22,13 @@ CUBE = """OFF8 6 0
 
 def ball(tmp_path, radius=1.0, centre=(0, 0, 0)):
     trimesh.creation.icosphere(3).export(tmp_path / "ball.stl")
-    solid = mesh_files.read_solid(tmp_path / "ball.stl", "z")
-    return dataclasses.replace(solid, triangles=radius * solid.triangles + centre)
+    mesh = mesh_files.read_solid(tmp_path / "ball.stl", "z")
+    return dataclasses.replace(mesh, triangles=radius * mesh.triangles + centre)
 
 
-def picture(solid, cameras, size=64):
+def picture(mesh, cameras, size=64):
     fixed = np.tile([0.0, 0.6, 0.8], (len(cameras), 1))
-    return raycast.render(solid, raycast.Shots(cameras, fixed, fixed), Framing(size)).astype(int)
+    return raycast.render(mesh, raycast.Shots(cameras, fixed, fixed), Framing(size)).astype(int)
 
 
 def centroid(image):
@@ -46,7 +46,7 @@ def test_a_point_appears_where_its_pose_projects_it(tmp_path):
 
 
 def test_a_roll_turns_the_picture_the_way_g_says():
-    cameras = poses.from_camera_degrees(40.0, 25.0, np.array([0.0, -90.0]))
+    cameras = from_camera_degrees(40.0, 25.0, np.array([0.0, -90.0]))
     upright, rolled = picture(shapes.procedural_solid(np.random.default_rng(0)), cameras)
     quarter_turn_counter_clockwise = [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
     assert_allclose(
@@ -85,17 +85,17 @@ def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
     assert centroid(shadows[3])[0] < -0.15 < 0.15 < centroid(shadows[14])[0]
 
 
-@pytest.mark.parametrize("layout", [name for name in layouts.LAYOUTS if name != "varied"])
+@pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "varied"])
 def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
     pytest.importorskip("embreex", reason="embreex has no build for Linux on Arm")
     shots, _ = layouts.plan(data.Rendering(layout, 6), 0)
-    solids = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(3)]
-    solids = [shapes.on_ground(solid) if shots.shadows else solid for solid in solids]
+    meshes = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(3)]
+    meshes = [shapes.on_ground(mesh) if shots.shadows else mesh for mesh in meshes]
 
     def pictures_without(library):
         with monkeypatch.context() as patch:
             patch.setitem(sys.modules, library, None)
-            return np.array([raycast.render(solid, shots, Framing(32)) for solid in solids], int)
+            return np.array([raycast.render(mesh, shots, Framing(32)) for mesh in meshes], int)
 
     by_embree, by_libigl = pictures_without("igl"), pictures_without("embreex")
     assert by_embree.std() > 20
@@ -104,7 +104,7 @@ def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
 
 
 @pytest.mark.parametrize("absent", [[], ["embreex"]])
-def test_a_solid_out_of_sight_leaves_the_background(absent, tmp_path, monkeypatch):
+def test_a_mesh_out_of_sight_leaves_the_background(absent, tmp_path, monkeypatch):
     for library in absent:
         monkeypatch.setitem(sys.modules, library, None)
     shots, _ = layouts.plan(data.Rendering("day_to_night", 2), 0)
@@ -134,9 +134,9 @@ def test_layouts_cover_their_spaces():
 
 def test_an_off_file_with_a_glued_header_comments_and_quads(tmp_path):
     (tmp_path / "a.off").write_text(CUBE)
-    solid = mesh_files.read_solid(tmp_path / "a.off", "auto")
-    assert len(solid.triangles) == 12
-    assert_allclose(solid.triangles.max(axis=(0, 1)), np.array([2, 1, 3]) / np.sqrt(14))
+    mesh = mesh_files.read_solid(tmp_path / "a.off", "auto")
+    assert len(mesh.triangles) == 12
+    assert_allclose(mesh.triangles.max(axis=(0, 1)), np.array([2, 1, 3]) / np.sqrt(14))
 
 
 @pytest.mark.parametrize("suffix", [".obj", ".ply", ".stl", ".glb", ".gltf"])

@@ -4,6 +4,7 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
+from rlf_jax.data.formats.rendered import VariedPictures
 from rlf_jax.data.settings import Framing
 from rlf_jax.render import backdrops, surfaces, varied, varied_cameras, varied_shapes
 
@@ -12,7 +13,7 @@ RENDERING = data.Rendering("varied", views=6, objects=30)
 
 def test_a_view_is_the_same_alone_or_among_others_and_objects_differ():
     views = data.render_views(RENDERING, 16)
-    alone = varied.VariedPictures(RENDERING).load(np.array([40, 7]), Framing(16), 3)
+    alone = VariedPictures(RENDERING).load(np.array([40, 7]), Framing(16), 3)
     assert_array_equal(alone, views.images[[40, 7]])
     assert_allclose(views.poses @ views.poses.mT, np.tile(np.eye(3), (180, 1, 1)), atol=1e-5)
     assert len(np.unique(views.images[::6, 0, 0], axis=0)) > 15
@@ -48,11 +49,11 @@ def test_a_ball_appears_where_the_pose_and_the_frame_put_it(monkeypatch):
     )
     monkeypatch.setattr(backdrops, "draw", lambda *a: np.zeros((3, 6, 64, 64)))
     monkeypatch.setattr(varied, "shade", lambda material, *a: np.ones_like(material[:3]))
-    pictures = varied.VariedPictures(RENDERING)
+    pictures = VariedPictures(RENDERING)
     masks = pictures.load(np.arange(6), Framing(64), 3)[..., 0].astype(float)
     found = np.einsum("vij,kij->vk", masks, np.indices((64, 64))) / masks.sum((1, 2))[:, None]
 
-    (distance, centres, half_sides, _), seen = framings[0], pictures.route(0).cameras @ place
+    (distance, centres, half_sides, _), seen = framings[0], pictures.poses(0) @ place
     x, y = (seen[:, :2] * distance / (distance - seen[:, 2:]) - centres).T / half_sides
     assert_allclose(found, np.column_stack([31.5 - 32 * y, 31.5 + 32 * x]), atol=0.4)
 

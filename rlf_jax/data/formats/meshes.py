@@ -1,6 +1,5 @@
 """A mesh file or a tree of them, to be rendered. Meshes in a folder named `test` are `ood`."""
 
-import dataclasses
 import pathlib
 
 from rlf_jax.data.formats import folders
@@ -21,17 +20,15 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
         raise UserError(f"{unread[0]} is in a mesh format that is not read; export it as glTF")
     if not files:
         return None
-    from rlf_jax.render import mesh_pictures, studio  # noqa: PLC0415
+    from rlf_jax.data.formats.mesh_pictures import MeshListing, MeshPictures  # noqa: PLC0415
 
     names = [file.relative_to(root) for file in files]
     others = [file for file in found if file.suffix.lower() not in SUFFIXES]
-    listing = studio.listing(
-        mesh_pictures.MeshPictures(files, others, root, settings.rendering),
-        source="meshes",
+    listing = MeshPictures(files, others, root, settings.rendering).listing(
+        "meshes",
         names=[name.as_posix() for name in names],
         splits=["ood" if "test" in map(str.lower, name.parent.parts) else "" for name in names],
     )
     ignored = (file.relative_to(root) for file in unread)
-    return dataclasses.replace(
-        listing, notes=folders.counted(ignored, "meshes in other formats are ignored")
-    )
+    notes = folders.counted(ignored, "meshes in other formats are ignored")
+    return MeshListing(**vars(listing) | {"notes": notes})

@@ -27,6 +27,7 @@ class Document:
         content = source.file.read_bytes()
         self.source, self._binary = source, b""
         self._buffers: dict[int, bytes] = {}
+        self._size = len(content)
         if content.startswith(b"glTF"):
             (length,) = struct.unpack_from("<I", content, 12)
             content, self._binary = content[20 : 20 + length], content[28 + length :]
@@ -43,8 +44,12 @@ class Document:
         accessor = self.json["accessors"][index]
         shape = accessor["count"], _WIDTHS[accessor["type"]]
         dtype = np.dtype(_COMPONENTS[accessor["componentType"]])
-        stored = "bufferView" in accessor
-        values = self._array(accessor, shape, dtype) if stored else np.zeros(shape, dtype)
+        if "bufferView" in accessor:
+            values = self._array(accessor, shape, dtype)
+        else:  # Zeros take no room in the file, so nothing else would bound their number.
+            most = max(limits.MESH_UNSTORED, self._size + sum(map(len, self._buffers.values())))
+            limits.check(shape[0], most, "the number of values that it claims but does not store")
+            values = np.zeros(shape, dtype)
         if sparse := accessor.get("sparse"):
             index_type = np.dtype(_COMPONENTS[sparse["indices"]["componentType"]])
             rows = self._array(sparse["indices"], (sparse["count"], 1), index_type)[:, 0]
@@ -67,6 +72,8 @@ class Document:
         view, start = self._view(place["bufferView"]), place.get("byteOffset", 0)
         row_bytes = shape[1] * dtype.itemsize
         stride = self.json["bufferViews"][place["bufferView"]].get("byteStride") or row_bytes
+        if stride < row_bytes:
+            raise ValueError("the rows of an accessor overlap: its byteStride is too small")
         if start + (shape[0] - 1) * stride + row_bytes > len(view):
             raise ValueError("it is truncated: a buffer is shorter than the file declares")
         return np.ndarray(shape, dtype, view, start, (stride, dtype.itemsize))

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from rlf_jax.render.meshes import parts
-from rlf_jax.render.meshes.source import Source, lines_of
+from rlf_jax.render.meshes.source import Source, folded, statements_of
 from rlf_jax.render.textures import Texture
 
 # Kd multiplies a texture, but exporters leave these greys beside one, and mean nothing by them.
@@ -19,6 +19,10 @@ _OPTION = re.compile(
     r"|(s|o|t|mm|bm|boost|texres)((?:\s+[-+.\d][-+.\deE]*(?=\s)){1,3}))\s+"
 )
 _APPLIED_MAPS = ("map_kd", "map_d", "map_ka")  # The ambient map repeats the diffuse one.
+# Exporters write these for faces without a material.
+_NO_MATERIAL = {"None", "(null)", "default", "Default", "initialShadingGroup"}
+
+Statements = dict[str, str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,47 +41,57 @@ def read(
     source: Source, libraries: Sequence[str], used: Sequence[str | None]
 ) -> dict[str | None, Material]:
     """The material for each name in `used`, where None stands for faces before any `usemtl`."""
-    defined: dict[str | None, tuple[dict[str, str], pathlib.Path]] = {}
-    for file in _files(source, libraries):
-        statements: dict[str, str] = {}
-        for line in lines_of(file):
-            key, value = [*line.split(maxsplit=1), "", ""][:2]
-            if key.lower() == "newmtl":
-                statements = {}
-                defined[" ".join(value.split())] = statements, file.parent
-            else:
-                statements[key.lower()] = re.sub(r"\s#.*", "", value).strip()
+    files, lost = _files(source, libraries)
+    defined: dict[str | None, tuple[Statements, pathlib.Path]] = {
+        name: (entry, file.parent) for file in files for name, entry in _entries(file)
+    }
+    loosely = {folded(name): name for name in defined if name}
+    meant = {n: n if n is None or n in defined else loosely.get(folded(n)) for n in used}
     if list(used) == [None] and defined:
-        first = next(iter(defined))
+        meant[None] = next(iter(defined))
         if len(defined) > 1:
-            source.note("several materials and no usemtl, so the first is applied", str(first))
-        defined[None] = defined[first]
-    # Blender writes these two for faces without a material.
-    for name in sorted(set(filter(None, used)) - defined.keys() - {"None", "(null)"}):
-        if defined or not libraries:
-            source.note("materials that no .mtl file defines", name)
-    return {name: _material(source, *defined.get(name, ({}, source.root))) for name in used}
+            source.fault("several materials, and no usemtl to choose one")
+    undefined = sorted({name for name in used if name and not meant[name]} - _NO_MATERIAL)
+    for name in lost:
+        source.missing(name, is_needed=bool(undefined))
+    # With no other material that a name could mean, the file gives no colour that could be lost.
+    remark = source.fault if defined.keys() - meant.values() else source.note
+    for name in [] if lost else undefined:
+        remark("materials that no .mtl file defines", name)
+    return {n: _material(source, *defined.get(meant[n], ({}, source.root))) for n in used}
 
 
-def _files(source: Source, libraries: Sequence[str]) -> list[pathlib.Path]:
-    found = []
+def _files(source: Source, libraries: Sequence[str]) -> tuple[list[pathlib.Path], list[str]]:
+    """The libraries that are found, and the names of those that are not."""
+    found, lost = [], []
     for library in dict.fromkeys(libraries):
         # A space either parts two names, or lies within one.
         for name in re.split(r"(?i)(?<=\.mtl)\s+", library):
-            file = source.locate(name) or source.locate(f"{source.file.stem}.mtl")
-            found += [file] if file else []
-            if not file:
-                source.missing(name)
-    return found
+            if file := source.locate(name) or source.locate(f"{source.file.stem}.mtl"):
+                found.append(file)
+            else:
+                lost.append(name)
+    return found, lost
 
 
-def _material(source: Source, statements: dict[str, str], folder: pathlib.Path) -> Material:
+def _entries(file: pathlib.Path) -> list[tuple[str, Statements]]:
+    entries: list[tuple[str, Statements]] = []
+    for line in statements_of(file):
+        key, value = [*line.split(maxsplit=1), "", ""][:2]
+        if key.lower() == "newmtl":
+            entries.append((" ".join(value.split()), {}))
+        elif entries:
+            entries[-1][1][key.lower()] = re.sub(r"\s#.*", "", value).strip()
+    return entries
+
+
+def _material(source: Source, statements: Statements, folder: pathlib.Path) -> Material:
     colour, tint = parts.PLAIN.copy(), np.ones(4)
     if (words := statements.get("kd", "").split()) and words[0] in ("spectral", "xyz"):
-        source.not_applied(f"Kd {words[0]}")
+        source.unsupported(f"Kd {words[0]}")
     elif words:
         diffuse = np.resize(np.array(words[:3], float), 3)
-        colour = parts.shown_colours(diffuse[None])[0]
+        colour = parts.from_srgb(diffuse[None])[0]
         if not any(np.allclose(diffuse, grey, atol=1e-3) for grey in _LEFTOVER_GREYS):
             tint = colour.copy()
     if statements.get("d"):

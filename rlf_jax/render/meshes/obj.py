@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from rlf_jax.render.meshes import mtl, parts
-from rlf_jax.render.meshes.source import Source, lines_of
+from rlf_jax.render.meshes.source import Source, statements_of
 
 # The format names no vertical. These tools write Y up unless told otherwise, and sign their files.
 _Y_UP_EXPORTERS = re.compile(
@@ -18,7 +18,7 @@ _SIGNED_WITHIN_LINES = 10
 
 
 def read(source: Source) -> list[parts.Part]:
-    lines = lines_of(source.file)
+    lines = statements_of(source.file)
     opening = (line for line in lines[:_SIGNED_WITHIN_LINES] if line.startswith(("#", "mtllib")))
     if _Y_UP_EXPORTERS.search("\n".join(opening)):
         source.up = "y"
@@ -29,6 +29,7 @@ def read(source: Source) -> list[parts.Part]:
     faces: dict[str | None, list[tuple[list[str], int, int]]] = collections.defaultdict(list)
     for line in lines:
         key, *words = line.partition("#")[0].split() or [""]
+        key = key.lower()
         if key == "v":
             vertices.append(words)
         elif key == "vt":
@@ -40,11 +41,11 @@ def read(source: Source) -> list[parts.Part]:
         elif key == "usemtl":
             material = " ".join(line.split()[1:])
         elif key == "mtllib":
-            libraries.append(line.strip().removeprefix(key).strip())
+            libraries.append(line.strip()[len(key) :].strip())
         elif key in ("l", "p"):
             source.not_applied("points and lines")
         elif key == "surf":
-            source.not_applied("free-form surfaces")
+            source.unsupported("free-form surfaces")
     if any(len(words) < 3 for words in vertices):
         raise ValueError("a vertex has fewer than three numbers")
     positions = np.array([words[:3] for words in vertices], float).reshape(-1, 3)
@@ -85,5 +86,5 @@ def _vertex_colours(vertices: list[list[str]]) -> np.ndarray | None:
     if not given:
         return None
     colours = np.full((len(vertices), 4), np.nan)
-    colours[list(given)] = parts.shown_colours(np.array(list(given.values()), float))
+    colours[list(given)] = parts.from_srgb(np.array(list(given.values()), float))
     return colours

@@ -4,15 +4,16 @@ import re
 
 import numpy as np
 
-from rlf_jax import limits
+from rlf_jax import limits, text
 from rlf_jax.render.meshes import parts
-from rlf_jax.render.meshes.source import Source, lines_of
+from rlf_jax.render.meshes.source import Source
 
 
 def read(source: Source) -> list[parts.Part]:
-    lines = [line for raw in lines_of(source.file) if (line := raw.partition("#")[0].strip())]
+    content = text.decoded(source.file.read_bytes(), "it")
+    lines = [line for raw in content.split("\n") if (line := raw.partition("#")[0].strip())]
     # ModelNet glues the counts to the keyword in some files.
-    header = re.match(r"(?:ST)?(C?N?|NC)OFF\s*(\d+)\s+(\d+)", "\n".join(lines[:2]))
+    header = re.match(r"(?:ST)?(C?N?|NC)OFF\s*(\d+)\s+(\d+)", "\n".join(lines[:2]).upper())
     if not header:
         raise ValueError("it does not begin with OFF and two counts, as a text OFF file does")
     kind, vertex_count, face_count = header[1], int(header[2]), int(header[3])
@@ -24,7 +25,7 @@ def read(source: Source) -> list[parts.Part]:
             f"and has {len(body)} lines for them"
         )
     if len(body) > vertex_count + face_count:
-        source.note("more lines than the header declares, which are ignored")
+        source.fault("more data than the header declares")
     if not vertex_count or not face_count:
         return []
     columns = None if "C" in kind else range(3)
@@ -40,14 +41,14 @@ def read(source: Source) -> list[parts.Part]:
 
     colours = np.broadcast_to(parts.PLAIN, (len(triangles), 3, 4))
     if (given := vertices[:, 6 if "N" in kind else 3 :]).shape[1] >= 3:
-        colours = parts.shown_colours(given[:, :4])[indices[triangles]]
+        colours = parts.from_srgb(given[:, :4])[indices[triangles]]
     tails = {row: face[size + 1 :] for row, (face, size) in enumerate(rows) if len(face) > size + 1}
     if painted := {row: [*tail, "nan"][:4] for row, tail in tails.items() if len(tail) >= 3}:
         given = np.array(list(painted.values()), float)
         given[:, 3] = np.nan_to_num(given[:, 3], nan=255 if (given[:, 3] > 1.5).any() else 1)
         by_face = np.full((face_count, 1, 4), np.nan)
-        by_face[list(painted), 0] = parts.shown_colours(given)
+        by_face[list(painted), 0] = parts.from_srgb(given)
         colours = np.where(np.isnan(by_face[polygon]), colours, by_face[polygon])
     if len(painted) < len(tails):
-        source.not_applied("indices into a colour map")
+        source.note("face colours that are indices into a colour map that is not in the file")
     return [parts.Part(corners[triangles], colours)]

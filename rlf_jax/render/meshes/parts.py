@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float, Int
 
-from rlf_jax.render.textures import Texture, to_linear
+from rlf_jax.render.textures import Texture, Transmission, to_linear
 
 PLAIN = np.array([0.55, 0.55, 0.55, 1.0])
 
@@ -19,9 +19,10 @@ class Part:
     texture: Texture | None = None
     uv: Float[np.ndarray, "faces 3 2"] | None = None
     cutoff: float | None = None
+    transmission: Transmission | None = None
 
 
-def shown_colours(values: Float[np.ndarray, "n _"], white: int = 255) -> Float[np.ndarray, "n 4"]:
+def from_srgb(values: Float[np.ndarray, "n _"], white: int = 255) -> Float[np.ndarray, "n 4"]:
     """Linear RGBA of RGB or RGBA as a screen shows it, on a scale up to 1 or up to `white`."""
     rgba = np.ones((len(values), 4))
     for channels in (slice(3), slice(3, min(values.shape[1], 4))):

@@ -2,11 +2,12 @@
 
 import dataclasses
 import math
+import re
 import struct
 
 import numpy as np
 
-from rlf_jax import limits
+from rlf_jax import limits, text
 from rlf_jax.render.meshes import parts
 from rlf_jax.render.meshes.source import Source
 from rlf_jax.render.textures import Texture
@@ -22,6 +23,8 @@ _COLOUR_NAMES = (
     ("r", "g", "b"),
 )
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t"))
+_END_OF_HEADER = re.compile(rb"(?<=[\r\n])[ \t]*end_header[ \t]*(?:\r\n|\r|\n|$)", re.IGNORECASE)
+_PADDING_BYTES = 12  # Less than a face takes.
 _TRUNCATED = "it is truncated: it holds less than its header declares"
 
 
@@ -43,11 +46,11 @@ class _Element:
         values = self.columns(*((*names, "alpha") for names in _COLOUR_NAMES), *_COLOUR_NAMES)
         if values is None:
             return None
-        return parts.shown_colours(values, 65535 if values.max(initial=0) > 255 else 255)
+        return parts.from_srgb(values, 65535 if values.max(initial=0) > 255 else 255)
 
 
 def read(source: Source) -> list[parts.Part]:
-    elements, texture_names = _parse(source.file.read_bytes())
+    elements, texture_names = _parse(source)
     vertex, face = elements.get("vertex", _Element(0)), elements.get("face", _Element(0))
     key = next((name for name in ("vertex_indices", "vertex_index") if name in face.lengths), None)
     if key is None or (positions := vertex.columns(("x", "y", "z"))) is None:
@@ -85,37 +88,77 @@ def read(source: Source) -> list[parts.Part]:
     return found
 
 
-def _parse(content: bytes) -> tuple[dict[str, _Element], list[str]]:
-    header, end, body = content.removeprefix(b"\xef\xbb\xbf").partition(b"end_header")
-    if not end or not header.lstrip().lower().startswith(b"ply"):
+def _parse(source: Source) -> tuple[dict[str, _Element], list[str]]:
+    content = source.file.read_bytes()
+    if b"\0" in content[:4]:  # Saved as UTF-16, so it is text throughout.
+        content = text.decoded(content, "it").encode()
+    header, *rest = _END_OF_HEADER.split(content, maxsplit=1)
+    if not rest or b"ply" not in header[:16].lower():
         raise ValueError("it has no PLY header")
-    body = body.removeprefix(b"\r") if body.startswith(b"\r\n") else body
-    elements, textures, form = {}, [], ""
+    form, elements, textures = _header(text.decoded(header, "its header"))
+    if form == "ascii":
+        has_more = _fill_from_text(elements, rest[0]) > 0
+    else:
+        at = 0
+        for element in elements.values():
+            at = _fill(element, element.types, rest[0], at, ">" if "big" in form else "<")
+        has_more = len(rest[0]) - at > _PADDING_BYTES
+    if has_more:
+        source.fault("more data than the header declares")
+    return elements, textures
+
+
+def _header(header: str) -> tuple[str, dict[str, _Element], list[str]]:
+    """The format, the empty elements, and the textures' names."""
+    form, elements, textures = "", {}, []
     element = _Element(0)
-    for line in header.decode(errors="surrogateescape").splitlines():
-        match line.split():
+    for line in header.split("\n"):
+        match line.lower().split():
             case ["format", form, *_]:
                 pass
-            case ["comment", word, _, *_] if word.lower() == "texturefile":
+            case ["comment", "texturefile", _, *_]:
                 textures.append(line.split(maxsplit=2)[2].strip())
             case ["element", name, count]:
+                if not count.isdecimal():
+                    raise ValueError(f"its header gives {count} as the count of {name}")
                 limits.check(int(count), limits.MESH_ELEMENTS, "a count in its header")
                 element = elements[name] = _Element(int(count))
             case ["property", *types, name]:
                 if unknown := set(types) - {"list", *_TYPES}:
                     raise ValueError(f"its header has the unknown type {min(unknown)}")
                 element.types[name] = [_TYPES[kind] for kind in types if kind != "list"]
-    body, offset = body[1:], 0
-    if form == "ascii":
-        # Text becomes a binary file in which everything is a double.
-        body = np.array(body.split(), "<f8").tobytes()
-    for element in elements.values():
-        stored = {n: ["d"] * len(t) if form == "ascii" else t for n, t in element.types.items()}
-        offset = _fill(element, stored, body, offset, ">" if "big" in form else "<")
-        for name, values in element.values.items():
-            if element.types[name][-1] == "f":
-                element.values[name] = values.astype(np.float32).astype(float)
-    return elements, textures
+    return form, elements, textures
+
+
+def _fill_from_text(elements: dict[str, _Element], body: bytes) -> int:
+    """Reads one row a line, as if binary with every value a double. Gives the lines left over."""
+    widths = np.array([width for line in body.splitlines() if (width := len(line.split()))], int)
+    numbers, row = np.array(body.split(), "<f8"), 0
+    for name, element in elements.items():
+        if not element.types:
+            continue
+        given, start = widths[row : row + element.count], widths[:row].sum()
+        if len(given) < element.count:
+            raise ValueError(_TRUNCATED)
+        declared = np.zeros(element.count, int)
+        firsts = start + np.cumsum(given) - given
+        for types in element.types.values():
+            if len(types) > 1:  # A list begins with its length.
+                lengths = np.nan_to_num(numbers.take(firsts + declared, mode="clip"))
+                declared += np.clip(lengths, 0, given).astype(int)
+            declared += 1
+        if len(wrong := np.flatnonzero(given != declared)):
+            raise ValueError(
+                f"{name} {wrong[0] + 1} has {given[wrong[0]]} values, "
+                f"and the header declares {declared[wrong[0]]}"
+            )
+        doubles = {key: ["d"] * len(types) for key, types in element.types.items()}
+        _fill(element, doubles, numbers[start : start + given.sum()].tobytes(), 0, "<")
+        for key, values in element.values.items():
+            if element.types[key][-1] == "f":  # So that text and binary give the same mesh.
+                element.values[key] = values.astype(np.float32).astype(float)
+        row += element.count
+    return len(widths) - row
 
 
 def _fill(element: _Element, types: dict[str, list[str]], body: bytes, at: int, order: str) -> int:

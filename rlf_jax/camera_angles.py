@@ -1,4 +1,4 @@
-"""The pose of a camera from its angles, on the host and in float64, so no device changes it."""
+"""The pose of a camera from its angles, in float64 and without JAX, so no device changes it."""
 
 import numpy as np
 from jaxtyping import Float
@@ -8,6 +8,6 @@ from scipy.spatial.transform import Rotation
 def from_camera_degrees(
     azimuth: np.ndarray | float, elevation: np.ndarray | float, roll: np.ndarray | float = 0.0
 ) -> Float[np.ndarray, "... 3 3"]:
-    """As `rotations.from_camera_angles`, in degrees."""
+    """As `groups.rotations.from_camera_angles`, in degrees."""
     angles = np.stack(np.broadcast_arrays(-roll, elevation - 90, -azimuth - 90), axis=-1)
     return Rotation.from_euler("ZXZ", angles, degrees=True).as_matrix()
