@@ -12,11 +12,10 @@ from scipy.spatial.transform import Rotation
 
 import rlf_jax
 from rlf_jax.config import build, fields
-from rlf_jax.data.splits import Split, draw_split
-from rlf_jax.evaluation import results
+from rlf_jax.config.settings import Settings
+from rlf_jax.data.splits import Split
 from rlf_jax.pipeline import preflight
 from rlf_jax.pipeline import run as pipeline
-from rlf_jax.report import publishing
 from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import logs, stages
@@ -31,7 +30,7 @@ def train(config: ConfigDict, folder: pathlib.Path, label_noise: float = 0.0) ->
     with preflight.opened(fields.resolved(config), workdir) as run:
         split = with_noisy_labels(run.split, label_noise, config.seed) if label_noise else run.split
         models = stages.models(run.settings, pipeline.train_stages(run._replace(split=split)))
-        publishing.publish(workdir.path, results.of_split(models, run.split, run.settings), workdir)
+        pipeline.score(run, models)
 
 
 def split_of(folder: pathlib.Path) -> Split:
@@ -44,7 +43,8 @@ def model_and_split(name: str, other_data: str | None) -> tuple[rlf_jax.Model, S
     model = rlf_jax.load(loading.located(name))
     if other_data is None:
         return model, split_of(pathlib.Path(name))
-    return model, draw_split(rlf_jax.data.read_views(other_data, model.image_shape[0]))
+    views = rlf_jax.data.read_views(other_data, model.image_shape[0])
+    return model, build.split(Settings(), views, model.seen)
 
 
 def metrics_of(folder: pathlib.Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -63,9 +63,15 @@ def on_host(tree: Any) -> Any:
     return jax.tree.map(np.array, tree)
 
 
+def padded_chunks(count: int, size: int) -> Iterator[np.ndarray]:
+    """Rows 0 to `count`, `size` at a time. The last row is repeated, so that one size compiles."""
+    for start in range(0, count, size):
+        yield np.minimum(np.arange(start, start + size), count - 1)
+
+
 def in_chunks(function: Callable[[np.ndarray], Any], count: int, size: int) -> Any:
-    """The joined results for rows 0 to `count`. The last chunk is padded, so one size compiles."""
-    chunks = np.resize(np.arange(count), (math.ceil(count / size), size))
+    """The joined results for rows 0 to `count`."""
+    chunks = padded_chunks(count, size)
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *map(function, chunks))
 
 
@@ -87,13 +93,11 @@ class RowMap:
         """The results for rows 0 to `count`, on every host. `read` fetches rows by number."""
         size = self._batch_size
 
-        def read_share(start: int) -> Any:
-            # The last row stands in as padding, and its extra results are dropped.
-            numbers = np.minimum(np.arange(start, start + size), count - 1)
+        def read_share(numbers: np.ndarray) -> Any:
             return by_device(read(numbers[host_rows(size)]))
 
         results, starts = None, range(0, count, size)
-        with contextlib.closing(prefetch.ahead(read_share, starts)) as batches:
+        with contextlib.closing(prefetch.ahead(read_share, padded_chunks(count, size))) as batches:
             for start, batch in zip(starts, batches, strict=True):
                 found = on_host(self._mapped((self._shared, batch)))
                 if jax.process_count() > 1:

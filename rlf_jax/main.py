@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from absl import app, flags
 
 from rlf_jax import files
+from rlf_jax.commands import quiet
 from rlf_jax.errors import Interrupted, UserError
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class _Invocation(NamedTuple):
 def main(argv: Sequence[str] | None = None) -> None:
     """Runs a command and exits: with 1 on a user's mistake, and 128 + N on signal N."""
     _log_to_stderr()
+    quiet.hide_abandoned_transfers()
     try:
         with _unwinding_on_signals(), files.guarding_inputs():
             app.run(_dispatch, argv=list(argv or sys.argv), flags_parser=_parse)

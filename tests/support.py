@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import csv
 import importlib
 import io
 import json
@@ -115,6 +116,11 @@ def contents(folder):
 
 def metrics_of(workdir):
     return json.loads((workdir / "metrics.json").read_text())
+
+
+def rows_of(file):
+    with file.open(newline="") as table:
+        return list(csv.DictReader(table))
 
 
 def weights_of(workdir):

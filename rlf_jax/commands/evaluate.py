@@ -11,25 +11,38 @@ import contextlib
 import logging
 import pathlib
 from collections.abc import Iterator
+from typing import Any
 
 from absl import flags
 from etils import epath
 
 from rlf_jax import devices, limits
 from rlf_jax.commands import runtime, stored
-from rlf_jax.config import build
-from rlf_jax.config.settings import Settings
+from rlf_jax.config import build, fields
+from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.data.pairs import Pairs
-from rlf_jax.data.splits import Split, undivided
+from rlf_jax.data.seen import Seen
+from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
 from rlf_jax.errors import InUse, UserError
-from rlf_jax.evaluation import any_data, results, scoring
+from rlf_jax.evaluation import any_data, perceptual, results, scoring
+from rlf_jax.groups import Group
 from rlf_jax.report import publishing, tables
 from rlf_jax.runs import loading, resuming
+from rlf_jax.runs.migrations import seen as released_seen
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import stages
 
 _OTHERWISE = ("split", "sources", "method", "save_predictions", "out")
+_READING = {
+    name: usual
+    for name, usual in Settings().fields().items()
+    if name.startswith(READING_FIELDS) and name != "data.path"
+}
+_DEFINERS: dict[type, Any] = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+}
 _log = logging.getLogger(__name__)
 
 
@@ -45,6 +58,9 @@ def define(values: flags.FlagValues) -> None:
     flags.register_validator(
         "sources", lambda xs: all(map(str.isdecimal, xs or ())), "give numbers, as in 0,12", values
     )
+    for name, usual in _READING.items():
+        definer = _DEFINERS.get(type(usual), flags.DEFINE_bool)
+        definer(f"config.{name}", None, "How --data is read.", flag_values=values)
     runtime.define_flags(values)
 
 
@@ -53,22 +69,27 @@ def run(values: flags.FlagValues) -> None:
     if workdir.is_export() and values.save_predictions and not out:
         raise UserError("an exported file has no folder for predictions; give --out")
     settings = _settings(values, workdir)
+    options, seed = settings.evaluation, settings.data.split_seed
     runtime.start(values, settings.cache.directory)
+    if values.lpips and (reason := perceptual.network(True, settings.data.image_size)[1]):
+        raise UserError(reason)
     with _locked_if_free(workdir) as is_ours:
-        models, views = _models(values, workdir, settings), build.views(settings)
-        if not values.data and not workdir.is_export():
-            resuming.check_data(workdir, views, "say where that data is now with --data")
-        is_own = (
-            not workdir.is_export() and views.fingerprint == workdir.read_dataset()["fingerprint"]
-        )
-        views = any_data.for_model(scoring.first(models), views)
-        split = workdir.read_split(views) if is_own else None
+        models, seen = _models(values, workdir, settings)
+        views, is_own = _views(values, workdir, settings)
+        views, split = any_data.for_model(scoring.first(models), views), None
+        if is_own:
+            split, seen = released_seen.with_own_split(workdir, views)
+            if is_ours and devices.is_primary() and not workdir.seen_file.exists():
+                workdir.write_seen(seen)
+        else:
+            _log.info("This is not the data of a run in this folder, so no run's scores change")
+            seen = released_seen.completed(seen, workdir, settings.data.path)
         if split and not any(values[name].value for name in _OTHERWISE):
-            found = results.of_split(models, split, settings)
+            found = results.of_split(models, split, options, seed, seen.is_complete)
             out = workdir.path if is_ours else workdir.evaluations / "while-training"
         else:
-            pairs = _pairs(values, settings, models, views, split)
-            found = results.of_pairs(models, views, pairs, settings, trained_on=split)
+            pairs = _pairs(values, settings, scoring.first(models).group, views, split, seen)
+            found = results.of_pairs(models, views, pairs, options, seen.is_complete, (), split)
             if not out and not workdir.is_export():
                 name = pathlib.Path(settings.data.path).stem.replace(":", "-") or "rendered"
                 digest = results.digest(views, next(iter(pairs.values())))[:8]
@@ -78,7 +99,7 @@ def run(values: flags.FlagValues) -> None:
                 f"the run is unfinished from its {left[0].name} stage on"
             )
         if out:
-            publishing.publish(out, found, workdir, values.save_predictions)
+            publishing.publish(out, found, workdir, settings, values.save_predictions)
     if devices.is_primary():
         print(tables.for_terminal(found.summary, out))
 
@@ -117,36 +138,45 @@ def _locked_if_free(workdir: Workdir) -> Iterator[bool]:
         yield is_free
 
 
-def _models(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> scoring.Models:
-    own = stored.own_parts(values)
+def _models(
+    values: flags.FlagValues, workdir: Workdir, settings: Settings
+) -> tuple[scoring.Models, Seen]:
     if workdir.is_export() or values.method:
         trained = loading.read(workdir.path, values.method)
-        return {trained.method: loading.rebuilt(trained, workdir, own)}
-    started = loading.started(workdir)
-    weights = {stage.name: loading.stage_weights(workdir, settings, stage) for stage in started}
-    for stage in started:
-        loading.checked(settings, weights, stage, workdir)
-    return stages.models(settings, weights)
+        model = loading.rebuilt(trained, workdir, stored.own_parts(values))
+        return {trained.method: model}, trained.seen
+    return loading.every_method(workdir, settings), workdir.read_seen()
+
+
+def _views(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> tuple[Views, bool]:
+    """The data, and whether it is the run's own. How that was read says nothing of other data."""
+    given = {name: values[f"config.{name}"] for name in _READING}
+    given = {name: flag.value for name, flag in given.items() if flag.present}
+    own = fields.checked(settings.with_fields(given))
+    if not values.data:
+        views = resuming.views(workdir, own)
+        resuming.check_data(workdir, views, "say where that data is now with --data")
+        return views, True
+    if not workdir.is_export() and (found := resuming.own_views(workdir, own)):
+        return found, True
+    return build.views(settings.with_fields(_READING | given)), False
 
 
 def _pairs(
     values: flags.FlagValues,
     settings: Settings,
-    models: scoring.Models,
+    group: Group,
     views: Views,
     own: Split | None,
+    seen: Seen,
 ) -> dict[str, Pairs]:
-    """Of the run's own data, the hardest split; of other data, every view; or else `--split`."""
-    if own is None:
-        _log.info("This is not the data of a run in this folder, so no run's scores are changed")
-    split = own or (build.split(settings, views) if values.split else undivided(views))
-    name = values.split or list(split.counts() or ["ood"])[-1]
-    if values.split and name not in split.counts():
+    """`--split`; or else of the run's own data the hardest, and of other data all that is new."""
+    sources = [int(number) for number in values.sources or ()] or None
+    drawing = sources, settings.evaluation.pairs, settings.data.split_seed
+    if not (own or values.split):
+        return {"all": any_data.unseen_pairs(views, seen, group, *drawing, "--split=train")}
+    split = own or build.split(settings, views, seen)
+    name = values.split or list(split.counts())[-1]
+    if name not in split.counts():
         raise UserError(f"this data has no {name} split; choose from {', '.join(split.counts())}")
-    sources = values.sources and [int(number) for number in values.sources]
-    group, options = (
-        scoring.first(models).group,
-        (settings.evaluation.pairs, settings.data.split_seed),
-    )
-    pairs = any_data.chosen_pairs(split, group, name, sources or None, *options)
-    return {name if own or values.split else "all": pairs}
+    return {name: any_data.chosen_pairs(split, group, name, *drawing)}

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from rlf_jax import data
-from rlf_jax.config.settings import Network, Settings, Velocity
+from rlf_jax.config.settings import Caching, Data, Network, Settings, Velocity
+from rlf_jax.data import seen
 from rlf_jax.data.settings import Framing, PaddedFraming, ReadOptions, checked_framing
-from rlf_jax.data.splits import Split, draw_split
+from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Corrector, Scales
 from rlf_jax.groups import Group, names
@@ -35,26 +36,33 @@ VELOCITIES = {
 }
 
 
+def cache(section: Caching) -> data.Cache:
+    return data.Cache(section.directory, section.images_gb)
+
+
+def read_options(fields: Data) -> ReadOptions:
+    framing = checked_framing(fields.image_size, fields.crop, fields.background, fields.pad)
+    choices = fields.format, fields.masks, fields.warp, fields.check_poses
+    return ReadOptions(framing, fields.turntable, fields.render, *choices)
+
+
 def views(settings: Settings) -> data.Views:
-    fields = settings.data
-    cache = data.Cache(settings.cache.directory, settings.cache.images_gb)
+    fields, store = settings.data, cache(settings.cache)
+    if settings.own.group is not None:  # Its elements may change a picture in any way.
+        fields = dataclasses.replace(fields, check_poses=False)
     if fields.path:
-        framing = checked_framing(fields.image_size, fields.crop, fields.background, fields.pad)
-        # The elements of a user's own group may change a picture in any way.
-        is_checked = fields.check_poses and settings.own.group is None
-        choices = fields.format, fields.masks, fields.warp, is_checked
-        options = ReadOptions(framing, fields.turntable, fields.render, *choices)
-        return data.read(fields.path, options, cache)
+        return data.read(fields.path, read_options(fields), store)
     if fields.render.objects:
         framed = {"crop": fields.crop, "background": fields.background}
-        return data.render_views(fields.render, fields.image_size, **framed, cache=cache)
+        return data.render_views(fields.render, fields.image_size, **framed, cache=store)
     raise UserError("this config has no data of its own; name yours with --config.data.path=PATH")
 
 
-def split(settings: Settings, views: data.Views) -> Split:
+def split(settings: Settings, views: data.Views, known: seen.Seen = seen.NOTHING) -> Split:
+    """`known` holds the pictures that the model has met before."""
     fields = settings.data
     shares = {"ood": fields.ood_fraction, "val": fields.val_fraction, "test": fields.test_fraction}
-    return draw_split(views, fields.split_seed, **shares)
+    return seen.split(views, known, fields.split_seed, **shares)
 
 
 def group(settings: Settings) -> Group:

@@ -62,15 +62,13 @@ def _replaced(old: Any, new: Any, name: str) -> Any:
     prefix = f"{name}." if name else ""
     for key in new:
         check_name(prefix + key, [prefix + known for known in items])
-    if getattr(old, "holds_objects", False):
-        return dataclasses.replace(old, **new)
-    changed = {**items, **{key: _replaced(items[key], new[key], prefix + key) for key in new}}
+    # A field that is None by default, such as a user's own network, takes any value whole.
+    typed = [key for key in new if getattr(type(old), key, ...) is not None]
+    changed = {**items, **new} | {k: _replaced(items[k], new[k], prefix + k) for k in typed}
     return FrozenDict(changed) if isinstance(old, FrozenDict) else type(old)(**changed)
 
 
 def _as_type_of(old: Any, new: Any, name: str) -> Any:
-    if name.endswith("clockwise") and isinstance(new, bool | None):  # None leaves it open.
-        return new
     if new is None and isinstance(old, str | bool):  # A flag that is set to None empties its field.
         return type(old)()
     if not isinstance(new, _ALIKE.get(type(old), type(old))):

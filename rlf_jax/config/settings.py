@@ -6,7 +6,7 @@ The defaults here are the config's. A new field also needs its line in `runs/mig
 import dataclasses
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from flax.core import FrozenDict
 
@@ -16,14 +16,14 @@ from rlf_jax.data.settings import Rendering, Turntable
 from rlf_jax.groups import Group
 
 # The data's fingerprint stands for these, so they may change while the views stay the same.
-READING_FIELDS: tuple[str, ...] = (
-    "data.path",
-    "data.format",
-    "data.masks",
-    "data.warp",
-    "data.check_poses",
+# They go by the beginnings of their names.
+READING_FIELDS = (
+    *("data.path", "data.format", "data.masks", "data.warp", "data.check_poses", "data.turntable."),
+    *("data.render.up", "data.render.find_up", "data.render.strict"),
 )
-READING_FIELDS += tuple(f"data.turntable.{name}" for name in vars(Turntable()))
+# These name folders of the author's machine.
+PATH_FIELDS = ("init_from", "start_from", "data.path", "cache.directory")
+
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,8 +107,6 @@ class Velocity:
 @dataclasses.dataclass(frozen=True)
 class OwnParts:
     """What the user brings in place of a built-in part. A stored run has only each one's name."""
-
-    holds_objects: ClassVar[bool] = True  # Of any type, and each replaced whole.
 
     encoder: Any = None
     decoder: Any = None

@@ -15,8 +15,9 @@ from rlf_jax.errors import UserError
 _HEADER = "header"
 
 
-def write(path: files.Path, header: Any, arrays: Mapping[str, Any]) -> None:
-    with files.replacing(path) as output:
+def write(path: files.Path, header: Any, arrays: Mapping[str, Any], is_ours: bool = False) -> None:
+    """`is_ours` is as for `files.replacing`."""
+    with files.replacing(path, is_ours=is_ours) as output:
         np.savez(output, allow_pickle=False, **arrays, **{_HEADER: json.dumps(header).encode()})
 
 

@@ -40,8 +40,9 @@ class Split:
         if unpaired := np.count_nonzero(self.labels == NO_SPLIT):
             lost = np.setdiff1d(self.views.objects, self.views.objects[self.labels != NO_SPLIT])
             notes.append(
-                f"{unpaired} views are left out, having no partner in their object, condition "
-                f"and split; {len(lost)} objects cannot be paired at all"
+                f"{unpaired} views are left out, being copies of training pictures or having no "
+                f"partner in their object, condition and split; {len(lost)} objects cannot be "
+                "paired at all"
             )
         empty = [name for name in SPLITS if not len(self.members(name))]
         return notes + [f"there is no {name} split: {self._why_empty(name)}" for name in empty]
@@ -54,7 +55,9 @@ class Split:
         if np.all(self.views.declared_splits != NO_SPLIT):
             return "the dataset's own split gives it no pair of views"
         if name == "ood":
-            return "data.ood_fraction is 0, or the dataset's own split uses every object"
+            return (
+                "data.ood_fraction is 0, or every object is trained on, here or by an earlier run"
+            )
         return f"data.{name}_fraction is 0, or no object has two views to spare"
 
 
@@ -74,15 +77,16 @@ def draw_split(
         labels[free[: int(val * len(free))]] = VAL
     else:
         _hold_out_views(views, labels, seed, {TEST: test, VAL: val})
-        labels[_sizes(views.orbits * len(SPLITS) + labels) < 2] = NO_SPLIT
-    if not np.any(labels == TRAIN):
+    split = paired(views, labels)
+    if not np.any(split.labels == TRAIN):
         raise UserError("nothing to train on: no object has two training views in one condition")
-    return Split(views, labels)
+    return split
 
 
-def undivided(views: Views) -> Split:
-    """Every view that has a partner, as `ood`."""
-    return Split(views, np.where(views.in_plane | (_sizes(views.orbits) >= 2), OOD, NO_SPLIT))
+def paired(views: Views, labels: Labels) -> Split:
+    """These labels, without the views that have no partner in their orbit and split."""
+    has_partner = views.in_plane | (_sizes(views.orbits * (len(SPLITS) + 1) + labels) >= 2)
+    return Split(views, np.where(has_partner, labels, NO_SPLIT).astype(np.int8))
 
 
 def _ood_objects(views: Views, rng: np.random.Generator, share: float) -> np.ndarray:

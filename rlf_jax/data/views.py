@@ -1,6 +1,7 @@
 """The one type that every dataset becomes."""
 
 import dataclasses
+import functools
 import hashlib
 import logging
 from collections.abc import Hashable, Sequence
@@ -9,7 +10,7 @@ from typing import Protocol
 import numpy as np
 from jaxtyping import Int, Shaped, UInt8
 
-from rlf_jax.groups import names
+from rlf_jax.data import signatures, sweeps
 
 SPLITS = ("train", "val", "test", "ood")
 NO_SPLIT = -1
@@ -59,17 +60,21 @@ class Views:
     @property
     def group_name(self) -> str:
         """The built-in group whose elements have the poses' shape, such as `so2`, or `other`."""
+        from rlf_jax.groups import names  # noqa: PLC0415 - reading pictures needs no JAX
+
         return names.for_shape(self.poses.shape[1:])
 
     @property
-    def sweep_degrees(self) -> tuple[float, float] | None:
+    def sweep_degrees(self) -> sweeps.Span | None:
         """The first and last angle of an SO(2) sweep that does not go all the way round."""
         if self.group_name != "so2" or self.in_plane:
             return None
-        angles = np.unique(np.degrees(self.poses.astype(float)).round(3))
-        # The way round from its last angle to its first is then the odd one.
-        partial = 360 - np.ptp(angles) > 1.5 * np.diff(angles).max(initial=0)
-        return (angles[0], angles[-1]) if partial else None
+        return sweeps.arc(np.degrees(self.poses.astype(float)))
+
+    @functools.cached_property
+    def signatures(self) -> UInt8[np.ndarray, "views 16"]:
+        """What identifies each picture, whatever it is called."""
+        return signatures.of(self.images)
 
     @property
     def orbits(self) -> Int[np.ndarray, " views"]:

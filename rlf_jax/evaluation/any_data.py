@@ -1,5 +1,6 @@
 """Scoring a model on any views."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,15 @@ from rlf_jax import limits
 from rlf_jax.config import build
 from rlf_jax.data import arrays
 from rlf_jax.data.pairs import Pairs, evaluation_pairs, fixed_source_pairs
-from rlf_jax.data.splits import Split, undivided
-from rlf_jax.data.views import Views
+from rlf_jax.data.seen import NOTHING, Seen
+from rlf_jax.data.splits import OOD, Split, paired
+from rlf_jax.data.views import NO_SPLIT, Views
 from rlf_jax.errors import UserError
 from rlf_jax.evaluation import perceptual, scoring
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
+
+_log = logging.getLogger(__name__)
 
 
 class Scores(dict[str, dict[str, float]]):
@@ -37,12 +41,13 @@ def evaluate(
     seed: int = 0,
     batch_size: int = 128,
     lpips: bool = False,
+    include_trained: bool = False,
 ) -> Scores:
-    """Scores a model on all of these views, on every device, and writes nothing.
+    """Scores a model on those of the views that it has not trained on, and writes nothing.
 
     The rows are `model`, and the references `copy_source`, `mean_image` and `target_latent`, with
-    `blend_sources` for several sources. It is up to you to give views that the model has not
-    trained on.
+    `blend_sources` and `optical_flow` for several sources. A picture that the model trained on is
+    known under any name and size. It may be a fixed source, and is otherwise left out.
 
     Args:
         model: From `train` or `load`.
@@ -53,12 +58,16 @@ def evaluate(
         seed: Draws those pairs.
         batch_size: Pairs that are scored at a time.
         lpips: Also measures LPIPS, which needs its extra.
+        include_trained: Also scores the pictures that the model trained on.
     """
     network, reason = perceptual.network(lpips, model.image_shape[0])
     if lpips and network is None:
         raise UserError(reason)
     views = for_model(model, views)
-    chosen = chosen_pairs(undivided(views), model.group, "ood", sources, pairs, seed)
+    seen = NOTHING if include_trained or model.seen is None else model.seen
+    if not seen.is_complete:
+        _log.warning("This model has no full record of its training, so these views may be in it")
+    chosen = unseen_pairs(views, seen, model.group, sources, pairs, seed, "include_trained=True")
     found = scoring.Scorer({"model": model}, views, batch_size, network)(chosen)
     scores = Scores(found.table())
     scores.objects = tuple(views.object_names[number] for number in np.unique(found.objects))
@@ -71,6 +80,39 @@ def evaluate(
 
 def for_model(model: Model, views: Views) -> Views:
     return build.posed_in(model.group, arrays.fitted(views, model.image_shape))
+
+
+def unseen_pairs(
+    views: Views,
+    seen: Seen,
+    group: Group,
+    sources: Sequence[int] | None,
+    most: int,
+    seed: int,
+    remedy: str,
+) -> Pairs:
+    """Of all views but the trained ones, which may only be fixed sources.
+
+    `remedy` is how the caller's user asks for those to be scored.
+    """
+    trained = seen.trained_on(views)
+    # Fixed sources are counted among all of an object's views.
+    split = paired(views, np.where(trained & (sources is None), NO_SPLIT, OOD))
+    if trained.any():
+        if np.all(trained | (split.labels == NO_SPLIT)):
+            raise _all_trained(views, remedy)
+        _log.warning("%d pictures are not scored, as the model trained on them", trained.sum())
+    pairs = chosen_pairs(split, group, "ood", sources, most, seed)
+    if trained[pairs.target].all():
+        raise _all_trained(views, remedy)
+    return pairs.take(~trained[pairs.target])
+
+
+def _all_trained(views: Views, remedy: str) -> UserError:
+    return UserError(
+        f"the model has trained on the pictures in {views.source}, so they say nothing of unseen "
+        f"ones; give other data, or score these anyway with {remedy}"
+    )
 
 
 def chosen_pairs(

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from rlf_jax import devices
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import Evaluation
 from rlf_jax.data.pairs import Pairs, evaluation_pairs
 from rlf_jax.data.splits import Split
-from rlf_jax.data.views import SPLITS, Views
+from rlf_jax.data.views import Views
 from rlf_jax.evaluation import breakdown, novelty, perceptual, scoring
 from rlf_jax.evaluation.scoring import Measured, Models
 from rlf_jax.groups import RotationGroup
@@ -20,7 +20,7 @@ METRICS_FORMAT = 1
 # In dB. Predicting the median picture, with no look at the source, gains about this much.
 _LEAST_GAIN_OVER_MEAN = 0.5
 _BY_SPLIT = (
-    *("splits", "gains", "counts", "pairs", "foreign_below"),
+    *("splits", "gains", "counts", "pairs"),
     *("by_angle", "by_degree", "symmetric_objects"),
 )
 
@@ -34,32 +34,32 @@ class Results:
     pairs: Mapping[str, Pairs]
     models: Models
     views: Views
-    settings: Settings
 
 
-def of_split(models: Models, split: Split, settings: Settings) -> Results:
+def of_split(
+    models: Models, split: Split, options: Evaluation, seed: int, is_surely_unseen: bool = True
+) -> Results:
     """On `test` and `ood`, and on `val` for choosing settings."""
-    group, limit, seed = (
-        scoring.first(models).group,
-        settings.evaluation.pairs,
-        settings.data.split_seed,
-    )
-    names = [name for name in SPLITS[1:] if len(split.members(name))]
-    pairs = {name: evaluation_pairs(split, group, name, limit, seed) for name in names}
-    return of_pairs(models, split.views, pairs, settings, split.notes(), split)
+    group, names = scoring.first(models).group, [n for n in split.counts() if n != "train"]
+    pairs = {name: evaluation_pairs(split, group, name, options.pairs, seed) for name in names}
+    found = of_pairs(models, split.views, pairs, options, is_surely_unseen, split.notes(), split)
+    if names:
+        least = novelty.thresholds(models, split.views, split.members(names[0]))
+        found.summary["least_reconstruction_psnr"] = least
+    return found
 
 
 def of_pairs(
     models: Models,
     views: Views,
     pairs: Mapping[str, Pairs],
-    settings: Settings,
+    options: Evaluation,
+    is_surely_unseen: bool = True,
     notes: Sequence[str] = (),
     trained_on: Split | None = None,
 ) -> Results:
-    """`models` are in the order of training. The last is compared with the last uncorrected one."""
-    options = settings.evaluation
-    lpips, no_lpips = perceptual.network(options.lpips, settings.data.image_size)
+    """The last of the `models` is compared with the last uncorrected one."""
+    lpips, no_lpips = perceptual.network(options.lpips, views.images.shape[1])
     uncorrected = [
         name for name, model in models.items() if model.corrector is None and model.detail is None
     ]
@@ -68,6 +68,7 @@ def of_pairs(
         "data": views.source,
         "devices": devices.describe(),
         "compared": list(dict.fromkeys([*uncorrected[-1:], list(models)[-1]])),
+        "surely_unseen": is_surely_unseen,
         "notes": [*views.notes, *notes],
         "warnings": [],
         **{key: {} for key in _BY_SPLIT},
@@ -84,7 +85,7 @@ def of_pairs(
             summary[key][name] = value
         summary["pairs"][name] = digest(views, pairs[name])
     summary["warnings"] += _warnings(summary["gains"])
-    return Results(summary, measured, pairs, models, views, settings)
+    return Results(summary, measured, pairs, models, views)
 
 
 def digest(views: Views, pairs: Pairs) -> str:
@@ -96,21 +97,22 @@ def digest(views: Views, pairs: Pairs) -> str:
 def _summarised(
     found: Measured, models: Models, views: Views, compared: list[str]
 ) -> dict[str, Any]:
-    group, by_degree, (*baseline, best) = scoring.first(models).group, {}, compared
+    group, (*baseline, best) = scoring.first(models).group, compared
+    breakdowns: dict[str, Any] = {}
     if isinstance(group, RotationGroup):
         latents = {name: scoring.latent_of(model) for name, model in models.items()}
-        by_degree = {
+        breakdowns |= {
             "symmetric_objects": breakdown.add_symmetry(group, found, views.object_names, latents),
             "by_degree": breakdown.by_degree(group, found),
         }
+    if "angle_error" in found.per_pair[best]:
+        breakdowns["by_angle"] = breakdown.by_angle(found)
     blends = [name for name in scoring.BLENDS if name in found.per_pair]
     others = (*baseline, "copy_source", *blends, "mean_image")
-    return by_degree | {
+    return breakdowns | {
         "splits": found.table(),
         "gains": {f"over_{other}": found.gain(best, other) for other in others},
         "counts": {"pairs": len(found.objects), "objects": len(np.unique(found.objects))},
-        "by_angle": breakdown.by_angle(found),
-        "foreign_below": novelty.thresholds(found.per_pair),
     }
 
 

@@ -1,8 +1,9 @@
 """The evaluation pass: every method and reference on the same fixed pairs."""
 
+import collections
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax.numpy as jnp
@@ -18,11 +19,12 @@ from rlf_jax.data.views import Views
 from rlf_jax.evaluation import blending, metrics, perceptual
 from rlf_jax.model import Model
 
-BLENDS = ("blend_sources", "blend_training")
+BLENDS = ("blend_sources", "blend_training", "optical_flow")
 REFERENCES = ("copy_source", *BLENDS, "mean_image", "target_latent", "target_latent_finetuned")
 
-# By method. They share one encoder.
+# By method, in the order of training. They share one encoder.
 Models = Mapping[str, Model]
+_Between = Callable[[np.ndarray, np.ndarray], np.ndarray]  # From two pictures and their weights.
 PerPair = Float[np.ndarray, " pairs"]
 
 
@@ -70,8 +72,11 @@ class Scorer:
     """Scores pairs on all devices. It compiles once, however many splits it is given."""
 
     def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
-        self._views, self._order = views, (*sorted(models), *REFERENCES)
-        self._map = devices.RowMap(_measure, (dict(models), lpips), batch_size)
+        listed = sorted(models, key=lambda name: _complexity(models[name]))
+        self._views, self._order = views, (*listed, *REFERENCES)
+        # LPIPS takes one picture at a time, and far too long to be spent on padding.
+        batch_size = batch_size if lpips is None else 1
+        self._map = devices.RowMap(_measure, (in_order(models), lpips), batch_size)
         self._blend_map = devices.RowMap(_measure_blend, lpips, batch_size)
         self._group = first(models).group
         pixels = devices.on_host(first(models).pixels)
@@ -101,19 +106,32 @@ class Scorer:
         if split and (trained := blending.of_training_views(group, split, pairs.target)):
             blends["blend_training"] = trained
 
-        def read(blend: blending.Blend, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def read(between: _Between, blend: blending.Blend, rows: np.ndarray) -> tuple[Any, Any]:
             indices = np.column_stack([blend.views[rows], pairs.target[rows]])
-            return np.asarray(views.images[indices]), blend.weights[rows]
+            pictures = np.asarray(views.images[indices]) / np.float32(255)
+            return between(pictures[:, :2], blend.weights[rows]).astype(np.float32), pictures[:, 2]
 
+        readers = {name: functools.partial(read, _faded, blend) for name, blend in blends.items()}
+        if blends:
+            first_blend = next(iter(blends.values()))
+            readers["optical_flow"] = functools.partial(read, blending.by_optical_flow, first_blend)
         return {
-            name: self._blend_map(functools.partial(read, blend), len(pairs.target))
-            for name, blend in blends.items()
+            name: self._blend_map(reader, len(pairs.target)) for name, reader in readers.items()
         }
 
 
 def first(models: Models) -> Model:
-    """The method with the least training; `base` where it is present."""
-    return models[min(models)]
+    """The method with the least training."""
+    return next(iter(models.values()))
+
+
+def in_order(models: Models) -> Models:
+    """As an argument of a compiled function, where a plain dict would be sorted by its keys."""
+    return collections.OrderedDict((name, m.replace(seen=None)) for name, m in models.items())
+
+
+def _complexity(model: Model) -> tuple[bool, bool]:
+    return model.detail is not None, model.corrector is not None
 
 
 def latent_of(model: Model) -> str:
@@ -140,9 +158,10 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
         "target_latent": base.decode(z[:, -1]),
         "target": images[:, -1],
     }
-    if "flow_finetuned" in models and len(models) > 1:
-        pictures["target_latent_finetuned"] = models["flow_finetuned"].decode(z[:, -1])
-    shared = {latent_of(models[name]): latents[name] for name in sorted(models, reverse=True)}
+    corrected = [model for model in models.values() if model.corrector is not None]
+    if len(corrected) > 1:
+        pictures["target_latent_finetuned"] = corrected[-1].decode(z[:, -1])
+    shared = {latent_of(model): latents[name] for name, model in models.items()}
     shared |= {"base": base.replace(corrector=None).fuse(z[:, :-1], g), "target": z[:, -1]}
     return pictures, shared | latents, angles.min(axis=1)
 
@@ -151,14 +170,17 @@ def _picture_measures(stack: Array, target: Array, lpips: Any) -> dict[str, Arra
     targets = jnp.broadcast_to(target, stack.shape)
     found = {f.__name__: f(stack, targets) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
     if lpips is not None:
-        found["lpips"] = jnp.stack([perceptual.lpips(lpips, x, target) for x in stack])
+        found["lpips"] = perceptual.lpips(lpips, stack, target)
     return found
 
 
+def _faded(pictures: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("nvhwc,nv->nhwc", pictures, weights)
+
+
 def _measure_blend(lpips: Any, rows: tuple[Array, Array]) -> dict[str, Array]:
-    images, weights = rows[0] / np.float32(255), rows[1]
-    blended = (weights[..., None, None, None] * images[:, :2]).sum(axis=1)
-    return {k: v[0] for k, v in _picture_measures(blended[None], images[:, 2], lpips).items()}
+    blended, target = rows
+    return {k: v[0] for k, v in _picture_measures(blended[None], target, lpips).items()}
 
 
 def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, Array], Array]:

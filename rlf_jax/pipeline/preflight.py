@@ -6,16 +6,18 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from rlf_jax import devices
+from rlf_jax import devices, groups
 from rlf_jax.config import build, fields
 from rlf_jax.config.settings import Settings
 from rlf_jax.data import arrays
 from rlf_jax.data.capture import pose_check
+from rlf_jax.data.seen import NOTHING, Seen
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.pipeline import dry_run
-from rlf_jax.runs import checkpoints, coverage, inheriting, loading, resuming, starting
+from rlf_jax.runs import checkpoints, coverage, loading, own_parts, resuming, warm_start
+from rlf_jax.runs.migrations import seen as released_seen
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
@@ -30,33 +32,30 @@ class Run(NamedTuple):
     workdir: Workdir
     settings: Settings
     split: Split
-    start: dict[str, Weights] | None = None
+    seen: Seen
+    start: dict[str, Weights]
 
 
 @contextlib.contextmanager
 def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> Iterator[Run]:
     """A run that is ready to train. Its settings are complete, and change no more."""
     settings = _located(settings, workdir) if views is None else _describing(settings, views)
-    if settings.init_from:
-        settings = inheriting.with_inherited_fields(settings, workdir)
-    pretrained = starting.source(settings, workdir)
-    if settings.start_from:
-        settings = starting.with_its_networks(settings, workdir, pretrained)
-        if views is not None:
-            views = arrays.fitted(views, (*2 * (settings.data.image_size,), views.images.shape[-1]))
+    origin = warm_start.origin(settings, workdir)
+    settings = warm_start.adopted(settings, workdir, origin)
+    if settings.start_from and views is not None:
+        views = arrays.fitted(views, (*2 * (settings.data.image_size,), views.images.shape[-1]))
     for name, plan in fields.schedules(settings).items():
         devices.check_batch_size(f"{name}.batch_size", plan.batch_size, settings.run.accumulate)
     resuming.check_fields(workdir, settings)
     if views is None and not settings.own.names():
         dry_run.weight_shapes(settings, colours=3)  # Reading the data may take long.
     views = _checked_views(settings, views)
-    origin = inheriting.source(settings, workdir)
-    split = inheriting.split(origin, views) if origin else _split(settings, workdir, views)
-    inherited = inheriting.checkpoint(origin) if origin else None
+    split, seen = _split(settings, workdir, origin, views)
     settings = fields.with_steps(settings, len(split.members("train")))
     resuming.check_progress(workdir, settings)
-    run = Run(workdir, settings, split, pretrained and starting.weights(pretrained, settings))
-    _rehearse(run, origin or workdir)
+    run = Run(workdir, settings, split, seen, origin.weights(settings) if origin else {})
+    _check_networks(run, origin)
+    probes = own_parts.probes(settings, views.images.shape[-1])
 
     with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
         # Again, since another run may have written here meanwhile.
@@ -67,11 +66,11 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
         devices.wait_for_all_hosts("checked")
         _announce(split)
         if devices.is_primary():
-            workdir.write_run(settings, _description(split), split.labels)
-            if inherited:
-                _log.info("%s: taken from %s", inheriting.STAGE.name, origin)
-                with checkpoints.Writer(workdir, inheriting.STAGE.name) as writer:
-                    writer.save(inherited)
+            workdir.write_run(settings, probes, _description(split), split.labels, seen)
+            if origin and origin.finished:
+                _log.info("%s: taken from %s", stages.FIRST.name, origin.place)
+                with checkpoints.Writer(workdir, stages.FIRST.name) as writer:
+                    writer.save(origin.finished)
         devices.wait_for_all_hosts("written")
         yield run
 
@@ -97,30 +96,44 @@ def _checked_views(settings: Settings, given: Views | None) -> Views:
     """The run's views, unless their poses do not fit the group or the pictures."""
     group = build.group(settings)
     views = build.posed_in(group, build.views(settings) if given is None else given)
+    if settings.own.group is not None:
+        groups.check_laws(group, views.poses)
     if given is not None and settings.data.check_poses and pose_check.can_judge(views, group):
         pose_check.require_fit(views)
     return views
 
 
-def _split(settings: Settings, workdir: Workdir, views: Views) -> Split:
-    if not resuming.has_started(workdir):
-        return build.split(settings, views)
-    resuming.check_data(workdir, views)
-    return workdir.read_split(views)
+def _split(
+    settings: Settings, workdir: Workdir, origin: warm_start.Origin | None, views: Views
+) -> tuple[Split, Seen]:
+    """The run's split, and all that its model will have met when it is done."""
+    if resuming.has_started(workdir):
+        resuming.check_data(workdir, views)
+        return released_seen.with_own_split(workdir, views)
+    if origin and origin.finished:
+        advice = "init_from needs that same data, so give its path, or leave init_from out"
+        resuming.check_data(origin.place, views, advice)
+        return released_seen.with_own_split(origin.place, views)
+    earlier = origin.seen(settings.data.path) if origin else NOTHING
+    split = build.split(settings, views, earlier)
+    return split, earlier | Seen.of(split)
 
 
-def _rehearse(run: Run, stored: Workdir) -> None:
-    workdir, settings, split, start = run
-    shapes = dry_run.weight_shapes(settings, split.views.images.shape[-1])
-    if start:
-        starting.check_fit(settings, start[inheriting.STAGE.name], shapes[inheriting.STAGE.name])
-    if settings.own.names():
+def _check_networks(run: Run, origin: warm_start.Origin | None) -> None:
+    """They must fit whatever weights there are, and every step that is left must trace."""
+    workdir, settings, colours = run.workdir, run.settings, run.split.views.images.shape[-1]
+    shapes = dry_run.weight_shapes(settings, colours)
+    if origin:
+        origin.check_fit(settings, shapes[stages.FIRST.name])
+    started = [stage for stage in stages.used(settings) if workdir.saved_steps(stage.name)]
+    if started and (own := settings.own.names()):
         # A module of the same name may have changed since its weights were saved.
-        for stage in stages.used(settings) if stored is workdir else [inheriting.STAGE]:
-            if stored.saved_steps(stage.name):
-                loading.check_shapes(stored, stage, shapes[stage.name])
+        for stage in started:
+            loading.check_shapes(workdir, stage, shapes[stage.name])
+        used = [part for part in own if any(s.is_shaped_by(f"own.{part}") for s in started)]
+        own_parts.check(settings, colours, workdir.read_probes(), workdir, used)
     pending = resuming.unfinished(workdir, settings)
-    dry_run.trace_steps(pending, settings, shapes, Feed(split, settings))
+    dry_run.trace_steps(pending, settings, shapes, Feed(run.split, settings))
 
 
 def _announce(split: Split) -> None:

@@ -13,19 +13,18 @@ from ml_collections import ConfigDict
 from rlf_jax import devices
 from rlf_jax.config import fields, named
 from rlf_jax.data.views import Views
-from rlf_jax.evaluation import results
+from rlf_jax.evaluation import results, scoring
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
-from rlf_jax.pipeline import preflight
+from rlf_jax.pipeline import preflight, validation
 from rlf_jax.pipeline.preflight import Run
-from rlf_jax.pipeline.validation import Validation
 from rlf_jax.report import publishing
 from rlf_jax.runs import checkpoints
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import loop, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job
-from rlf_jax.training.progress import Progress
+from rlf_jax.training.progress import Progress, Validation
 from rlf_jax.training.stages.base import Stage, Weights
 
 _log = logging.getLogger(__name__)
@@ -64,15 +63,22 @@ def train(
     own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
     with preflight.opened(fields.resolved(config, **own), Workdir(workdir), views) as run:
         models = stages.models(run.settings, train_stages(run))
-        publishing.publish(
-            run.workdir.path, results.of_split(models, run.split, run.settings), run.workdir
-        )
-    return jax.tree.map(jnp.asarray, models[stages.used(run.settings)[-1].method])
+        score(run, models)
+    *_, last = models.values()
+    return jax.tree.map(jnp.asarray, last.replace(seen=run.seen))
+
+
+def score(run: Run, models: scoring.Models) -> None:
+    """Writes the run's scores and its report."""
+    options, seed = run.settings.evaluation, run.settings.data.split_seed
+    found = results.of_split(models, run.split, options, seed, run.seen.is_complete)
+    publishing.publish(run.workdir.path, found, run.workdir, run.settings)
 
 
 def train_stages(run: Run) -> dict[str, Weights]:
     """The weights of every stage, trained or restored."""
     settings, feed = run.settings, Feed(run.split, run.settings)
+    batch = validation.batch(run.split, feed.group, settings.evaluation, settings.data.split_seed)
     weights: dict[str, Weights] = {}
     for stage in stages.used(settings):
         resumed = checkpoints.restore_newest(run.workdir, stage.name, optimizer=True)
@@ -89,14 +95,15 @@ def train_stages(run: Run) -> dict[str, Weights]:
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
         if resumed:
             start = resumed.weights
-        elif run.start and stage.name in run.start:
+        elif stage.name in run.start:
             start = run.start[stage.name]
         else:
             start = stage.start(key, frozen, settings, feed)
         job = Job.of(stage, settings, weights | {stage.name: start})
         feed.cache_latents(stage, job.model)
-        validation = Validation(run, functools.partial(stage.install, frozen, settings=settings))
-        weights[stage.name] = _train_stage(run, stage, job, feed, resumed, validation)
+        model_of = functools.partial(stage.install, frozen, settings=settings)
+        check = None if batch is None else functools.partial(validation.scores, model_of, batch)
+        weights[stage.name] = _train_stage(run, stage, job, feed, resumed, check)
         devices.wait_for_all_hosts(f"trained {stage.name}")
     return weights
 
@@ -117,7 +124,7 @@ def _train_stage(
     job: Job,
     feed: Feed,
     resumed: checkpoints.Checkpoint | None,
-    validation: Validation,
+    check: Validation | None,
 ) -> Weights:
     workdir, options = run.workdir, run.settings.run
     steps = range(resumed.step if resumed else 0, job.steps)
@@ -139,7 +146,7 @@ def _train_stage(
 
     with (
         checkpoints.Writer(workdir, stage.name) as writer,
-        Progress(stage.name, steps, workdir.logs(stage.name), options, validation) as progress,
+        Progress(stage.name, steps, workdir.logs(stage.name), options, check) as progress,
     ):
         batch_at = functools.partial(feed.batch, stage)
         return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

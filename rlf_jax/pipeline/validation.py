@@ -1,6 +1,5 @@
 """A look at the model on `val` while it trains."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -9,43 +8,38 @@ from jaxtyping import Array
 from PIL import Image
 
 from rlf_jax import devices
-from rlf_jax.config import build
+from rlf_jax.config.settings import Evaluation
 from rlf_jax.data import batches
 from rlf_jax.data.batches import Batch
 from rlf_jax.data.pairs import evaluation_pairs
+from rlf_jax.data.splits import Split
 from rlf_jax.evaluation import metrics
+from rlf_jax.groups import Group
 from rlf_jax.model import Model
-from rlf_jax.pipeline.preflight import Run
 from rlf_jax.report import sheets
 from rlf_jax.training.stages.base import Weights
 
 _PAIRS, _SHOWN = 128, 8
 
 
-class Validation:
-    """One batch of fixed pairs, on one device, so that no other host has to take part."""
+def batch(split: Split, group: Group, options: Evaluation, seed: int) -> Batch | None:
+    """One batch of fixed pairs, unless there is no `val` split."""
+    if not len(split.members("val")):
+        return None
+    pairs = evaluation_pairs(split, group, "val", min(_PAIRS, options.batch_size), seed)
+    return batches.gather(split.views, pairs)
 
-    def __init__(self, run: Run, model_of: Callable[[Weights], Model]) -> None:
-        self._run, self._model_of = run, model_of
 
-    def __bool__(self) -> bool:
-        return bool(len(self._run.split.members("val")))
+def scores(
+    model_of: Callable[[Weights], Model], pairs: Batch, weights: Weights
+) -> tuple[dict[str, float], Image.Image]:
+    """The PSNR, and a sheet whose rows are sources, predictions and true views.
 
-    def __call__(self, weights: Weights) -> tuple[dict[str, float], Image.Image]:
-        """The PSNR, and a sheet whose rows are sources, predictions and true views."""
-        model = devices.on_host(self._model_of(weights))
-        psnr, pictures = devices.on_host(_predict(model, self._batch))
-        shown = np.linspace(0, len(psnr) - 1, min(_SHOWN, len(psnr))).astype(int)
-        return {"psnr": float(psnr.mean())}, sheets.grid(pictures[:, shown])
-
-    @functools.cached_property
-    def _batch(self) -> Batch:
-        settings, split = self._run.settings, self._run.split
-        count = min(_PAIRS, settings.evaluation.batch_size)
-        pairs = evaluation_pairs(
-            split, build.group(settings), "val", count, settings.data.split_seed
-        )
-        return batches.gather(split.views, pairs)
+    It runs on one device, so that no other host has to take part.
+    """
+    psnr, pictures = devices.on_host(_predict(devices.on_host(model_of(weights)), pairs))
+    shown = np.linspace(0, len(psnr) - 1, min(_SHOWN, len(psnr))).astype(int)
+    return {"psnr": float(psnr.mean())}, sheets.grid(pictures[:, shown])
 
 
 @jax.jit

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.evaluation.scoring import summarised
 from rlf_jax.report import spreadsheets, tables
 from rlf_jax.runs.workdir import OBJECTS, Workdir, read_json
+from rlf_jax.training import stages
 
 _MEASURES = ("psnr", "ssim", "angle_error_degrees")
 
@@ -17,6 +19,7 @@ class _Scored(NamedTuple):
     name: str
     workdir: Workdir
     summary: dict[str, Any]
+    settings: Settings
 
 
 def compare(paths: Sequence[str], method: str | None, split: str | None) -> str:
@@ -33,26 +36,40 @@ def compare(paths: Sequence[str], method: str | None, split: str | None) -> str:
         for m in runs[0].summary["splits"][splits[0]]
         if all(m in r.summary["splits"][splits[0]] for r in runs)
     ]
-    trained = [run.summary.get("compared", ["flow_finetuned"])[-1] for run in runs]
-    method = method or next((name for name in trained if name in methods), "base")
+    trained = [stage.method for stage in stages.STAGES if stage.method in methods]
+    method = method or trained[-1]
     if method not in methods:
         raise UserError(f"not every run has {method!r}; choose from {', '.join(methods)}")
-    return "\n\n".join([_settings(runs), *("\n".join(_scores(runs, s, method)) for s in splits)])
+    parts = [*map(_shortfall, runs), _settings(runs)]
+    parts += ["\n".join(_scores(runs, name, method)) for name in splits]
+    return "\n\n".join(filter(None, parts))
 
 
 def _scored(path: str) -> _Scored:
     workdir = Workdir(path)
-    workdir.read_settings()
+    settings = workdir.read_settings()
     if not workdir.metrics_file.exists():
         raise UserError(f"{path} has no scores yet; run rlf evaluate --workdir={path}")
     summary = read_json(workdir.metrics_file)
     if not isinstance(summary.get("splits"), dict):
         raise UserError(f"{workdir.metrics_file} is damaged; rlf evaluate writes it again")
-    return _Scored(path, workdir, summary)
+    return _Scored(path, workdir, summary, settings)
+
+
+def _shortfall(run: _Scored) -> str:
+    """A run's config is written when it starts, and its old scores stay until it saves anew."""
+    short = [
+        f"{stage.name} at step {done} of {planned}"
+        for stage in stages.used(run.settings)
+        if (done := run.workdir.trained_steps(stage.name))
+        < (planned := stage.schedule(run.settings).steps)
+    ]
+    said = f"{run.name} is unfinished, so its scores are not yet those of its config: it has "
+    return said + ", ".join(short) + "." if short else ""
 
 
 def _settings(runs: Sequence[_Scored]) -> str:
-    first, *others = settings = [run.workdir.read_settings() for run in runs]
+    first, *others = settings = [run.settings for run in runs]
     names = sorted({name for other in others for name in first.differences(other)})
     if not names:
         return "The configs are the same."
@@ -62,7 +79,7 @@ def _settings(runs: Sequence[_Scored]) -> str:
 
 def _scores(runs: Sequence[_Scored], split: str, method: str) -> Iterator[str]:
     first, notes = runs[0], []
-    measures = [name for name in _MEASURES if name in first.summary["splits"][split][method]]
+    measures = [m for m in _MEASURES if all(m in r.summary["splits"][split][method] for r in runs)]
     rows = [["run", *(text for m in measures for text in (tables.COLUMNS[m][0], "difference"))]]
     for run in runs:
         own = run.summary["splits"][split][method]
@@ -85,11 +102,11 @@ def _paired(first: _Scored, other: _Scored, split: str, method: str) -> dict[str
     a, b = (
         spreadsheets.read_objects(r.workdir.path / OBJECTS, split, method) for r in (first, other)
     )
-    if not a or any(a[name].keys() != b.get(name, {}).keys() for name in a.keys() & _MEASURES):
+    if not (a and b) or any(
+        a[name].keys() != b.get(name, {}).keys() for name in a.keys() & b.keys()
+    ):
         raise UserError(f"the {OBJECTS} of {first.name} or {other.name} is edited; evaluate again")
-    return summarised(
-        {m: np.array([b[m][x] - a[m][x] for x in a[m]]) for m in a.keys() & _MEASURES}
-    )
+    return summarised({m: np.array([b[m][x] - a[m][x] for x in a[m]]) for m in a.keys() & b.keys()})
 
 
 def _has_objects(run: _Scored) -> bool:

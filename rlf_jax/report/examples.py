@@ -75,7 +75,7 @@ def orbits(results: Results, split: str) -> list[Shown]:
 
 def show(results: Results, pairs: Pairs) -> Shown:
     views = results.views
-    models = {name: results.models[name] for name in results.summary["compared"]}
+    models = scoring.in_order({name: results.models[name] for name in results.summary["compared"]})
     pictures, latents, angles = devices.in_chunks(
         lambda rows: _predict(models, batches.gather(views, pairs.take(rows))),
         len(pairs.target),

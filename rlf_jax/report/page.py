@@ -16,9 +16,9 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.results import Results
 from rlf_jax.groups import RotationGroup
-from rlf_jax.report import examples, figures, sheets, tables
+from rlf_jax.report import examples, figures, privacy, sheets, tables
 from rlf_jax.runs.workdir import FIGURES, REPORT, Workdir
-from rlf_jax.training import logs, stages
+from rlf_jax.training import stages
 
 _MOST_NAMED_OBJECTS = 40
 _SHEET_CELL = 128
@@ -38,7 +38,7 @@ _PAGES = jinja2.Environment(
 )
 
 
-def write(folder: epath.Path, results: Results, run: Workdir) -> None:
+def write(folder: epath.Path, results: Results, run: Workdir, settings: Settings) -> None:
     """Every split gets its table and grid; the hardest one also gets the plots and animations."""
     summary, saved = results.summary, folder / FIGURES
     names, rows = list(reversed(summary["splits"])), ["copy_source", *summary["compared"], "target"]
@@ -58,7 +58,7 @@ def write(folder: epath.Path, results: Results, run: Workdir) -> None:
     ]
     hardest, turns, worst = names[0] if names else None, [], []
     with matplotlib.rc_context(_STYLE):
-        plots = {"training_curves": figures.training_curves(_losses(run, results.settings))}
+        plots = {"training_curves": figures.training_curves(_losses(run, settings))}
         if hardest:
             plots |= _closer_look(results, hardest)
             worst = _grid(saved / f"worst_{hardest}.png", examples.worst(results, hardest), rows)
@@ -71,11 +71,12 @@ def write(folder: epath.Path, results: Results, run: Workdir) -> None:
         splits=splits,
         hardest=hardest,
         rows=rows,
+        has_angles=bool(summary["by_angle"]),
         worst=worst,
         turns=turns,
         plots=plot_urls,
         most_named=_MOST_NAMED_OBJECTS,
-        config=json.dumps(results.settings.stored(), indent=2),
+        config=json.dumps(privacy.config(settings), indent=2),
     )
     files.write_text(folder / REPORT, page)
 
@@ -83,15 +84,15 @@ def write(folder: epath.Path, results: Results, run: Workdir) -> None:
 def _losses(run: Workdir, settings: Settings) -> dict[str, dict[str, dict[int, float]]]:
     losses: dict[str, dict[str, dict[int, float]]] = {}
     for stage in stages.used(settings):
-        curve = logs.read_scalars(run.logs(stage.name)).get("loss", {})
-        losses.setdefault(stage.section, {})[stage.method] = curve
+        losses.setdefault(stage.section, {})[stage.method] = run.read_losses(stage.name)
     return losses
 
 
 def _closer_look(results: Results, split: str) -> dict[str, Figure]:
     summary, group = results.summary, scoring.first(results.models).group
-    by_angle = figures.error_against_angle(summary["by_angle"][split], summary["compared"])
-    plots = {"error_against_angle": by_angle}
+    plots = {}
+    if by_angle := summary["by_angle"].get(split):
+        plots["error_against_angle"] = figures.error_against_angle(by_angle, summary["compared"])
     if isinstance(group, RotationGroup):
         plots["degrees"] = figures.degrees(summary["by_degree"][split])
         if results.pairs[split].source.ndim == 1:

@@ -27,6 +27,7 @@ _MEANINGS = {
     "ood": "unseen objects",
     "all": "other data",
 }
+_IN_DOUBT = "perhaps trained on: a model from an earlier release has no record"
 
 Row = Mapping[str, float]
 
@@ -50,7 +51,9 @@ def cell(row: Row, name: str, sign: str = "") -> str:
 def heading(summary: Mapping[str, Any], split: str) -> str:
     counts = summary["counts"][split]
     objects = "1 object" if counts["objects"] == 1 else f"{counts['objects']} objects"
-    return f"{split} ({_MEANINGS[split]}): {counts['pairs']} pairs of {objects}"
+    is_sure = summary["surely_unseen"] or split == "train"
+    meaning = _MEANINGS[split] if is_sure else _IN_DOUBT
+    return f"{split} ({meaning}): {counts['pairs']} pairs of {objects}"
 
 
 def verdict(summary: Mapping[str, Any], split: str) -> str:

@@ -4,10 +4,8 @@ They hold plain host arrays, so they open on any number of devices.
 """
 
 import contextlib
-import functools
 import json
 import logging
-import sys
 import zlib
 from collections.abc import Iterator
 from typing import Any, Self
@@ -33,17 +31,12 @@ class Writer:
         self._manager: ocp.CheckpointManager | None = None
 
     def __enter__(self) -> Self:
-        _hide_abandoned_transfers()
-        logging.getLogger("absl").addFilter(_is_not_from_orbax)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        try:
-            if self._manager is not None:
-                with self._reporting_failures():
-                    self._manager.close()
-        finally:
-            logging.getLogger("absl").removeFilter(_is_not_from_orbax)
+        if self._manager is not None:
+            with self._reporting_failures():
+                self._manager.close()
 
     def save(self, checkpoint: Checkpoint) -> None:
         items = {"weights": checkpoint.weights, "optimizer": {"leaves": checkpoint.optimizer}}
@@ -76,7 +69,6 @@ class Writer:
 
 def restore_newest(workdir: Workdir, stage: str, *, optimizer: bool = False) -> Checkpoint | None:
     """The newest checkpoint that is intact, or None if the stage has never saved one."""
-    _hide_abandoned_transfers()
     steps = workdir.saved_steps(stage)
     for step in reversed(steps):
         folder = workdir.checkpoints(stage) / str(step)
@@ -100,30 +92,6 @@ def _restore(folder: epath.Path, item: str) -> Any:
     if _checksum(tree) != json.loads((folder / "checksums" / "metadata").read_bytes())[item]:
         raise ValueError(f"the checksum of its {item} is wrong")
     return tree
-
-
-def _is_not_from_orbax(record: logging.LogRecord) -> bool:
-    # Each of its threads logs a failed save with a traceback, and then we report it too.
-    return "orbax" not in record.pathname
-
-
-@functools.cache
-def _hide_abandoned_transfers() -> None:
-    """After one array fails, each of the others ends later with a traceback that says nothing."""
-    before = sys.unraisablehook
-
-    def hook(event: Any) -> None:
-        if event.object is not None or str(event.exc_value) != "Event loop is closed":
-            before(event)
-
-    sys.unraisablehook = hook
-    logging.getLogger("asyncio").addFilter(_is_not_a_transfer)
-
-
-def _is_not_a_transfer(record: logging.LogRecord) -> bool:
-    # A task names orbax's code. A bare future has only its error, which names the storage format.
-    error = record.exc_info[1] if record.exc_info else None
-    return "orbax" not in record.getMessage() and "OCDBT database" not in str(error)
 
 
 def _checksum(tree: Any) -> int:

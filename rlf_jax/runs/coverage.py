@@ -3,31 +3,14 @@
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from rlf_jax.data import poses
 from rlf_jax.data.capture import cameras
 from rlf_jax.data.splits import Split
+from rlf_jax.data.sweeps import Span, arc
 from rlf_jax.errors import UserError
 
 _LEVEL = 0.05  # How far the x axis of a level camera may rise.
 _POLAR = 80.0  # Beyond this elevation, an azimuth is little more than a roll.
-# A gap in the azimuths is left out of an orbit if it is this wide, and this much wider than others.
-_WIDE_GAP, _ODD_GAP = 60.0, 2.9
-
-
-class Span(NamedTuple):
-    """A range of degrees, with both ends."""
-
-    first: float
-    last: float
-
-    def __str__(self) -> str:
-        return f"{round(self.first)}° to {round(self.last)}°"
-
-    def holds(self, degrees: float, slack: float = 0.0) -> bool:
-        """Whole turns make no difference."""
-        return (degrees - self.first + slack) % 360 <= self.last - self.first + 2 * slack
 
 
 class Coverage(NamedTuple):
@@ -40,7 +23,7 @@ class Coverage(NamedTuple):
 def of_training(split: Split) -> Coverage:
     views = split.views
     if views.group_name != "so3":
-        return Coverage(Span(*views.sweep_degrees) if views.sweep_degrees else None, None)
+        return Coverage(views.sweep_degrees, None)
     return of_cameras(levelled(views.poses[split.members("train")]))
 
 
@@ -69,16 +52,3 @@ def stored(azimuths: Any, elevations: Any, source: object) -> Coverage:
             case _:
                 raise UserError(f"{source} is damaged: {span!r:.40} is no range of degrees")
     return Coverage(azimuths and Span(*azimuths), elevations and Span(*elevations))
-
-
-def arc(azimuths: np.ndarray) -> Span | None:
-    """What these degrees cover, unless that is all the way round."""
-    angles = np.unique(azimuths.round(3) % 360)
-    if not len(angles):
-        return None
-    gaps = np.diff(angles, append=angles[0] + 360)
-    *_, second, widest = 0, *np.sort(gaps)
-    if widest <= 180 and (widest <= _WIDE_GAP or widest < _ODD_GAP * second):
-        return None
-    last = angles[gaps.argmax()]
-    return Span(round(last + widest - 360, 3), last)

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import pathlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
@@ -12,11 +12,12 @@ import jax.numpy as jnp
 
 from rlf_jax.config import fields
 from rlf_jax.config.settings import Settings
+from rlf_jax.data.seen import NOTHING
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import novelty
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
-from rlf_jax.runs import checkpoints, exports
+from rlf_jax.runs import checkpoints, exports, own_parts
+from rlf_jax.runs.migrations import metrics as released_metrics
 from rlf_jax.runs.workdir import Workdir, read_json
 from rlf_jax.training import stages
 from rlf_jax.training.stages.base import Stage, Weights
@@ -71,7 +72,8 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
         trained = exports.read(run.path)
         if method not in (None, trained.method):
             raise UserError(f"{run} holds {trained.method} alone; export {method} from its workdir")
-        return trained
+        # The packaged model has met our own renders alone.
+        return trained._replace(seen=NOTHING) if str(run) == str(PRETRAINED_FILE) else trained
     settings = run.read_settings()
     if last is None:
         last = started(run)[-1]
@@ -83,24 +85,60 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
     dataset = run.read_dataset()
     covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
     least = _foreign_below(run, last.method)
-    return exports.Trained(last.method, settings, weights, *covered, least)
+    return exports.Trained(
+        last.method, settings, weights, *covered, least, run.read_seen(), run.read_probes()
+    )
 
 
 def _foreign_below(run: Workdir, method: str) -> float | None:
     """From the run's scores, without which its model must still load."""
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        by_split = read_json(run.metrics_file)["foreign_below"]
-        return novelty.threshold_of(method, by_split.get("val") or by_split["test"])
+        summary = read_json(run.metrics_file)
+        if "foreign_below" in summary:
+            return released_metrics.least_reconstruction_psnr(summary, method)
+        return float(summary["least_reconstruction_psnr"][method])
     return None
 
 
 def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:
     """The model on the default device, with the user's `own` parts."""
     settings, last = with_own(trained.settings, own), stages.completing(trained.method)
-    return jax.tree.map(jnp.asarray, checked(settings, trained.weights, last, source))
+    (model,) = _with_parts(
+        trained.settings, settings, trained.probes, trained.weights, [last], source
+    )
+    return jax.tree.map(jnp.asarray, model.replace(seen=trained.seen))
 
 
-def checked(
+def every_method(workdir: Workdir, given: Settings) -> dict[str, Model]:
+    """Of the stages that have saved a checkpoint. `given` has the user's own parts."""
+    found, stored = started(workdir), workdir.read_settings()
+    weights = {stage.name: stage_weights(workdir, given, stage) for stage in found}
+    models = _with_parts(stored, given, workdir.read_probes(), weights, found, workdir)
+    return {stage.method: model for stage, model in zip(found, models, strict=True)}
+
+
+def _with_parts(
+    stored: Settings,
+    given: Settings,
+    probes: own_parts.Probes,
+    weights: Mapping[str, Weights],
+    lasts: Sequence[Stage],
+    source: object,
+) -> list[Model]:
+    """Each stage's model, if the own parts are the run's. Without probes, their names decide."""
+    parts = [name for name, part in vars(given.own).items() if not isinstance(part, str | None)]
+    for part in parts:
+        then, now = stored.own.names()[part], given.own.names()[part]
+        if part not in probes and then != now:
+            raise UserError(f"{source} was trained with the {part} {then}, and not with {now}")
+    # First, because the networks would be blamed for a group of another size.
+    own_parts.check(given, 0, probes, source, {"group"}.intersection(parts))
+    models = [_checked(given, weights, last, source) for last in lasts]
+    own_parts.check(given, models[0].image_shape[2], probes, source, set(parts) - {"group"})
+    return models
+
+
+def _checked(
     settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
 ) -> Model:
     """As `stages.assemble`, for weights that may not fit."""

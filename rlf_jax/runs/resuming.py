@@ -1,6 +1,9 @@
 """Whether a run may continue in a workdir."""
 
-from rlf_jax.config.settings import Settings
+import contextlib
+
+from rlf_jax.config import build
+from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.runs.workdir import Workdir
@@ -38,14 +41,35 @@ def check_progress(workdir: Workdir, settings: Settings) -> None:
             )
 
 
+def is_own(workdir: Workdir, views: Views) -> bool:
+    if (stored := workdir.read_dataset()["fingerprint"]) == views.fingerprint:
+        return True
+    from rlf_jax.runs.migrations import meshes  # noqa: PLC0415 - it loads the renderer
+
+    return meshes.matches(stored, views)
+
+
+def views(workdir: Workdir, settings: Settings) -> Views:
+    """The data that the settings name."""
+    return build.views(settings)
+
+
+def own_views(workdir: Workdir, settings: Settings) -> Views | None:
+    """The data that the settings name, if it is what the run was trained on."""
+    with contextlib.suppress(UserError, OSError):
+        if is_own(workdir, found := views(workdir, settings)):
+            return found
+    return None
+
+
 def check_data(workdir: Workdir, views: Views, advice: str = _ADVICE) -> None:
-    stored = workdir.read_dataset()
-    if stored["fingerprint"] != views.fingerprint:
-        then, usual = workdir.read_settings().data, Settings().data
+    if not is_own(workdir, views):
+        stored = workdir.read_dataset()
+        then, usual = workdir.read_settings().fields(), Settings().fields()
         if flags := [
-            f"--config.data.{name}={getattr(then, name)}"
-            for name in ("format", "masks", "warp")
-            if getattr(then, name) != getattr(usual, name)
+            f"--config.{name}={then[name]}"
+            for name in then
+            if name.startswith(READING_FIELDS[1:]) and then[name] != usual[name]
         ]:
             advice = f"its pictures were read with {' '.join(flags)}; keep those, or {advice}"
         raise UserError(

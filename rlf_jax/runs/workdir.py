@@ -16,9 +16,13 @@ from etils import epath
 from rlf_jax import files, limits
 from rlf_jax.config.files import is_steerer
 from rlf_jax.config.settings import Settings
+from rlf_jax.data import archives
+from rlf_jax.data.seen import UNKNOWN, Seen
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
 from rlf_jax.errors import InUse, UserError
+from rlf_jax.runs import own_parts
+from rlf_jax.runs.migrations import logs as released_logs
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import logs
 
@@ -27,7 +31,7 @@ METRICS, OBJECTS, REPORT, FIGURES = "metrics.json", "objects.csv", "report.html"
 _COMMIT_MARK = "commit_success.txt"
 # Everything that a run writes at the top of its workdir.
 ENTRIES = (
-    *("config.json", "dataset.json", "split.npy", "checkpoints", "logs", "evaluations"),
+    *("config.json", "dataset.json", "split.npy", "seen.npz", "checkpoints", "logs", "evaluations"),
     *(METRICS, OBJECTS, REPORT, FIGURES),
 )
 _CHECKPOINT_NAME = re.compile(r"\d+(\.orbax-checkpoint-tmp.*)?|(outdated|damaged)-\d+-[0-9a-f]{6}")
@@ -47,6 +51,7 @@ class Workdir:
         self.config_file = self.path / "config.json"
         self.dataset_file = self.path / "dataset.json"
         self.split_file = self.path / "split.npy"
+        self.seen_file = self.path / "seen.npz"
         self.metrics_file = self.path / METRICS
         self.evaluations = self.path / "evaluations"
 
@@ -95,10 +100,24 @@ class Workdir:
             raise UserError(
                 f"{self.config_file} has format {version}, and this rlf_jax opens format {FORMAT}"
             )
+        stored.pop("probes", None)
         try:
             return upgrade(stored)
         except UserError as error:
             raise UserError(f"{self.config_file} is damaged: {error}") from error
+
+    def read_probes(self) -> own_parts.Probes:
+        return own_parts.stored(read_json(self.config_file).get("probes", {}), self.config_file)
+
+    def read_seen(self) -> Seen:
+        if not self.seen_file.exists():
+            return UNKNOWN
+        header, arrays = archives.read(self.seen_file, "a record of training pictures")
+        return Seen.stored(arrays.get("seen"), header, self.seen_file)
+
+    def read_losses(self, stage: str) -> dict[int, float]:
+        earlier, later = (m.read_scalars(self.logs(stage)) for m in (released_logs, logs))
+        return earlier.get("loss", {}) | later.get("loss", {})
 
     def read_dataset(self) -> dict[str, Any]:
         stored = read_json(self.dataset_file)
@@ -126,13 +145,25 @@ class Workdir:
             raise UserError(f"{self.split_file} is damaged: it is not the split in dataset.json")
         return split
 
-    def write_run(self, settings: Settings, dataset: dict[str, Any], split: np.ndarray) -> None:
+    def write_run(
+        self,
+        settings: Settings,
+        probes: own_parts.Probes,
+        dataset: dict[str, Any],
+        split: np.ndarray,
+        seen: Seen,
+    ) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         # First, because it is what marks the other files as ours.
-        files.write_json(self.config_file, {"format": FORMAT, **settings.stored()})
+        config = {"format": FORMAT, **settings.stored()}
+        files.write_json(self.config_file, config | ({"probes": probes} if probes else {}))
         with files.replacing(self.split_file, is_ours=True) as output:
             np.save(output, split)
         files.write_json(self.dataset_file, dataset)
+        self.write_seen(seen)
+
+    def write_seen(self, seen: Seen) -> None:
+        archives.write(self.seen_file, seen.is_complete, {"seen": seen.table}, is_ours=True)
 
     def discard_scores(self) -> None:
         for name in (METRICS, OBJECTS, REPORT):
@@ -145,7 +176,7 @@ class Workdir:
         for entry in list(self.checkpoints(stage).glob("*")):
             if _CHECKPOINT_NAME.fullmatch(entry.name) and entry.is_dir():
                 entry.rmtree()
-        for file in list(self.logs(stage).glob(logs.FILES)):
+        for file in [file for name in logs.PATTERNS for file in self.logs(stage).glob(name)]:
             file.unlink()
 
     def set_aside(self, stage: str, step: int, reason: str) -> None:

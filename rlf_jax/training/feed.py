@@ -30,15 +30,15 @@ class Feed:
     """Training pairs that depend on the seed, the step and the global row, and on nothing else."""
 
     def __init__(self, split: Split, settings: Settings) -> None:
-        self._views, self._settings, self._group = split.views, settings, build.group(settings)
+        self._views, self._settings, self.group = split.views, settings, build.group(settings)
         fusion = settings.fusion
         self._sampler = (
-            SourcesSampler(split, self._group, fusion.sources, fusion.near)
+            SourcesSampler(split, self.group, fusion.sources, fusion.near)
             if fusion.sources > 1
-            else PairSampler(split, self._group)
+            else PairSampler(split, self.group)
         )
         members = self._sampler.members
-        self._latent_shape = self._group.dim, settings.latent.channels
+        self._latent_shape = self.group.dim, settings.latent.channels
         self._latent_gigabytes = 4 * len(members) * math.prod(self._latent_shape) / 1e9
         self._is_endless = self._views.in_plane or bool(settings.augment)
         self._latents: np.ndarray | None = None
@@ -82,9 +82,7 @@ class Feed:
         square = 0.0
         for number in range(_PIXEL_STATISTICS_BATCHES):
             pairs = self._draw(_STATISTICS_STREAM, number, _PIXEL_STATISTICS_PAIRS)
-            batch = _prepare(
-                batches.gather(self._views, pairs), self._settings.augment, self._group
-            )
+            batch = _prepare(batches.gather(self._views, pairs), self._settings.augment, self.group)
             images = np.asarray(batch.images, np.float64)
             mean += images.mean(axis=(0, 1)) / _PIXEL_STATISTICS_BATCHES
             square += np.square(images).mean() / _PIXEL_STATISTICS_BATCHES

@@ -1,16 +1,13 @@
-"""A stage's TensorBoard log: writing it, and reading its numbers back."""
+"""A stage's log: events for TensorBoard, and their numbers again as a plain table."""
 
 import contextlib
 import io
-import logging
 import math
-import struct
 import time
 from collections.abc import Iterator, Mapping
 from typing import Self
 
 from etils import epath
-from google.protobuf.message import DecodeError
 from PIL import Image
 from tensorboardX import record_writer
 from tensorboardX.proto.event_pb2 import Event, SessionLog
@@ -18,10 +15,11 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from rlf_jax.errors import UserError
 
-FILES = "events.out.tfevents.*"
-# A record is its length, a checksum, the event, and another checksum.
-_HEAD, _TAIL = struct.Struct("<QI"), 4
+EVENTS, _TABLE = "events.out.tfevents.", "scalars."
+PATTERNS = (f"{EVENTS}*", f"{_TABLE}*.csv")
 _FLUSH_SECONDS = 10
+
+Scalars = dict[str, dict[int, float]]  # By name and step.
 
 
 class Writer:
@@ -34,7 +32,9 @@ class Writer:
     def __enter__(self) -> Self:
         with self._reporting_failures():
             self._folder.mkdir(parents=True, exist_ok=True)
-            file = self._folder / FILES.replace("*", f"{time.time():.6f}")
+            file = self._folder / f"{EVENTS}{time.time():.6f}"
+            self._table = table_of(file).open("wb")
+            self._table.write(b"step,name,value\n")
             self._records = record_writer.RecordWriter(str(file))
         self._write(file_version="brain.Event:2")
         # This hides what an interrupted run logged after its last checkpoint.
@@ -43,9 +43,13 @@ class Writer:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with contextlib.suppress(OSError) if kind else self._reporting_failures():
+            self._table.close()
             self._records.close()
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:
+        rows = (f"{step},{tag.partition('/')[2]},{value:.9g}\n" for tag, value in values.items())
+        with self._reporting_failures():
+            self._table.write("".join(rows).encode())
         entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
         self._write(step=step, summary=Summary(value=entries))
 
@@ -61,6 +65,7 @@ class Writer:
         with self._reporting_failures():
             self._records.write(Event(wall_time=time.time(), **content).SerializeToString())
             if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+                self._table.flush()
                 self._records.flush()
                 self._flushed_at = time.monotonic()
 
@@ -75,32 +80,18 @@ class Writer:
             ) from error
 
 
-def read_scalars(folder: epath.Path) -> dict[str, dict[int, float]]:
-    """Values by name and step. A resumed run's replace those that its predecessor logged."""
-    scalars: dict[str, dict[int, float]] = {}
-    for file in sorted(folder.glob(FILES)):
-        try:
-            for event in _events(file.read_bytes()):
-                for value in event.summary.value:
-                    if value.HasField("simple_value"):
-                        name = value.tag.partition("/")[2]
-                        scalars.setdefault(name, {})[event.step] = value.simple_value
-        except DecodeError:
-            logging.getLogger(__name__).warning("%s is damaged; the rest of it is skipped", file)
+def table_of(events: epath.Path) -> epath.Path:
+    return events.with_name(f"{_TABLE}{events.name.removeprefix(EVENTS)}.csv")
+
+
+def read_scalars(folder: epath.Path) -> Scalars:
+    """A resumed run's values replace those that its predecessor logged."""
+    scalars: Scalars = {}
+    for file in sorted(folder.glob(f"{_TABLE}*.csv")):
+        # A kill may have cut the last line short.
+        for line in file.read_bytes().decode(errors="replace").split("\n")[1:-1]:
+            with contextlib.suppress(ValueError):
+                step, name, value = line.split(",")
+                number, at = float(value), int(step)
+                scalars.setdefault(name, {})[at] = number
     return scalars
-
-
-def _events(content: bytes) -> Iterator[Event]:
-    start = 0
-    while start + _HEAD.size <= len(content):
-        length, checksum = _HEAD.unpack_from(content, start)
-        if checksum != record_writer.masked_crc32c(content[start : start + 8]):
-            raise DecodeError
-        end = start + _HEAD.size + length
-        if end + _TAIL > len(content):
-            return  # A kill cut this record short.
-        record = content[start + _HEAD.size : end]
-        if content[end : end + _TAIL] != struct.pack("<I", record_writer.masked_crc32c(record)):
-            raise DecodeError
-        yield Event.FromString(record)
-        start = end + _TAIL

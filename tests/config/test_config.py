@@ -4,7 +4,7 @@ import pytest
 
 from rlf_jax import config
 from rlf_jax.config import fields, sections
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import stages
 
@@ -37,8 +37,7 @@ def test_a_regression_in_several_steps_is_refused():
 
 
 def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
-    reading = ("data.path", "data.format", "data.masks", "data.warp")
-    free = ("recipe", *reading, "evaluation.", "cache.", "run.")
+    free = ("recipe", *READING_FIELDS, "evaluation.", "cache.", "run.")
     for name in sections.flattened(config.defaults()):
         may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
         shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)

@@ -12,12 +12,15 @@ from PIL import Image
 
 import rlf_jax
 from rlf_jax import data
-from rlf_jax.config import build
+from rlf_jax.config import build, fields
 from rlf_jax.data.pairs import evaluation_pairs
+from rlf_jax.evaluation import blending, novelty
+from rlf_jax.pipeline import preflight
+from rlf_jax.runs import loading
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import logs, stages
 from tests.data import samples as formats
-from tests.support import ROOT, TINY, contents, metrics_of, noise, refusal, rlf, save
+from tests.support import ROOT, TINY, contents, metrics_of, noise, refusal, rlf, rows_of, save, tiny
 
 predict = jax.jit(rlf_jax.Model.predict)
 
@@ -31,11 +34,6 @@ def pairs_of(workdir, name, count=None):
     split = Workdir(workdir).read_split(build.views(settings))
     count = count or settings.evaluation.pairs
     return split.views, evaluation_pairs(split, build.group(settings), name, count, 0)
-
-
-def rows_of(file):
-    with file.open(newline="") as table:
-        return list(csv.DictReader(table))
 
 
 def test_every_row_and_gain_of_a_run(tmp_path):
@@ -109,6 +107,10 @@ def test_fixed_sources_against_all_other_views(so2_run, others):
     near, far = images[:, [0, 3, 3, 0]] / 255, images[:, [3, 0, 0, 3]] / 255
     blend = psnr((2 * near + far) / 3, targets)
     assert scores["blend_sources"]["psnr"] == pytest.approx(blend.mean(), abs=1e-3)
+    both = np.stack([near, far], axis=2).reshape(12, 2, 16, 16, 3).astype(np.float32)
+    moved = blending.by_optical_flow(both, np.tile(np.float32([2 / 3, 1 / 3]), (12, 1)))
+    expected = psnr(moved, targets.reshape(moved.shape)).mean()
+    assert scores["optical_flow"]["psnr"] == pytest.approx(expected, abs=0.05)
     assert scores.objects == ("object0", "object1", "object2")
     with pytest.raises(ValueError, match="too few views"):
         rlf_jax.evaluate(model, others, sources=[6])
@@ -168,7 +170,7 @@ def test_validation_goes_to_tensorboard(so2_run):
     logged = logs.read_scalars(folder)["val_psnr"]
     assert list(logged) == [10, 20]
     assert logged[20] == pytest.approx(psnr(found, views.images[pairs.target]).mean(), abs=1e-4)
-    assert next(folder.glob(logs.FILES)).read_bytes().count(b"\x89PNG") == 2
+    assert next(folder.glob(f"{logs.EVENTS}*")).read_bytes().count(b"\x89PNG") == 2
 
 
 def test_compare_pairs_the_objects_and_lists_the_fields(so2_run, so2_copy):
@@ -189,3 +191,23 @@ def test_compare_pairs_the_objects_and_lists_the_fields(so2_run, so2_copy):
     assert "+1.50 ± 0.50" in rlf("compare", so2_run, so2_copy, "--split=ood").stdout
     assert "Not paired" in rlf("compare", so2_run, ROOT / "tests/fixtures/format_1").stdout
     assert "two workdirs" in refusal("compare", so2_run)
+
+
+def test_compare_says_when_scores_are_older_than_their_config(so2_run, so2_copy):
+    assert "unfinished" not in rlf("compare", so2_run, so2_copy).stdout
+    with preflight.opened(fields.resolved(tiny(flow__steps=50)), Workdir(so2_copy)):
+        said = rlf("compare", so2_run, so2_copy).stdout.splitlines()[0]
+    assert said.startswith(f"{so2_copy} is unfinished")
+    assert "flow at step 20 of 50" in said
+
+
+def test_each_method_judges_novelty_by_its_own_decoder():
+    workdir = ROOT / "tests/fixtures/format_1_so3"
+    views, rows = build.views(Workdir(workdir).read_settings()), np.arange(20)
+    models = loading.every_method(Workdir(workdir), Workdir(workdir).read_settings())
+    found = novelty.thresholds(models, views, rows)
+    for method, model in models.items():
+        again = jax.jit(lambda m, x: m.decode(m.encode(x)))(model, views.images[rows])
+        expected = np.percentile(psnr(again, views.images[rows]), 1) - 2
+        assert found[method] == pytest.approx(expected, abs=1e-4)
+    assert len({round(x, 3) for x in found.values()}) == 3

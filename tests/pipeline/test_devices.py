@@ -62,7 +62,7 @@ jax.config.update("jax_num_cpu_devices", 4)
 import rlf_jax
 from jax.sharding import PartitionSpec as P
 from rlf_jax.data.batches import Batch
-from rlf_jax.stages import objectives
+from rlf_jax.training import objectives
 from rlf_jax.training.step import TrainState, train_step
 
 model = jax.device_get(rlf_jax.load(sys.argv[1]))

@@ -1,5 +1,6 @@
 """Training from Python, and with networks and stages that the package does not have."""
 
+import dataclasses
 import functools
 import json
 import textwrap
@@ -15,11 +16,15 @@ from numpy.testing import assert_allclose
 
 import rlf_jax
 from rlf_jax import data
+from rlf_jax.config import fields
 from rlf_jax.data.batches import Batch
 from rlf_jax.networks.own import Own
+from rlf_jax.runs import own_parts
 from rlf_jax.training import TrainState, objectives, stages, train_step
 from rlf_jax.training.stages.base import configured
 from rlf_jax.training.stages.decoders import BaseDecoder
+from tests.fixtures.write import Coder
+from tests.groups.own import Stretch
 from tests.support import TINY, metrics_of, noise, refusal, require_nnx, rlf, save, tiny, weights_of
 
 
@@ -107,6 +112,11 @@ class Returning(nn.Module):
         return nn.Dense(np.prod(self.shape))(x.reshape(len(x), -1)).reshape(len(x), *self.shape)
 
 
+class Slipped(rlf_jax.groups.SO2):
+    def inverse(self, g):
+        return g
+
+
 class AlwaysTraining(nn.Module):
     @nn.compact
     def __call__(self, x):
@@ -122,6 +132,7 @@ class AlwaysTraining(nn.Module):
         ({"encoder": Returning}, "encoder must be an instance of a Linen or NNX module"),
         ({"encoder": AlwaysTraining()}, "autoencoder stage cannot run"),
         ({"group": rlf_jax.groups.SO3(1)}, r"poses of shape \(\), but the elements of SO3"),
+        ({"group": Slipped(2)}, "breaks the law"),
         ({"group": rlf_jax.groups.Cyclic(24)}, "are integers, and the poses are not"),
     ],
 )
@@ -141,7 +152,7 @@ pathlib.Path(__file__).with_name("ran").touch()
 class Field(nn.Module):
     @nn.compact
     def __call__(self, z, t, context, train):
-        return nn.Dense(8)(nn.BatchNorm(not train)(nn.Dense(WIDTH)(z)))
+        return nn.Dense(8)(nn.relu(nn.BatchNorm(not train)(nn.Dense(WIDTH)(z))))
 
 def get_config():
     return tiny(own__velocity=Field())
@@ -168,9 +179,45 @@ def test_a_config_file_brings_a_network_and_no_stored_file_runs_it(tmp_path):
     assert not (tmp_path / "ran").exists()
     assert "Wrote" in rlf(*synthesize, f"--config={file}").stdout
 
+    file.write_text(CONFIG.replace("WIDTH", "4").replace("relu", "tanh"))
+    for command in (synthesize, ("evaluate", f"--workdir={workdir}"), (f"--workdir={workdir}",)):
+        assert "trained with another velocity" in refusal(*command, f"--config={file}")
+
     file.write_text(textwrap.dedent(CONFIG).replace("WIDTH", "6"))
     assert "trained with other networks" in refusal(*synthesize, f"--config={file}")
     assert "have other shapes" in refusal(f"--config={file}", f"--workdir={workdir}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Backwards(rlf_jax.groups.SO2):
+    def act(self, g, z):
+        return super().act(-g, z)
+
+
+@pytest.mark.parametrize(
+    ("part", "first", "same", "other"),
+    [
+        ("encoder", Coder((5, 8)), Coder((5, 8)), Coder((5, 8), "gelu")),
+        ("group", rlf_jax.groups.SO2(2), rlf_jax.groups.SO2(2), Backwards(2)),
+        ("group", rlf_jax.groups.SO2(4), rlf_jax.groups.SO2(4), rlf_jax.groups.SO3(2)),
+    ],
+)
+def test_a_part_is_known_by_what_it_computes(part, first, same, other):
+    first, same, other = (fields.resolved(tiny(), **{part: x}) for x in (first, same, other))
+    stored = json.loads(json.dumps(own_parts.probes(first, 3)))
+    own_parts.check(same, 3, stored, "w", [part])
+    with pytest.raises(ValueError, match=f"w was trained with another {part}"):
+        own_parts.check(other, 3, stored, "w", [part])
+
+
+def test_a_group_without_angles_is_scored_and_reported_without_them(tmp_path):
+    views = data.from_arrays(noise(0, (24, 16, 16, 3)), np.arange(24) / 40, [0] * 24)
+    rlf_jax.train(tiny(evaluation__report=True), tmp_path, views, group=Stretch())
+    scores = metrics_of(tmp_path)
+    assert "latent_error" in scores["splits"]["test"]["flow"]
+    assert "angle" not in json.dumps(scores["splits"]) and not scores["by_angle"]
+    assert "angle error" not in (tmp_path / "report.html").read_text().partition("<h2>How to")[0]
+    assert "PSNR" in rlf("compare", tmp_path, tmp_path).stdout
 
 
 class Reconstructing(BaseDecoder):

@@ -37,7 +37,7 @@ def test_a_run_leaves_everything_that_is_promised(run, request):
         rows = metrics_of(workdir)["splits"][split]
         assert list(rows) == [
             *("base", "base_finetuned", "flow", "flow_finetuned", "copy_source"),
-            *["blend_training"] * (split == "test"),
+            *["blend_training", "optical_flow"] * (split == "test"),
             *("mean_image", "target_latent", "target_latent_finetuned"),
         ]
         for measure in ("psnr", "mse", "ssim", "relative_latent_error", "angle_error"):

@@ -1,10 +1,13 @@
 """The transfers that orbax abandons after a fault are silent, and nobody else's are."""
 
 import asyncio
+import logging
+import sys
 
 import numpy as np
 import pytest
 
+from rlf_jax.commands import quiet
 from rlf_jax.errors import UserError
 from rlf_jax.runs import checkpoints
 from rlf_jax.runs.workdir import Workdir
@@ -28,6 +31,19 @@ def test_only_a_checkpoints_abandoned_transfers_are_hidden(files, content, tmp_p
     with pytest.raises(UserError, match="can be read") as refused:
         checkpoints.restore_newest(workdir, "flow")
 
+    quiet.hide_abandoned_transfers()
     abandon(refused.value.__cause__)
     abandon(theirs := ValueError("a fault of the calling program"))
     assert [record.exc_info[1] for record in caplog.records if record.name == "asyncio"] == [theirs]
+
+
+def test_the_library_sets_no_hook_of_the_process(tmp_path, monkeypatch):
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    for logger in loggers:
+        monkeypatch.setattr(logger, "filters", [])
+    hook = sys.unraisablehook
+    with checkpoints.Writer(Workdir(tmp_path), "flow") as writer:
+        writer.save(checkpoints.Checkpoint(1, {"w": np.ones(2)}, [np.zeros(1)]))
+        assert not any(logger.filters for logger in loggers)
+    checkpoints.restore_newest(Workdir(tmp_path), "flow")
+    assert sys.unraisablehook is hook

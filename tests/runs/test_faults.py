@@ -13,7 +13,7 @@ import pytest
 from tensorboardX import record_writer
 
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import logs, objectives
+from rlf_jax.training import objectives
 from tests.data import samples as formats
 from tests.support import ROOT, TINY, contents, noise, refusal, rlf, save, weights_of
 
@@ -74,6 +74,7 @@ def edited(change):
         ("split.npy", lambda content: npy(np.load(io.BytesIO(content))[:-24])),
         ("split.npy", lambda content: npy(np.load(io.BytesIO(content)) * 0)),
         ("split.npy", lambda content: huge_header()),
+        ("seen.npz", lambda content: content[:100]),
         ("config.json", edited(lambda stored: stored.pop("latent"))),
         ("config.json", lambda content: content[:50]),
         ("config.json", lambda content: b"[" * 200_000),
@@ -110,14 +111,12 @@ def test_a_damaged_export_is_named(prefix, replacement, message, tmp_path):
     assert message in line
 
 
-def test_a_corrupt_log_is_skipped_with_a_note(so2_copy, caplog, monkeypatch):
-    monkeypatch.setattr(logs.logging.getLogger("rlf_jax"), "propagate", True)
-    folder = Workdir(so2_copy).logs("flow")
-    (file,) = folder.glob(logs.FILES)
-    content, whole = file.read_bytes(), logs.read_scalars(folder)["loss"]
-    file.write_bytes(content[:1000] + b"\xff" * 8 + content[1008:])
-    assert logs.read_scalars(folder)["loss"].items() < whole.items()
-    assert f"{file} is damaged" in caplog.text
+def test_a_damaged_log_keeps_its_other_lines(so2_copy):
+    workdir = Workdir(so2_copy)
+    (file,), whole = workdir.logs("flow").glob("*.csv"), workdir.read_losses("flow")
+    content = file.read_bytes().replace(b"\n7,loss", b"\n\xff\0,,")
+    file.write_bytes(content[: content.index(b"20,loss") + 10])
+    assert workdir.read_losses("flow") == {k: x for k, x in whole.items() if k not in (7, 20)}
 
 
 def test_a_disk_that_fills_under_the_log_is_named_and_the_run_resumes(so2_copy, monkeypatch):
@@ -138,9 +137,11 @@ def test_a_disk_that_fills_under_the_log_is_named_and_the_run_resumes(so2_copy, 
 # Other threads write straight to the terminal, so this needs a process of its own.
 FAILING_DISK = """
 import pathlib, resource, sys, time, numpy as np
+from rlf_jax.commands import quiet
 from rlf_jax.runs import checkpoints
 from rlf_jax.runs.workdir import Workdir
 
+quiet.hide_abandoned_transfers()
 workdir, rng = Workdir(sys.argv[1]), np.random.default_rng(0)
 def save(step):
     weights = {f"w{i}": rng.random(9000) for i in range(60)}

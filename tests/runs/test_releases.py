@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import rlf_jax
-from rlf_jax.runs import exports
+from rlf_jax.runs import exports, loading
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import logs
+from tests.fixtures import write
 from tests.support import ROOT, metrics_of, refusal, rlf
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -63,8 +63,44 @@ def test_a_workdir_scores_as_it_did_and_trains_on(group, tmp_path):
 
 
 def test_its_logs_are_read():
-    losses = logs.read_scalars(Workdir(WORKDIRS["so3"]).logs("flow"))["loss"]
-    assert list(losses) == [20, 40, 60]
+    assert list(Workdir(WORKDIRS["so3"]).read_losses("flow")) == [20, 40, 60]
+
+
+@pytest.fixture(scope="module")
+def second_release(tmp_path_factory):
+    shutil.unpack_archive(FIXTURES / "1a9e054.zip", folder := tmp_path_factory.mktemp("release"))
+    return folder
+
+
+@pytest.mark.parametrize("kind", write.RUNS)
+def test_the_second_releases_runs_predict_as_they_did(kind, second_release):
+    run, expected = write.RUNS[kind], np.load(second_release / f"{kind}.npy")
+    for name in (kind, f"{kind}.npz"):
+        model = rlf_jax.load(second_release / name, **run.own)
+        assert_allclose(run.prediction(model), expected, atol=1e-5)
+    assert loading.read(second_release / kind, None).foreign_below == pytest.approx(
+        loading.read(second_release / f"{kind}.npz", None).foreign_below
+    )
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "own")) for k in write.RUNS]
+)
+def test_the_second_releases_runs_score_as_they_did_and_train_on(kind, second_release, tmp_path):
+    run, workdir = write.RUNS[kind], shutil.copytree(second_release / kind, tmp_path / "w")
+    config, stored = run.config(), flatten_dict(metrics_of(workdir)["splits"])
+    rlf_jax.train(config, workdir, **run.own)
+    found = flatten_dict(metrics_of(workdir)["splits"])
+    assert {key: found[key] for key in stored} == pytest.approx(stored, rel=0.01, abs=1e-4)
+    config.finetune.steps = 15
+    rlf_jax.train(config, workdir, **run.own)
+    assert list(Workdir(workdir).read_losses("decoder_flow")) == [5, 10, 15]
+
+
+def test_a_run_without_probes_knows_its_parts_by_name(second_release):
+    own = write.RUNS["own"].own | {"group": rlf_jax.groups.SO3(1)}
+    with pytest.raises(ValueError, match="trained with"):
+        rlf_jax.load(second_release / "own", **own)
 
 
 def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):

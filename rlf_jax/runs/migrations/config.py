@@ -36,6 +36,8 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "detail.steps": 0,
     **{f"{section}.optimizer": "adamw" for section in ("autoencoder", "flow", "finetune")},
 }
+# What was once the default, and is now the way to leave it to the pictures.
+_UNSTATED = {"data.turntable.sweep": (360, 0.0), "data.turntable.clockwise": (False, None)}
 # These say nothing about a run from before them, so any value will do.
 _UNUSED_BEFORE = ("detail.", "fusion.", "latent.elevation", "network.field.")
 
@@ -44,6 +46,8 @@ def upgrade(stored: Mapping[str, Any]) -> Settings:
     """The settings of a workdir or an export, or a `UserError` that names the field at fault."""
     unused = {k: v for k, v in Settings().fields().items() if k.startswith(_UNUSED_BEFORE)}
     values = unused | _BEFORE_IT_EXISTED | sections.flattened(stored)
+    if "data.check_poses" not in sections.flattened(stored):
+        values |= {name: now for name, (then, now) in _UNSTATED.items() if values.get(name) == then}
     if missing := [name for name in Settings().fields() if name not in values]:
         raise UserError(f"it lacks the field {missing[0]}")
     return fields.checked(Settings().with_fields(values))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.model import Model
-from rlf_jax.training.stages.autoencoder import Autoencoder
+from rlf_jax.training.stages.autoencoder import Autoencoder, initial_fusion
 from rlf_jax.training.stages.base import Stage, Weights
 from rlf_jax.training.stages.correction import Correction
 from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
@@ -19,6 +19,7 @@ STAGES: list[Stage] = [
     FlowDecoder(),
     DetailStage(),
 ]
+FIRST = STAGES[0]
 
 
 def used(settings: Settings) -> list[Stage]:
@@ -63,3 +64,35 @@ def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Mode
     """Every method that these weights make, in the order of training."""
     present = [stage for stage in STAGES if stage.name in weights]
     return {stage.method: assemble(settings, weights, stage) for stage in present}
+
+
+def in_use(weights: Mapping[str, Weights]) -> dict[str, Weights]:
+    """One method's weights, without a decoder that a later stage has replaced."""
+    if not _newer_decoders(weights):
+        return dict(weights)
+    first = weights[FIRST.name]
+    params = {name: part for name, part in first["params"].items() if name != "decoder"}
+    return {**weights, FIRST.name: first | {"params": params}}
+
+
+def carried_over(
+    weights: Mapping[str, Weights], theirs: Settings, ours: Settings
+) -> dict[str, Weights]:
+    """What a new run starts from: a method's encoder, newest decoder and detail network.
+
+    The correction is left behind, as the latents change.
+    """
+    first = weights[FIRST.name]
+    params = {name: part for name, part in first["params"].items() if name != "fusion"}
+    for decoder in _newer_decoders(weights):
+        params["decoder"] = decoder["params"]
+    if fusion := initial_fusion(ours):
+        params["fusion"] = first["params"].get("fusion", fusion["fusion"])
+    found = {FIRST.name: first | {"params": params}}
+    if DetailStage.name in weights and theirs.detail.width == ours.detail.width:
+        found[DetailStage.name] = weights[DetailStage.name]
+    return found
+
+
+def _newer_decoders(weights: Mapping[str, Weights]) -> list[Weights]:
+    return [weights[s.name] for s in STAGES if isinstance(s, BaseDecoder) and s.name in weights]

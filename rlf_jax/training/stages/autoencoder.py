@@ -24,6 +24,7 @@ class Autoencoder(Stage):
         *("loss.equivariance_weight", *base.PIXEL_LOSS_FIELDS),
     )
     stream = 0
+    is_carried_over = True
 
     def start(
         self, key: PRNGKeyArray, model: None, settings: Settings, statistics: Statistics
@@ -44,7 +45,7 @@ class Autoencoder(Stage):
         )
 
     def is_shaped_by(self, field: str) -> bool:
-        return field not in READING_FIELDS and super().is_shaped_by(field)
+        return not field.startswith(READING_FIELDS) and super().is_shaped_by(field)
 
 
 def initial_fusion(settings: Settings) -> Weights:

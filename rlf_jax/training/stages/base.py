@@ -38,6 +38,7 @@ class Stage(abc.ABC):
         shaped_by: The beginnings of the names of the other fields that its weights depend on.
         stream: Stages with the same number draw the same batches.
         reads_images: False if cached latents are all that its objective needs.
+        is_carried_over: Whether `start_from` gives it its first weights.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Stage(abc.ABC):
     shaped_by: tuple[str, ...] = ()
     stream: int
     reads_images: bool = True
+    is_carried_over: bool = False
 
     @abc.abstractmethod
     def start(

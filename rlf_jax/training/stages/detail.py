@@ -25,6 +25,7 @@ class DetailStage(Stage):
     section = "detail"
     shaped_by = ("detail.width", "detail.corrected")
     stream = 4
+    is_carried_over = True
 
     def start(
         self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
