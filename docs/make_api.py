@@ -12,9 +12,14 @@ from typing import Any
 import rlf_jax
 
 PAGE = pathlib.Path(__file__).parent / "reference" / "api.md"
-MODULES = ["data", "config", "groups", "flow", "pose", "training", "networks", "symmetry"]
+MODULES = ["data", "config", "groups", "flow", "losses", "pose", "training", "networks", "symmetry"]
 # What public functions return, or hold, under no public name of its own.
-RETURNED = ["flow.corrector.Corrector", "evaluation.any_data.Scores"]
+RETURNED = [
+    "flow.corrector.Corrector",
+    "evaluation.any_data.Scores",
+    "steering.steerer.Steerer",
+    "steering.autoencoder_kl.AutoencoderKL",
+]
 
 
 def page() -> str:
@@ -69,7 +74,7 @@ def method_row(node: ast.FunctionDef) -> str:
     is_property = any(ast.unparse(x).endswith("property") for x in node.decorator_list)
     names = [argument.arg for argument in (*node.args.args[1:], *node.args.kwonlyargs)]
     call = node.name if is_property else f"{node.name}({', '.join(names)})"
-    return f"- `{call}`: {' '.join(str(ast.get_docstring(node)).split())}"
+    return f"- `{call}`: {' '.join(str(ast.get_docstring(node)).partition('>>>')[0].split())}"
 
 
 def prose(docstring: str | None) -> str:

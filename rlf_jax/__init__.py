@@ -4,12 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlf_jax import config, data, flow, groups, networks, pose, symmetry, training
+    from rlf_jax import (
+        config,
+        data,
+        flow,
+        groups,
+        losses,
+        networks,
+        pose,
+        steering,
+        symmetry,
+        training,
+    )
     from rlf_jax.evaluation.any_data import evaluate
-    from rlf_jax.flow.fitting import fit_corrector
     from rlf_jax.model import Model
     from rlf_jax.pipeline.run import train
     from rlf_jax.runs.loading import load, pretrained
+    from rlf_jax.steering.fitting import fit_steerer
+    from rlf_jax.steering.loading import load_steerer
+    from rlf_jax.training.fitting import fit_corrector
 
 __all__ = [
     "Model",
@@ -17,12 +30,16 @@ __all__ = [
     "data",
     "evaluate",
     "fit_corrector",
+    "fit_steerer",
     "flow",
     "groups",
     "load",
+    "load_steerer",
+    "losses",
     "networks",
     "pose",
     "pretrained",
+    "steering",
     "symmetry",
     "train",
     "training",
@@ -31,7 +48,9 @@ __all__ = [
 _HOMES = {
     "Model": "model",
     "evaluate": "evaluation.any_data",
-    "fit_corrector": "flow.fitting",
+    "fit_corrector": "training.fitting",
+    "fit_steerer": "steering.fitting",
+    "load_steerer": "steering.loading",
     "load": "runs.loading",
     "pretrained": "runs.loading",
     "train": "pipeline.run",

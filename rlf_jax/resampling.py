@@ -18,13 +18,16 @@ def bilinear(
     height, width = grid.shape[:2]
     rows, columns = jnp.clip(rows, 0, height - 1), jnp.clip(columns, 0, width - 1)
     top, left = (jax.lax.stop_gradient(jnp.floor(p)) for p in (rows, columns))
-    # The four corners side by side take one lookup, where map_coordinates takes four a channel.
-    padded = jnp.pad(grid, ((0, 1), (0, 1), (0, 0)), "edge")
-    corners = jnp.stack([padded[:-1, :-1], padded[:-1, 1:], padded[1:, :-1], padded[1:, 1:]], -2)
-    index = top.astype(jnp.int32) * width + left.astype(jnp.int32)
-    found = corners.reshape(height * width, 4, -1).at[index].get(mode="promise_in_bounds")
+    cells = grid.reshape(height * width, -1)
+
+    # One lookup takes every channel of a corner, where map_coordinates takes one for each.
+    def corner(below: int, beside: int) -> Array:
+        row = jnp.minimum(top.astype(jnp.int32) + below, height - 1)
+        column = jnp.minimum(left.astype(jnp.int32) + beside, width - 1)
+        return cells.at[row * width + column].get(mode="promise_in_bounds")
+
+    a, b, c, d = corner(0, 0), corner(0, 1), corner(1, 0), corner(1, 1)
     right, down = (columns - left)[..., None], (rows - top)[..., None]
-    a, b, c, d = jnp.unstack(found, axis=-2)
     return (1 - down) * (a + right * (b - a)) + down * (c + right * (d - c))
 
 

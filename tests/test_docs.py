@@ -1,16 +1,19 @@
 """The manual's examples run, and it covers the config."""
 
+import fnmatch
 import re
 import runpy
 
 import pytest
 
 from rlf_jax import config
-from rlf_jax.config.fields import flattened
+from rlf_jax.config.sections import flattened
 from tests.support import ROOT, noise, save
 
 
-@pytest.mark.parametrize("page", ["how-to/library.md", "how-to/extend.md", "how-to/symmetry.md"])
+@pytest.mark.parametrize(
+    "page", ["how-to/library.md", "how-to/extend.md", "how-to/symmetry.md", "tutorials/steering.md"]
+)
 def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / "so2_brdf").symlink_to(so2_run)
@@ -19,11 +22,6 @@ def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S))
     assert "assert" in code
     exec(compile(code, page, "exec"), {"__name__": __name__})
-
-
-def test_every_field_is_described():
-    words = set(re.findall(r"\w+", (ROOT / "docs/reference/configuration.md").read_text()))
-    assert {part for name in flattened(config.defaults()) for part in name.split(".")} <= words
 
 
 def test_the_api_reference_is_current():
@@ -40,3 +38,16 @@ def test_every_link_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 slugs = [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings]
                 assert anchor in slugs, f"{page.name} links to {path}#{anchor}"
+
+
+def test_every_field_of_a_steerer_is_described():
+    page = (ROOT / "docs/reference/steering.md").read_text()
+    listed = re.findall(r"`([\w.*]+)`", "".join(re.findall(r"^\| (`.*?) \|", page, re.M)))
+    fields = flattened(config.named("sd_vae"))
+    assert [x for x in fields if not any(fnmatch.fnmatch(x, y) for y in listed)] == []
+    assert [x for x in listed if not fnmatch.filter(fields, x)] == []
+
+
+def test_the_manual_is_short():
+    pages = set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference/api.md"}
+    assert sum(len(page.read_text().split()) for page in pages) <= 16_000

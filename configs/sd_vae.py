@@ -1,0 +1,39 @@
+"""A steerer for Stable Diffusion's autoencoder, or any other `AutoencoderKL` of diffusers.
+
+    rlf --config=sd_vae --config.data.path=photos/
+    rlf --config=sd_vae --config.data.path=photos/ --config.autoencoder=stabilityai/sdxl-vae
+
+The steerer in the package is this config on BSDS500. docs/reference/steering.md has its scores.
+`:smoke` takes a few steps on small crops, and learns next to nothing.
+"""
+
+from ml_collections import ConfigDict
+
+from rlf_jax.errors import UserError
+from rlf_jax.steering.settings import defaults
+
+FULL = {
+    "autoencoder": "stabilityai/sd-vae-ft-mse",
+    "regression.steps": 10_000,
+    "flow.steps": 2000,
+    "linear.steps": 1000,
+    "paired_flow.steps": 1000,
+}
+SMOKE = {
+    "data.image_size": 32,
+    "data.most_pictures": 8,
+    "steerer.width": 16,
+    "steerer.blocks": (1, 1),
+    "steerer.flow_blocks": 1,
+    "evaluation.pictures": 2,
+    "evaluation.lpips": False,
+    **{f"{stage}.steps": 20 for stage in ("regression", "flow", "linear", "paired_flow")},
+}
+
+
+def get_config(preset: str = "") -> ConfigDict:
+    if preset not in ("", "smoke"):
+        raise UserError(f"sd_vae has no preset {preset!r}; it has smoke")
+    config = defaults()
+    config.update_from_flattened_dict(FULL | (SMOKE if preset else {}))
+    return config

@@ -1,0 +1,49 @@
+"""The training loop, with its checkpoints and logs kept in a workdir."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rlf_jax import devices
+from rlf_jax.config.settings import Running
+from rlf_jax.runs import checkpoints
+from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import loop
+from rlf_jax.training.job import Job
+from rlf_jax.training.loop import Checkpoint
+from rlf_jax.training.progress import Progress, Validation
+from rlf_jax.training.stages.base import Weights
+
+
+def train(
+    job: Job,
+    batch_at: Callable[[int], Any],
+    resumed: Checkpoint | None,
+    workdir: Workdir,
+    options: Running,
+    validation: Validation | None,
+    dependents: Sequence[str],
+) -> Weights:
+    """Runs the job to its end. `dependents` names the stages that its new weights make stale."""
+    steps = range(resumed.step if resumed else 0, job.steps)
+    if resumed:
+        logging.getLogger(__name__).info("%s: resuming from step %d", job.name, resumed.step)
+    if devices.is_primary():
+        for step in workdir.saved_steps(job.name):
+            if step > steps.start:
+                workdir.set_aside(job.name, step, "damaged")
+
+    def save(checkpoint: Checkpoint) -> None:
+        if not devices.is_primary():
+            return
+        # What was built on the old weights goes first, so it can never meet the new ones.
+        workdir.discard_scores()
+        for name in reversed(dependents):
+            workdir.discard(name)
+        writer.save(checkpoint)
+
+    with (
+        checkpoints.Writer(workdir, job.name) as writer,
+        Progress(job.name, steps, workdir.logs(job.name), options, validation) as progress,
+    ):
+        return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

@@ -1,0 +1,1 @@
+"""The method on a frozen encoder's feature maps: act on the latent, then correct it."""
