@@ -48,13 +48,8 @@ class Mesh:
         sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         share = footprint / np.maximum(np.linalg.norm(sides, axis=-1) / 2, 1e-20)
         order = np.argsort(face)
-        spans = [
-            (albedo.first_face, albedo.first_face + len(albedo.colours))
-            for albedo in self.albedo_maps
-        ]
-        for albedo, (start, end) in zip(
-            self.albedo_maps, np.searchsorted(face[order], spans), strict=True
-        ):
+        bounds = np.searchsorted(face[order], [albedo.span for albedo in self.albedo_maps])
+        for albedo, (start, end) in zip(self.albedo_maps, bounds, strict=True):
             if len(rows := order[start:end]):
                 colours[rows] = albedo.sample(face[rows], weights[rows], share[rows])
         return colours

@@ -32,7 +32,8 @@ def read(source: Source, up: str, unstated: str = "z") -> Mesh:
     file = source.file
     limits.check_file(file, limits.MESH_BYTES)
     try:
-        parts = [part for part in _FORMATS[file.suffix.lower()].read(source) if len(part.triangles)]
+        with np.errstate(all="ignore"):  # NaN and infinity are refused below.
+            parts = [p for p in _FORMATS[file.suffix.lower()].read(source) if len(p.triangles)]
     except (ValueError, OSError) as error:
         raise UserError(f"cannot read the mesh {file}: {error}") from error
     except Exception as error:  # A damaged file provokes almost anything.
@@ -77,7 +78,7 @@ def _with_sides_apart(mesh: Mesh) -> Mesh:
     _, first, twin = np.unique(corners.view("V72")[:, 0], return_index=True, return_inverse=True)
     looks = mesh.materials.copy()
     for number, albedo in enumerate(mesh.albedo_maps):
-        looks[albedo.first_face : albedo.first_face + len(albedo.colours)] = -1 - number
+        looks[slice(*albedo.span)] = -1 - number
     opposed = np.einsum("fk,fk->f", mesh.normals[:, 0], mesh.normals[first[twin], 0]) < -0.99
     two_sided = np.isin(twin, twin[opposed & (looks != looks[first[twin]]).any(axis=1)])
     shift = _SIDES_APART * two_sided[:, None, None] * mesh.normals

@@ -64,6 +64,10 @@ class AlbedoMap:
     cutoff: float | None = None
     transmission: Transmission | None = None
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.first_face, self.first_face + len(self.colours)
+
     def sample(
         self,
         face: Int[np.ndarray, " hits"],

@@ -15,13 +15,14 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 from rlf_jax.render.intersection import Triangles
 
 _Y, _Z = 1, 2
+_FLIP_Y, _FLIP_Z, _SWAP = np.diag([1, -1, 1]), np.diag([1, 1, -1]), np.eye(3)[[0, 2, 1]]
 _SURFACE_POINTS, _MIRRORED_POINTS = 4096, 512
 _NEAR = 0.08  # In the unit sphere. A mirrored point this near the surface lies on it.
 # Shares of the mirrored points that miss the surface.
 _SYMMETRIC, _ASYMMETRIC = 0.02, 0.3
 # A base is the lowest part of the height, and covers a share of the outline seen from above.
 _BASE_HEIGHT, _BASE_AREA = 0.005, 0.1
-_TALL, _FLAT, _AGREEMENT = 1.5, 1e-3, 0.98
+_TALL, _EXACT, _AGREEMENT = 1.5, 1e-3, 0.98
 
 
 class Stance(enum.Enum):
@@ -36,9 +37,9 @@ def stance(triangles: Triangles) -> Stance:
     """Of a mesh that is centred on its bounding box in the unit sphere."""
     corners, points = triangles.reshape(-1, 3), _on_surface(triangles)
     surface, probes = KDTree(points), points[:_MIRRORED_POINTS]
-    along_y, along_z, swapped = (
-        np.mean(surface.query(mirrored, distance_upper_bound=_NEAR)[0] > _NEAR)
-        for mirrored in (probes * [1, -1, 1], probes * [1, 1, -1], probes[:, [0, 2, 1]])
+    along_y, along_z = (
+        np.mean(surface.query(probes @ mirror, distance_upper_bound=_NEAR)[0] > _NEAR)
+        for mirror in (_FLIP_Y, _FLIP_Z)
     )
     if along_y >= _ASYMMETRIC and along_z <= _SYMMETRIC and _has_base(corners, _Y):
         return Stance.ON_Y
@@ -47,9 +48,7 @@ def stance(triangles: Triangles) -> Stance:
     x, y, z = np.ptp(corners, axis=0)
     if y > _TALL * max(x, z) and (along_z <= _SYMMETRIC or not _has_base(corners, _Z)):
         return Stance.TALL_IN_Y
-    if min(max(along_y, along_z), swapped) <= _SYMMETRIC or min(x, y, z) < _FLAT:
-        return Stance.EITHER
-    return Stance.UNKNOWN
+    return Stance.EITHER if min(x, y, z) < _EXACT or _has_no_top(corners) else Stance.UNKNOWN
 
 
 def shared(stances: Sequence[Stance], usually_z: bool) -> str | None:
@@ -72,6 +71,16 @@ def _on_surface(triangles: Triangles) -> Float[np.ndarray, "points 3"]:
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
     chosen = triangles[rng.choice(len(triangles), _SURFACE_POINTS, p=areas / areas.sum())]
     return np.einsum("nc,nck->nk", rng.dirichlet(np.ones(3), _SURFACE_POINTS), chosen)
+
+
+def _has_no_top(corners: Float[np.ndarray, "corners 3"]) -> bool:
+    """Only exact symmetry will do, since a cabinet is nearly a brick."""
+    vertices, probes = KDTree(corners), corners[:: 1 + len(corners) // _SURFACE_POINTS]
+    along_y, along_z, swapped = (
+        vertices.query(probes @ mirror, distance_upper_bound=_EXACT)[0].max() < _EXACT
+        for mirror in (_FLIP_Y, _FLIP_Z, _SWAP)
+    )
+    return bool((along_y and along_z) or swapped)
 
 
 def _has_base(corners: Float[np.ndarray, "corners 3"], axis: int) -> bool:

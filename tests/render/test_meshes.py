@@ -194,6 +194,13 @@ def test_faces_that_the_header_does_not_count_are_not_dropped_in_silence(name, c
         read(write(tmp_path / name, content))
 
 
+def test_an_emptied_material_library_is_refused(tmp_path):
+    file = textured_obj(tmp_path)
+    write(tmp_path / "m.mtl", "")
+    with pytest.raises(UserError, match="file defines: skin"):
+        read(file)
+
+
 def test_each_side_of_a_face_shows_its_own_material(tmp_path):
     sides = "f 1 2 3\nf 1 3 4\nusemtl back\nf 3 2 1\nf 4 3 1\n"
     views = read(textured_obj(tmp_path, "Kd 1 0 0\nnewmtl back\nKd 0 0 1", face=sides))
@@ -367,6 +374,12 @@ def test_glass_is_solid_where_its_texture_says_so(mode, tmp_path):
     assert_array_equal(mapped[:, 10], solid[:, 10])
     assert_array_equal(mapped[5, 5], clear[5, 5])
     assert_allclose(mapped[10, 5], (solid[10, 5] + clear[10, 5]) / 2, atol=1.5)  # No gamma.
+
+
+def test_gltf_may_write_its_integers_with_a_point(tmp_path):
+    expected = front(file := gltf(tmp_path / "a.gltf", [(0, pbr(texture={}), {})], QUARTERS))
+    write(file, json.dumps(json.loads(file.read_text(), parse_int=float)))
+    assert_array_equal(front(file), expected)
 
 
 def test_a_skin_is_placed_by_its_joints_and_not_by_its_node(tmp_path):

@@ -52,6 +52,7 @@ def test_files_of_one_format_share_their_vertical_unless_they_contradict_each_ot
         ("cone.stl", CONE, "y"),
         ("chair.obj", CHAIR, "y"),
         ("chair.ply", CHAIR, "z"),
+        ("cabinet.obj", box(0, 0, 0, 3, 2, 2.5) + box(1, 2, 2, 2, 2.03, 2.1), "y"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

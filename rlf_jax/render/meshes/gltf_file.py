@@ -31,7 +31,7 @@ class Document:
         if content.startswith(b"glTF"):
             (length,) = struct.unpack_from("<I", content, 12)
             content, self._binary = content[20 : 20 + length], content[28 + length :]
-        self.json: Json = limits.parse_json(content, "its JSON")
+        self.json: Json = _with_integers(limits.parse_json(content, "its JSON"))
         for accessor in self.json.get("accessors", []):
             limits.check(accessor["count"], limits.MESH_ELEMENTS, "a count in its header")
         if str(self.json.get("asset", {}).get("version")).startswith("1"):
@@ -100,6 +100,16 @@ def compressed(extension: str) -> ValueError:
         f"it is compressed with {_COMPRESSIONS[extension]} ({extension}), which is not read; "
         "export it again without compression"
     )
+
+
+def _with_integers(value: Any) -> Any:
+    """The format lets an index or a count be written as 3.0."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(item) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
 
 
 def _embedded(uri: str) -> bytes:

@@ -54,8 +54,9 @@ def read(
     undefined = sorted({name for name in used if name and not meant[name]} - _NO_MATERIAL)
     for name in lost:
         source.missing(name, is_needed=bool(undefined))
-    # With no other material that a name could mean, the file gives no colour that could be lost.
-    remark = source.fault if defined.keys() - meant.values() else source.note
+    # No colour is lost, unless a library is empty or has a material that the name could mean.
+    is_lost = defined.keys() - meant.values() or (files and not defined)
+    remark = source.fault if is_lost else source.note
     for name in [] if lost else undefined:
         remark("materials that no .mtl file defines", name)
     return {n: _material(source, *defined.get(meant[n], ({}, source.root))) for n in used}
