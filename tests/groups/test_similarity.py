@@ -55,10 +55,10 @@ def test_the_laws_hold_for_elements_and_for_smooth_maps():
 def test_the_gradient_at_the_identity_is_the_slope():
     ramp = np.tile(np.arange(5.0)[None, :, None], (3, 1, 1))
     slope = jax.jit(jax.grad(lambda x: act(GROUP.element(shift=(x, 0)), ramp)[1, 2, 0]))
-    assert slope(0.0) == pytest.approx(-1)
+    assert float(slope(0.0)) == pytest.approx(-1)
 
 
 def test_align_recovers_an_element():
     z, g = maps(20, 24, 3, blur=2), GROUP.element(-2.0, True, 1.1, (0.7, -0.4))
     assert_allclose(jax.jit(GROUP.align)(z, act(g, z)), g, atol=1e-2)
-    assert GROUP.angle(g) == pytest.approx(2.0)
+    assert float(GROUP.angle(g)) == pytest.approx(2.0)

@@ -45,9 +45,8 @@ def test_the_packaged_steerer_nears_the_true_latents(sd_vae):
             np.square(x[valid] - true).mean() for x in (GROUP.act(g, z), steerer(z, **motion))
         )
         assert after < 0.5 * before
-        assert steerer(z, **motion, key=jax.random.key(0))[valid].std() == pytest.approx(
-            true.std(), rel=0.06
-        )
+        sample = steerer(z, **motion, key=jax.random.key(0))
+        assert_allclose(sample[valid].std(), true.std(), rtol=0.06)
 
 
 @pytest.mark.parametrize(

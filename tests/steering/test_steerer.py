@@ -49,7 +49,7 @@ def test_the_gradient_of_a_sample_agrees_with_differences(steerer):
         return jnp.square(steerer(gain * Z[:1, :3, :3], 0.4, key=KEY)).mean()
 
     both = jax.jit(jax.value_and_grad(size))
-    assert both(1.0)[1] == pytest.approx((both(1.01)[0] - both(0.99)[0]) / 0.02, rel=0.02)
+    assert_allclose(both(1.0)[1], (both(1.01)[0] - both(0.99)[0]) / 0.02, rtol=0.02)
 
 
 @pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16])
