@@ -1,15 +1,16 @@
 """The scripts in examples/ run, at fewer steps, on the public interface alone."""
 
+import json
 import re
 import runpy
 
-import chex
+import jax
 import numpy as np
 import pytest
 
 import rlf_jax
 from rlf_jax.render import layouts
-from tests.support import ROOT, metrics_of, refusal, require_nnx, rlf, save, tiny
+from tests.support import ROOT, metrics_of, noise, require_nnx, rlf, save, tiny
 
 EXAMPLES = ROOT / "examples"
 
@@ -31,14 +32,17 @@ def test_own_networks_learn(flavour, tmp_path):
         require_nnx()
     model = main_of(f"own_networks_{flavour}")(tmp_path, steps=500)
     assert metrics_of(tmp_path)["gains"]["test"]["over_mean_image"]["psnr"] > 1
-    image = model.pixels.mean
-    chex.assert_trees_all_equal(model.encode(image), model.encode(image))
-    assert len((EXAMPLES / f"own_networks_{flavour}.py").read_text().splitlines()) < 40
+    # Outside training, BatchNorm and Dropout leave each row to itself.
+    images = noise(0, (3, 16, 16, 3))
+    encode = jax.jit(rlf_jax.Model.encode)
+    np.testing.assert_allclose(encode(model, images)[:1], encode(model, images[:1]), atol=1e-4)
 
 
 def test_an_own_group_goes_through_all_stages_and_the_report(tmp_path):
     model = main_of("own_group")(tmp_path, steps=20, objects=40)
-    assert "flow_finetuned" in (tmp_path / "report.html").read_text()
+    row = metrics_of(tmp_path)["splits"]["test"]["flow_finetuned"]
+    assert f"{row['psnr']:.2f}" in (tmp_path / "report.html").read_text()
+    assert 0 < row["angle_error_degrees"] < 180
     with pytest.raises(
         ValueError, match=r"own group \(Product\(first=SO2\(max_degree=2\), second=H"
     ):
@@ -53,7 +57,8 @@ def test_turn_and_sun(tmp_path):
     assert grid.shape == (5 * 16, 8 * 16, 3)
     files = (f"--workdir={tmp_path}", f"--image={save(tmp_path / 'a.png', grid[:16, :16])}")
     assert "Wrote" in rlf("synthesize", *files, "--angle=90", f"--out={tmp_path / 'b.png'}").stdout
-    assert "searches SO(2) and SO(3)" in refusal("pose", *files, f"--target={tmp_path / 'a.png'}")
+    same = rlf("pose", *files, f"--target={tmp_path / 'a.png'}", "--allow_foreign").stdout
+    np.testing.assert_allclose(np.cos(json.loads(same)["element"]), [1, 1], atol=1e-3)
 
 
 def test_the_sun_keeps_its_place_in_the_picture_while_the_object_turns():

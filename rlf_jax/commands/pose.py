@@ -1,10 +1,9 @@
 """Finds the rotation between two pictures of one object, and prints it as JSON.
 
-    rlf pose --image=a.jpg --target=b.jpg
     rlf pose --workdir=w --image=a.jpg --target=b.jpg
 
-`angle` is in degrees, and `score` runs from -1 to 1. A runner-up that scores nearly as high as
-the answer means that the object looks alike from both sides.
+It needs a run that has trained on such objects. `angle` is in degrees, `score` runs from -1 to 1,
+and `symmetry` says whether the object looks alike from several sides.
 """
 
 import json
@@ -19,47 +18,87 @@ from scipy.spatial.transform import Rotation
 from rlf_jax import pose
 from rlf_jax.commands import stored
 from rlf_jax.errors import UserError
-from rlf_jax.groups import SO2, SO3
+from rlf_jax.evaluation import novelty, self_similarity
+from rlf_jax.groups import SO2, SO3, Group
 from rlf_jax.model import Model
 from rlf_jax.runs import loading
+from rlf_jax.symmetry.rotational import ROUND
 
 _CLOSE_SCORE = 0.05
+
+_log = logging.getLogger(__name__)
 
 
 def define(values: flags.FlagValues) -> None:
     stored.define_model_flags(values, required=False)
+    values["workdir"].help = "The folder of a run, or an exported file."
+    values.set_default("workdir", None)
     flags.DEFINE_string("image", None, "The source picture.", values, required=True)
     flags.DEFINE_string("target", None, "The same object, turned.", values, required=True)
     flags.DEFINE_integer("runners_up", 3, "Further answers, at most.", 0, 15, values)
+    flags.DEFINE_float("min_score", pose.LEAST_SCORE, "Less is refused.", -1, 1, values)
+    flags.DEFINE_bool("allow_foreign", False, "Take pictures unlike the run's own.", values)
 
 
 def run(values: flags.FlagValues) -> None:
     path = stored.model_path(values)
-    model = loading.load(path, values.method, **stored.own_parts(values))
     if path == str(loading.PRETRAINED_FILE):
-        logging.getLogger(__name__).warning(
-            "the pretrained model's poses are near chance for photographs from far apart; "
-            "for answers to rely on, train on your own objects and give --workdir"
+        raise UserError(
+            "rlf pose needs a run that has trained on such objects, since the pretrained model's "
+            "poses are near chance; train one, and name its folder with --workdir"
         )
-    if not isinstance(model.group, SO2 | SO3):
-        raise UserError(f"rlf pose searches SO(2) and SO(3), and this model has {model.group}")
-    pictures = np.stack([model.read_image(path) for path in (values.image, values.target)])
+    trained = loading.read(path, values.method)
+    model = loading.rebuilt(trained, path, stored.own_parts(values))
+    files = values.image, values.target
+    pictures = np.stack([model.read_image(file) for file in files])
+    if trained.foreign_below is not None and not values.allow_foreign:
+        _require_familiar(model, files, pictures, trained.foreign_below)
+
+    best, *others = _answers(model, pictures, max(2, values.runners_up + 1), values.min_score)
+    order = self_similarity.order(model, pictures[0])
+    is_ambiguous = bool(others) and best["score"] - others[0]["score"] < _CLOSE_SCORE
+    if order != 1:
+        sides = "from all round" if order == ROUND else f"every {360 // order}°"
+        _log.warning("the object looks alike %s, so the answer rests on small differences", sides)
+    if is_ambiguous:
+        _log.warning("the runner-up fits nearly as well as the answer")
+    symmetry = {ROUND: "round", 1: None}.get(order, f"{order}-fold")
+    doubts = {"symmetry": symmetry, "ambiguous": is_ambiguous}
+    print(json.dumps(best | doubts | {"runners_up": others[: values.runners_up]}))
+
+
+def _require_familiar(
+    model: Model, files: tuple[str, str], pictures: np.ndarray, least: float
+) -> None:
+    for file, psnr in zip(files, novelty.reconstruction_psnr(model, pictures), strict=True):
+        if psnr < least:
+            raise UserError(
+                f"{file} is unlike the pictures that this run knows: it is reconstructed at "
+                f"{psnr:.1f} dB, and those at over {least:.1f}; --allow_foreign takes it anyway"
+            )
+
+
+def _answers(model: Model, pictures: np.ndarray, count: int, least: float) -> list[dict[str, Any]]:
     source, target = jax.jit(Model.encode)(model, pictures)
-    found = jax.device_get(pose.estimate(model.group, source, target, values.runners_up + 1))
-    answers = [_described(g, score) for g, score in zip(*found, strict=True) if np.isfinite(score)]
-    if not answers:
+    found = jax.device_get(pose.estimate(model.group, source, target, count))
+    if not np.isfinite(found.score[0]):
         raise UserError("the latents of these pictures single out no rotation")
-    best, *others = answers
-    if others and best["score"] - others[0]["score"] < _CLOSE_SCORE:
-        logging.getLogger(__name__).warning("the runner-up fits nearly as well as the answer")
-    print(json.dumps(best | {"runners_up": others}))
+    if found.score[0] < least:
+        raise UserError(
+            f"no rotation fits these pictures: the best scores {found.score[0]:.2f}, as for two "
+            "objects or one that the run does not know; --min_score=-1 prints it anyway"
+        )
+    peaks = zip(*found, strict=True)
+    return [_described(model.group, g, score) for g, score in peaks if np.isfinite(score)]
 
 
-def _described(g: np.ndarray, score: float) -> dict[str, Any]:
-    if g.ndim == 0:
+def _described(group: Group, g: np.ndarray, score: float) -> dict[str, Any]:
+    if isinstance(group, SO2):
         fields = {"angle": (np.degrees(g) + 180) % 360 - 180}
-    else:
+    elif isinstance(group, SO3):
         vector = Rotation.from_matrix(g).as_rotvec(degrees=True)
         angle = np.linalg.norm(vector)
         fields = {"angle": angle, "axis": vector / angle if angle else [0, 0, 1], "matrix": g}
+    else:
+        return {"element": g.tolist(), "score": round(float(score), 6)}
     return {k: np.array(v, float).round(6).tolist() for k, v in (fields | {"score": score}).items()}
