@@ -66,9 +66,16 @@ def attention_gradient(tokens=16, head_size=64, dtype=jnp.bfloat16, platform="cu
     ],
     ids=str,
 )
-def test_attention_trains_where_jax_may_refuse_cudnn(gpu, inputs):
+def test_attention_is_fused_exactly_where_jax_would_differentiate_it(gpu, inputs):
+    """JAX's conditions change between releases, so it is asked, by forcing the fused kernel."""
     with pretending(**gpu):
-        assert "stablehlo.dot_general" in attention_gradient(**inputs)
+        is_fused = FUSED[1] in attention_gradient(**inputs)
+        with mock.patch.object(layers, "_can_fuse", lambda _: True):
+            try:
+                could_be = FUSED[1] in attention_gradient(**inputs)
+            except RuntimeError:
+                could_be = False
+    assert is_fused == could_be
 
 
 @pytest.mark.parametrize(

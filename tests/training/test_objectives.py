@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import rlf_jax
+from rlf_jax import losses
 from rlf_jax.config import build, fields
 from rlf_jax.data.batches import Batch, prepare
 from rlf_jax.training import objectives, stages
@@ -69,7 +70,10 @@ def test_equation_14(regression, sigma, model):
         output = (z - scales.mean) / scales.spread * (1 + t + np.sin(g)[:, None, None])
         terms.append(mean_square(output, wanted / scales.residual))
     known = model.replace(corrector=model.corrector.replace(network=Field()))
-    found, _ = objectives.flow_matching({}, known, prepare(RAW), sigma=sigma, regression=regression)
+    settings = fields.resolved(tiny(flow__sigma=float(sigma)))
+    if not regression:
+        settings = settings.with_fields({"flow.objective": "matching"})
+    found, _ = stages.completing("flow").objective(settings)({}, known, prepare(RAW))
     assert_allclose(found, np.mean(terms), rtol=1e-4)
 
 
@@ -82,22 +86,27 @@ def test_equation_15_with_its_reconstruction_term(model):
     assert_allclose(found, prediction + 0.3 * reconstruction, rtol=1e-5)
 
 
-def test_each_stage_minimises_its_objective_with_the_configs_weights():
-    changes = {
-        "equivariance_weight": 2,
-        "reconstruction_weight": 3,
-        "edge_weight": 4,
-        "ssim_weight": 5,
-    }
-    settings = fields.resolved(tiny(flow__sigma=6, **{f"loss__{k}": v for k, v in changes.items()}))
-    pixels = {"pixel_loss": PixelLoss(True, 4, 5)}
-    found = [stage.objective(settings) for stage in stages.used(settings)]
-    assert [(objective.func, objective.keywords) for objective in found] == [
-        (objectives.autoencoder, {"equivariance_weight": 2} | pixels),
-        (objectives.flow_matching, {"sigma": 6, "regression": False}),
-        *2 * [(objectives.decoder, {"reconstruction_weight": 3} | pixels)],
-    ]
-    assert stages.STAGES[1].objective(fields.resolved(tiny())).keywords["regression"]
+def test_each_stage_minimises_its_equation_with_the_configs_weights(model):
+    weights = {"equivariance_weight": 2, "reconstruction_weight": 3, "edge_weight": 4}
+    settings = fields.resolved(tiny(**{f"loss__{k}": v for k, v in weights.items()}))
+    autoencoder, _, _, decoder = (stage.objective(settings) for stage in stages.used(settings))
+    params = {"encoder": model.encoder_params, "decoder": model.decoder_params}
+
+    loss, parts = jax.jit(autoencoder)(params, model, prepare(RAW))
+    assert_allclose(loss, parts["prediction"] + 2 * parts["equivariance"], rtol=1e-5)
+    loss, parts = jax.jit(decoder)(model.decoder_params, model, prepare(RAW))
+    assert_allclose(loss, parts["prediction"] + 3 * parts["reconstruction"], rtol=1e-5)
+    x = directions()[0][0]
+    error = np.asarray(model.decode(model.encode(x))) - x
+    edges = sum(np.mean(np.diff(error, axis=axis) ** 2) for axis in (1, 2))
+    assert_allclose(parts["reconstruction"], np.mean(error**2) + 4 * edges, rtol=1e-4)
+
+
+def test_fine_tuning_reaches_the_decoder_alone():
+    def loss(weight, z):
+        return losses.decoder(lambda z: weight * z, z, 0.0, z, 0.0, weight=1)[0]
+
+    assert jax.grad(loss, (0, 1))(1.0, 3.0) == (36, 0)
 
 
 def test_both_decoders_get_the_same_batches_and_the_other_stages_their_own():
