@@ -28,7 +28,7 @@ def load_steerer(source: str | os.PathLike[str]) -> Steerer:
     ((6, 8, 4), True)
 
     Args:
-        source: `"sd-vae"` for the latents of Stable Diffusion 1 and 2, a file from `Steerer.save`,
+        source: `"sd-vae"` for the latents of Stable Diffusion 1, a file from `Steerer.save`,
             or the workdir of `fit_steerer` or of `rlf --config=sd_vae`.
     """
     refuse_after_fork()
