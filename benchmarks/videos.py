@@ -7,6 +7,7 @@ python -m benchmarks.videos speed        # Unix only
 import argparse
 import collections
 import concurrent.futures
+import itertools
 import multiprocessing
 import pathlib
 import resource
@@ -93,16 +94,17 @@ def judged(file: pathlib.Path, truth: np.ndarray) -> tuple[str, float]:
     """The outcome, and the worst angle's error once the best common offset is taken out."""
     try:
         listing = formats.find_listing(file, ReadOptions())
-    except ValueError:
+    except ValueError as error:
+        print("   ", str(error).split(";")[0])
         return "refused", np.nan
     errors = truth[np.rint(FPS * listing.pictures.times).astype(int)] - np.degrees(listing.poses)
     worst = np.ptp((errors - errors[0] + 180) % 360) / 2
-    return ("right" if worst <= 3 else "wrong") + (", warned" if listing.notes else ""), worst
+    return "right" if worst <= 3 else "wrong", worst
 
 
-def angles(coil: str, seed: int, folder: pathlib.Path) -> None:
+def angles(coil: str, seed: int, every: int, folder: pathlib.Path) -> None:
     found = collections.defaultdict(list)
-    for kind, label, frames, truth in cases(coil, seed, folder):
+    for kind, label, frames, truth in itertools.islice(cases(coil, seed, folder), 0, None, every):
         outcome, worst = judged(filming.write_video(folder / "turn.mp4", frames), truth)
         found[kind, outcome].append(worst)
         if outcome != ("refused" if kind.endswith("short") else "right"):
@@ -144,10 +146,14 @@ def main() -> None:
     parser.add_argument("coil", nargs="?", help="the folder of COIL-20")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=pathlib.Path, help="keeps the video for another timing")
+    parser.add_argument("--every", type=int, default=1, help="films only every nth case")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or pathlib.Path(temporary)
-        speed(folder) if options.what == "speed" else angles(options.coil, options.seed, folder)
+        if options.what == "speed":
+            speed(folder)
+        else:
+            angles(options.coil, options.seed, options.every, folder)
 
 
 if __name__ == "__main__":

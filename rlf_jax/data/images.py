@@ -81,6 +81,14 @@ def is_contact_sheet(file: str | os.PathLike[str]) -> bool:
     return SHEET_MARK.encode() in files.peek(file, _SHEET_MARK_WITHIN_BYTES)
 
 
+def is_animation(file: str | os.PathLike[str]) -> bool:
+    """Whether it is a GIF of several frames, and so a video."""
+    if os.path.splitext(file)[1].lower() != ".gif":
+        return False
+    with opened(file) as image:
+        return getattr(image, "is_animated", False)
+
+
 def is_grey(image: Image.Image) -> bool:
     return image.mode in ("1", "L", "LA", *WIDE_MODES)
 

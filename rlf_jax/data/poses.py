@@ -41,23 +41,6 @@ def from_camera_to_world(matrix: object, where: str) -> Float[np.ndarray, "3 3"]
     return (u @ vt).T
 
 
-def unwrapped(degrees: np.ndarray) -> np.ndarray:
-    """A partial sweep in one piece: 300, 330, 0, 30 become -60, -30, 0, 30.
-
-    A full turn stays as it is, even if it lacks a view or two.
-    """
-    angles = np.unique(degrees)
-    if len(angles) < 3 or np.ptp(angles) > 360:
-        return degrees
-    gaps = np.diff(angles, append=angles[0] + 360)
-    *_, second, widest = np.sort(gaps)
-    is_break = widest >= max(60, 3.5 * second) or widest >= max(180, 1.5 * second)
-    if not is_break or gaps[-1] == widest:
-        return degrees
-    late = degrees > angles[np.argmax(gaps)]
-    return degrees - 360 * late + (360 if angles[0] < 0 else 0)
-
-
 def camera_degrees(poses: Rotations) -> tuple[np.ndarray, np.ndarray]:
     """The azimuth and the elevation of the cameras."""
     x, y, z = np.moveaxis(poses[..., 2, :], -1, 0)

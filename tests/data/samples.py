@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from rlf_jax import data
 from rlf_jax.data.doubts import Doubt
+from rlf_jax.data.poses import from_camera_degrees
 from tests.support import save
 
 
@@ -30,6 +31,24 @@ def settled(path, problem, size=8, **options):
     assert len(typed) == len(refusal.value.remedies) > 0
     remedies = [eval(f"dict({text})", {"Turntable": data.Turntable}) for text in typed]
     return [data.read_views(path, size, **options | remedy) for remedy in remedies]
+
+
+def globe(azimuth, elevation=20, grain=0, size=64):
+    """A mottled ball with a moon, on white, from a camera far away at these degrees."""
+    waves, phases = np.random.default_rng(0).normal(0, [[[7]], [[3]]], (2, 24, 3))
+    pose = from_camera_degrees(azimuth, elevation)
+    down, right = 2.6 * ((np.indices((size, size)) + 0.5) / size - 0.5)
+    picture, nearest = np.full((size, size, 3), 255.0), np.full((size, size), -np.inf)
+    for centre, radius in (([-0.2, 0, 0], 0.8), ([0.8, 0.2, 0.3], 0.35)):
+        x, y, z = pose @ centre
+        bulge = radius**2 - (right - x) ** 2 - (down + y) ** 2
+        depth = z + np.sqrt(bulge.clip(0))
+        hit = (bulge > 0) & (depth > nearest)
+        points = np.stack([right, -down, depth], -1)[hit] @ pose
+        picture[hit] = 110 + 12 * np.sin((points @ waves.T)[..., None] + phases).sum(axis=1)
+        nearest[hit] = depth[hit]
+    picture += np.random.default_rng(abs(int(azimuth))).integers(-grain, grain + 1, picture.shape)
+    return picture.clip(0, 255).astype(np.uint8)
 
 
 def camera_to_world(pose):

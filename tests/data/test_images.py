@@ -79,12 +79,13 @@ def test_a_transparent_level_is_the_background(depth, kind, row, key, tmp_path):
     assert read_image(file, Framing(2), 1)[0, :, 0].tolist() == [255, 0]
 
 
-def test_wide_pictures_with_few_bits_are_scaled_or_noted(tmp_path):
+def test_wide_pictures_with_few_bits_are_scaled_or_refused(tmp_path):
     levels = np.array([[0, 100], [200, 255]])
     file = save(tmp_path / "a.tif", levels.astype(np.int32))
     assert read_image(file, Framing(2), 1)[..., 0].tolist() == levels.tolist()
     save(tmp_path / "b" / "0.png", levels.astype(np.uint16))
-    assert "almost black" in data.read_views(tmp_path / "b").notes[0]
+    with pytest.raises(ValueError, match="almost black"):
+        data.read_views(tmp_path / "b")
 
 
 @pytest.mark.parametrize(

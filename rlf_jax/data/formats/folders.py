@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from rlf_jax.data.capture import masks
-from rlf_jax.data.images import COMMON_SUFFIXES, SUFFIXES, is_contact_sheet
+from rlf_jax.data.images import COMMON_SUFFIXES, SUFFIXES, is_animation, is_contact_sheet
 from rlf_jax.errors import UserError
 
 _MOST_NAMED_OBJECTS = 8
@@ -94,8 +94,8 @@ def pictures_among(files: Iterable[pathlib.Path]) -> list[pathlib.Path]:
 
 
 def frames(folder: pathlib.Path) -> list[pathlib.Path]:
-    """The images of a folder, without maps such as `007_mask.png` or `depth_007.png`."""
-    files = image_files(folder)
+    """A folder's images, without GIF videos or maps such as `007_mask.png` or `depth_007.png`."""
+    files = [file for file in image_files(folder) if not is_animation(file)]
     kept = [file for file in files if not _is_map(_MAP_FILE.search(file.stem), [file])]
     return kept if len(kept) > 1 else files
 

@@ -1,40 +1,31 @@
-"""What the names of a turntable's frames say about their objects and their angles."""
+"""What the names of a turntable's frames say: their objects, their order, and perhaps degrees."""
 
+import itertools
 import pathlib
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from rlf_jax.data import poses
-from rlf_jax.data.settings import Turntable
+from rlf_jax.data import sweeps
+from rlf_jax.data.capture.angles import Named
+from rlf_jax.data.formats import folders
 from rlf_jax.errors import UserError
 
 Frames = Sequence[pathlib.Path]
 
-_ADVICE = "number the frames evenly, or give their angles in a views.csv"
-_SIDES = {
-    "front": 0,
-    "frontright": 45,
-    "right": 90,
-    "backright": 135,
-    "back": 180,
-    "backleft": 225,
-    "left": 270,
-    "frontleft": 315,
-}
+_ADVICE = "number the frames in their order, or give their angles in a views.csv"
+_SIDES = ("front", "frontright", "right", "backright", "back", "backleft", "left", "frontleft")
 _SIDE = re.compile(r"(?<![a-z])((front|back|rear)[ _-]?(left|right)?|left|right)(?![a-z])")
-_NUMBER = r"((?:(?<![^_ ])-)?[0-9]+(?:\.[0-9]+)?)"
-_DEGREES = (
-    re.compile(rf"{_NUMBER}[ _]?(?:°|deg(?:rees?)?(?![a-z]))"),
-    re.compile(r"(?<![a-z])(?:angle|azimuth|az|yaw|deg)[ _=]?(-?[0-9]+(?:\.[0-9]+)?)"),
-)
-_COUNTER = re.compile(r"(?<![a-z])(frame|img|image|dsc|dscf|photo|shot|step)(?![a-z])")
+_NUMBER = re.compile(r"(?:(?<![^_ ])-)?[0-9]+(?:\.[0-9]+)?")
+_UNIT = re.compile(r"°|(?<![a-z])(deg|degrees?|angle|azimuth|az|yaw)(?![a-z])")
+_FROM_DATE = re.compile(r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d\D{0,4}\d\d?\D?\d\d.*")
+_COUNTER_WRAPS_AT = 10_000
 
 
 def series(frames: Frames) -> dict[str, list[pathlib.Path]]:
     """The frames by the rest of their names, if those form several series as `car_0, mug_0` do."""
-    for rest_of in (_without_side, _without_last_number):
+    for rest_of in (_without_side, _without_counter):
         groups: dict[str, list[pathlib.Path]] = {}
         for frame in frames:
             groups.setdefault(rest_of(frame.stem.lower()), []).append(frame)
@@ -43,93 +34,77 @@ def series(frames: Frames) -> dict[str, list[pathlib.Path]]:
     return {"": list(frames)}
 
 
-def degrees(frames: Frames, turntable: Turntable) -> tuple[np.ndarray, str]:
-    """The angle of each frame, and what was assumed, unless that is plain numbering."""
-    stems, count = [frame.stem.lower() for frame in frames], len(frames)
-    even = np.linspace(0, turntable.sweep, count, endpoint=turntable.sweep != 360)
-    if count < 2:
-        return even, ""
-    if (sides := _sides(stems)) is not None:
-        return sides, "are named after sides, read as front 0°, right 90°, back 180° and left 270°"
-    named, certain = _named_degrees(stems)
-    if named is not None and turntable.sweep == 360:
-        if np.allclose(named - named[0], even):
-            return even, ""
-        if certain or _is_evident(named, stems):
-            note = f"are numbered {named.min():g} to {named.max():g}, which is read as degrees"
-            if np.ptp(named) != 360:
-                note += f"; if they fill a whole turn, set data.turntable.sweep={even[-1]:g}"
-            return poses.unwrapped(named), note
-    if not any(map(_numbers, stems)):
-        if len({stem[:-1] for stem in stems}) > 1 or np.any(
-            np.diff([ord(s[-1]) for s in stems]) != 1
-        ):
-            raise UserError(
-                f"{frames[0].parent}: names such as {frames[0].name} give no order; {_ADVICE}"
-            )
-        return even, "are lettered, and are spread evenly in alphabetical order"
-    if (step := _step(frames)) > 1 and turntable.sweep == 360:
-        return even, (
-            f"are numbered in steps of {step}, and are spread evenly over a whole turn; if those "
-            f"are degrees, set data.turntable.sweep={step * (count - 1)}"
-        )
-    if 1 < len(set(map(_without_last_number, stems))) < count:
-        return even, "are not all named alike, and are read as one object"
-    return even, ""
+def ordered(frames: Frames) -> tuple[list[pathlib.Path], Named | None]:
+    """The frames of one series as they were taken, and the degrees that their names may give."""
+    if (sides := _sides(frames)) is not None:
+        return _by_degrees(frames, sides, is_stated=True)
+    frames = _in_natural_order(frames)
+    if (numbers := counter(frames)) is None:
+        return frames, None
+    steps = np.diff(np.sort(numbers))
+    # Frames are counted in ones, and in twos if every other one was deleted.
+    if np.abs(numbers).max() <= 360 and np.median(steps) > 2:
+        is_stated = all(_UNIT.search(frame.stem.lower()) for frame in frames)
+        return _by_degrees(frames, numbers, is_stated)
+    if numbers.max() < _COUNTER_WRAPS_AT and steps.max() > 0.8 * _COUNTER_WRAPS_AT:
+        numbers = (numbers + _COUNTER_WRAPS_AT / 2) % _COUNTER_WRAPS_AT  # IMG_9999, IMG_0001
+    return [frames[index] for index in np.argsort(numbers)], None
+
+
+def counter(frames: Frames) -> np.ndarray | None:
+    """The one number that differs between the names, as in `take1_007_v2`."""
+    found = [_NUMBER.findall(frame.stem) for frame in frames]
+    if len(set(map(len, found))) > 1:
+        return None
+    varying = [column for column in np.array(found, float).T if np.ptp(column)]
+    return varying[0] if len(varying) == 1 and len(set(varying[0])) == len(frames) else None
 
 
 def are_numbered(frames: Frames) -> bool:
     """Whether the names could be those of a turntable's frames, rather than of textures."""
     stems = [frame.stem.lower() for frame in frames]
-    return sum(bool(_numbers(stem) or _SIDE.search(stem)) for stem in stems) > 1
+    return sum(bool(_NUMBER.search(stem) or _SIDE.search(stem)) for stem in stems) > 1
 
 
-def _numbers(stem: str) -> list[int]:
-    return [int(number) for number in re.findall("[0-9]+", stem)]
+def _in_natural_order(frames: Frames) -> list[pathlib.Path]:
+    """Without a stray such as `cover.jpg`. `photo.jpg` is the first of `photo (2).jpg`."""
+    by_stem = {file.with_name(file.stem): file for file in frames}
+    if len(by_stem) < len(frames):
+        twin = next(file for file in frames if file not in by_stem.values())
+        raise UserError(f"{twin} has a twin with another ending; keep one of them")
+    frames = [by_stem[stem] for stem in folders.natural_order(by_stem)]
+    numbered = {frame for frame in frames if _NUMBER.search(frame.stem)}
+    if len(numbered) > len(frames) / 2:
+        begins = min(numbered).stem.startswith
+        return [frame for frame in frames if frame in numbered or begins(frame.stem)]
+    stems = [frame.stem.lower() for frame in frames]
+    if any(a[:-1] != b[:-1] for a, b in itertools.pairwise(stems)):
+        raise UserError(
+            f"{frames[0].parent}: names such as {frames[0].name} give no order; {_ADVICE}"
+        )
+    return frames
 
 
-def _without_last_number(stem: str) -> str:
-    pattern = next((p for p in _DEGREES if p.search(stem)), rf"{_NUMBER}(?=[^0-9]*$)")
-    return re.sub(pattern, "", stem).strip(" ._-()")
+def _sides(frames: Frames) -> np.ndarray | None:
+    found = [match[1] for frame in frames if (match := _SIDE.search(frame.stem.lower()))]
+    turns = [_SIDES.index(re.sub("[ _-]", "", side).replace("rear", "back")) for side in found]
+    return 45.0 * np.array(turns) if len(set(turns)) == len(frames) > 1 else None
+
+
+def _by_degrees(
+    frames: Frames, degrees: np.ndarray, is_stated: bool
+) -> tuple[list[pathlib.Path], Named]:
+    # A bare number may count frames, and then there is no seam to cross.
+    degrees = sweeps.unwrapped(degrees) if is_stated or not np.any(degrees % 2.5) else degrees
+    order = np.argsort(degrees)
+    return [frames[index] for index in order], Named(degrees[order], is_stated)
+
+
+def _without_counter(stem: str) -> str:
+    if _FROM_DATE.search(stem):
+        return _FROM_DATE.sub("", stem).strip(" ._-")
+    return re.sub(rf"{_NUMBER.pattern}(?=[^0-9]*$)", "", stem).strip(" ._-()")
 
 
 def _without_side(stem: str) -> str:
     return _SIDE.sub("", stem).strip(" ._-") if _SIDE.search(stem) else stem
-
-
-def _sides(stems: list[str]) -> np.ndarray | None:
-    found = [match[1] for stem in stems if (match := _SIDE.search(stem))]
-    angles = [_SIDES[re.sub("[ _-]", "", side).replace("rear", "back")] for side in found]
-    return poses.unwrapped(np.array(angles, float)) if len(set(angles)) == len(stems) else None
-
-
-def _named_degrees(stems: list[str]) -> tuple[np.ndarray | None, bool]:
-    """The number in each name that could be an angle, and whether the names call it one."""
-    for pattern in (*_DEGREES, re.compile(rf"{_NUMBER}[^0-9]*$")):
-        values = np.array([float(match[1]) for stem in stems if (match := pattern.search(stem))])
-        if len(set(values)) == len(stems) and np.abs(values).max() <= 360:
-            return values, pattern in _DEGREES
-    return None, False
-
-
-def _is_evident(values: np.ndarray, stems: list[str]) -> bool:
-    """Steps of 5 or 22.5, or 0, 12 ... 180, are degrees, unless the names count frames."""
-    steps = np.diff(np.sort(poses.unwrapped(values)))
-    is_round = not np.any(values % 2.5) or (steps[0] > 5 and steps.sum() % 90 == 0)
-    return bool(np.ptp(steps) == 0 and is_round and not _COUNTER.search(stems[0]))
-
-
-def _step(frames: Frames) -> int:
-    """A missing or an extra frame would shift the angle of every other one, so it is refused."""
-    numbers = [_numbers(frame.stem) for frame in frames]
-    if not all(numbers):
-        raise UserError(f"{frames[numbers.index([])]} has no frame number; {_ADVICE}")
-    # The frame number is the last one that varies, as in take1_007_v2.png.
-    columns = list(zip(*(reversed(found) for found in numbers), strict=False))
-    steps = np.diff(next((column for column in columns if len(set(column)) > 1), columns[0]))
-    for step, before, after in zip(steps, frames, frames[1:], strict=False):
-        if step <= 0 or step != steps[steps > 0].min():
-            fault = "a gap" if step > 0 else "a repeat"
-            between = f"between {before.name} and {after.name}"
-            raise UserError(f"{before.parent}: {fault} in the numbering {between}; {_ADVICE}")
-    return int(steps[0])

@@ -7,7 +7,7 @@ import unicodedata
 
 import numpy as np
 
-from rlf_jax.data import doubts, poses
+from rlf_jax.data import doubts, poses, sweeps
 from rlf_jax.data.capture.photographs import Photographs
 from rlf_jax.data.formats import folders, sidecars
 from rlf_jax.data.formats.spreadsheet import Row, read_rows, split_numbers
@@ -146,7 +146,7 @@ def _poses(
         return np.stack([poses.from_wxyz(quaternion, row.where) for quaternion, row in pairs]), []
     if columns != _ANGLE:
         return poses.from_camera_degrees(*values.T), []
-    degrees = poses.unwrapped(values[:, 0])
+    degrees = sweeps.unwrapped(values[:, 0])
     note = f"the angles are read as one sweep, {degrees.min():g}° to {degrees.max():g}°"
     return np.radians(degrees), [note] if np.any(degrees != values[:, 0]) else []
 

@@ -1,47 +1,72 @@
-"""`<root>/<object>/<frame>.png`: evenly spaced frames of a turn. A flat folder is one object."""
+"""`<root>/<object>/<frame>.png`: the frames of a turn. A flat folder is one object."""
 
-import dataclasses
 import pathlib
 
 import numpy as np
 
 from rlf_jax.data import images
-from rlf_jax.data.capture.angles import MeasuredListing
+from rlf_jax.data.capture import angles
 from rlf_jax.data.capture.photographs import Photographs
+from rlf_jax.data.capture.rig import Rig
 from rlf_jax.data.formats import folders, frame_names, sidecars
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.settings import ReadOptions
 from rlf_jax.errors import UserError
+from rlf_jax.terminal import progress_bar
 
 Objects = dict[str, list[pathlib.Path]]
 
+# Each of these folders holds objects of its own, and the seed splits those of `train`.
+_SPLITS = {"train": "", "training": "", "test": "ood", "testing": "ood"}
+_SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+
 
 def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
-    if not (objects := find(path)):
+    if not (found := find(path)):
         return None
-    objects, notes = _in_series(objects)
-    stated = dataclasses.replace(settings.turntable, sweep=settings.turntable.sweep or 360)
-    settings = dataclasses.replace(settings, turntable=stated)
-    files, angles = [], []
-    assumed: dict[str, str] = {}  # The first object for which each thing was assumed.
-    for name, frames in objects.items():
-        degrees, assumption = frame_names.degrees(frames, settings.turntable)
-        order = np.argsort(degrees) if assumption and settings.turntable.sweep > 0 else slice(None)
-        objects[name] = np.array(frames, object)[order].tolist()
-        files += objects[name]
-        angles.append(-degrees[order] if settings.turntable.clockwise else degrees[order])
-        assumed.setdefault(assumption, name)
-    notes += [f"the frames of {name} {what}" for what, name in assumed.items() if what]
-    if "train" in objects and objects.keys() & {"test", "val"}:
-        notes.append("folders such as train and test are read as objects; views.csv gives splits")
-    masks, mask_notes = sidecars.find_masks(files, path, settings)
-    notes += _doubts(objects, settings) if "" in assumed else []
-    return MeasuredListing(
+    found, notes = _in_series(found)
+    splits = _splits(path, found)
+    objects, named = {}, {}
+    for name, frames in found.items():
+        objects[name], named[name] = frame_names.ordered(frames)
+    listed = [frame for frames in objects.values() for frame in frames]
+    mask_files, mask_notes = sidecars.find_masks(listed, path, settings)
+    masks = dict(zip(listed, mask_files, strict=True))
+
+    def photographs(files: list[pathlib.Path]) -> Photographs:
+        return Photographs(files, [masks[file] for file in files])
+
+    rig = Rig({name: photographs(each) for name, each in objects.items()}, settings.cache_folder)
+    if settings.only is None:
+        counted = progress_bar("measuring", "object", iterable=objects, delay=2)
+        seen = {name: rig.sighting(name) for name in counted}
+    else:
+        name = folders.chosen_object(list(objects), settings.only, path)
+        seen = {name: rig.measured(name)}
+    sweep = settings.turntable.sweep
+    degrees = {
+        name: angles.settled_degrees(each, sweep, settings.check_poses, name, named[name])
+        for name, each in seen.items()
+    }
+    directions = angles.directions(seen, settings.turntable, rig.sample)
+
+    views = [
+        (objects[name][frame], name, row, directions[name] * angle)
+        for name, each in seen.items()
+        for (row, angle), frame in _distinct(degrees[name], each.rows).items()
+    ]
+    files, names, rows, poses = map(list, zip(*views, strict=True))
+    repeats = sorted({frame for name in seen for frame in objects[name]} - set(files))
+    notes += folders.counted(repeats, "frames repeat an earlier view and are skipped")
+    notes += _remarks(seen, directions)
+    return angles.MeasuredListing(
         source="turntable folders",
-        pictures=Photographs(files, masks),
-        poses=np.radians(np.concatenate(angles)),
-        objects=[name for name, frames in objects.items() for _ in frames],
-        notes=notes + mask_notes + _ignored(path, [*files, *filter(None, masks)]),
+        pictures=photographs(files),
+        poses=np.radians(poses),
+        objects=names,
+        conditions=rows,
+        splits=[splits[name] for name in names],
+        notes=notes + mask_notes + _ignored(path, [*listed, *filter(None, mask_files)]),
     )
 
 
@@ -49,6 +74,12 @@ def find(path: pathlib.Path) -> Objects:
     """The frames in each object's folder."""
     own = folders.frames(path)
     inside = [folder for folder in folders.subfolders(path) if not folders.masked_sibling(folder)]
+    if _are_splits(inside):
+        return {
+            f"{split.name}/{name}": frames
+            for split in inside
+            for name, frames in find(split).items()
+        }
     homes = [folder for folder in inside if folders.holds_photographs(folder)]
     if homes and not folders.frames(homes[0]):
         return find(homes[0])
@@ -89,25 +120,42 @@ def _in_series(objects: Objects) -> tuple[Objects, list[str]]:
     return objects, []
 
 
-def _doubts(objects: Objects, settings: ReadOptions) -> list[str]:
-    notes = []
-    counts = sorted({len(frames) for frames in objects.values()})
-    if len(counts) > 1:
-        notes.append(
-            f"objects have unequal frame counts ({counts[0]} to {counts[-1]}); "
-            "each one's frames are spread evenly over the sweep"
-        )
-    if settings.turntable.sweep == 360:
-        closed = [name for name, frames in objects.items() if _closes(frames, settings)]
-        notes += folders.counted(
-            closed, "objects have a last frame equal to the first; remove it, or all angles are off"
-        )
-    return notes
+def _are_splits(inside: list[pathlib.Path]) -> bool:
+    return len(inside) > 1 and all(folder.name.lower() in _SPLITS for folder in inside)
 
 
-def _closes(frames: list[pathlib.Path], settings: ReadOptions) -> bool:
-    first, last = (images.read_image(frames[i], settings.framing, channels=3) for i in (0, -1))
-    return len(frames) > 1 and np.array_equal(first, last)
+def _splits(path: pathlib.Path, objects: Objects) -> dict[str, str]:
+    """Each object's. Folders such as `train` and `test` must hold different objects."""
+    if not _are_splits(folders.subfolders(path)):
+        return dict.fromkeys(objects, "")
+    parts = {name: name.lower().split("/", 1) for name in objects}
+    bare = any(split == own for split, own in parts.values())
+    if bare or len({own for _, own in parts.values()}) < len(parts):
+        raise UserError(
+            f"the folders of {path} are named as splits, and may share an object, whose angles "
+            "they do not give; list the pictures in a views.csv with a split column, or give each "
+            "object one folder, such as train/mug and test/shoe"
+        )
+    return {name: _SPLITS[split] for name, (split, _) in parts.items()}
+
+
+def _distinct(degrees: np.ndarray, starts: list[int]) -> dict[tuple[int, float], int]:
+    """The first frame at each row and angle. A second time round, the angles begin again."""
+    rows = np.searchsorted(starts, np.arange(len(degrees)), "right") - 1
+    wrapped = degrees[0] + (degrees - degrees[0]) % 360
+    firsts: dict[tuple[int, float], int] = {}
+    for frame, view in enumerate(zip(rows.tolist(), wrapped.round(6).tolist(), strict=True)):
+        firsts.setdefault(view, frame)
+    return firsts
+
+
+def _remarks(seen: dict[str, angles.Sighting], directions: dict[str, int]) -> list[str]:
+    clockwise = [name for name, each in seen.items() if each.direction and directions[name] < 0]
+    in_rows = [name for name, each in seen.items() if len(each.rows) > 1]
+    return [
+        *folders.counted(clockwise, "objects are seen clockwise, so their angles count down"),
+        *folders.counted(in_rows, "objects have rows at several elevations; each is a condition"),
+    ]
 
 
 def _ignored(root: pathlib.Path, files: list[pathlib.Path]) -> list[str]:

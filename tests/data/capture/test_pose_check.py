@@ -1,8 +1,7 @@
-"""Poses that do not fit their pictures are warned of, and right ones never."""
+"""Poses that do not fit their pictures are refused, and right ones never."""
 
 import dataclasses
 import functools
-import json
 import shutil
 
 import numpy as np
@@ -10,25 +9,19 @@ import pytest
 import trimesh
 from scipy import ndimage
 
+import rlf_jax
 from benchmarks.pose_check import cause, spoilt
 from rlf_jax import data, groups
-from rlf_jax.config import fields
 from rlf_jax.data.capture import pose_check
 from rlf_jax.data.poses import from_camera_degrees
 from rlf_jax.data.settings import Framing
-from rlf_jax.pipeline import preflight
 from rlf_jax.render import raycast, shapes
-from rlf_jax.runs.workdir import Workdir
-from tests.support import noise, rlf, save, tiny
+from tests.data import samples
+from tests.support import noise, refusal, rlf, tiny
 
-SO2_CAUSES = {
-    "right": "none",
-    "reversed": "reversed",
-    "half reversed": "opposite ways",
-    "shuffled": "shuffled",
-    "constant": "constant",
-}
-SO3_CAUSES = SO2_CAUSES | {"inverted": "inverted"}
+SO2_CAUSES = {"right": "none", "half reversed": "mixed"}
+SO2_CAUSES |= {fault: fault for fault in ("reversed", "shuffled", "constant")}
+SO3_CAUSES = SO2_CAUSES | {"inverted": "inverted", "reversed": "mirrored"}
 CIRCLE = np.radians(np.arange(0, 360, 15))
 
 
@@ -66,20 +59,22 @@ def a_few_objects(source, folder):
 def test_each_fault_in_real_data_is_named(name, real_data, tmp_path):
     views = data.read_views(a_few_objects(real_data / name, tmp_path))
     faults = ["reversed", "shuffled"] + ["inverted"] * (name != "coil-20")
-    assert [cause(spoilt(views, fault)) for fault in ("right", *faults)] == ["none", *faults]
+    causes = SO2_CAUSES if name == "coil-20" else SO3_CAUSES
+    for fault in ("right", *faults):
+        assert cause(spoilt(views, fault)) == causes[fault]
 
 
 def test_the_one_object_that_turns_the_other_way_is_named():
     views = rendered("orbit", 4)
     poses = np.where(views.objects == 2, -views.poses, views.poses)
-    (warning,) = pose_check.check_poses(dataclasses.replace(views, poses=poses))
-    assert "those of object2 do not" in warning
+    finding = pose_check.check_poses(dataclasses.replace(views, poses=poses))
+    assert finding == (pose_check.Fault.MIXED, ("object2",))
 
 
 def test_opencv_axes_are_named():
     views = rendered("hemisphere")
     flipped = dataclasses.replace(views, poses=np.diag([1, -1, -1]) @ views.poses)
-    assert "OpenCV" in pose_check.check_poses(flipped)[0]
+    assert "OpenCV" in str(pose_check.check_poses(flipped))
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -116,7 +111,7 @@ def test_symmetric_objects_are_no_fault(layout, tmp_path):
 
 @pytest.mark.parametrize("shape", [(24, 8, 8, 3), (24, 1, 1, 1), (2, 8, 8, 1), (1, 8, 8, 3)])
 @pytest.mark.parametrize("spatial", [False, True])
-def test_pictures_that_say_nothing_get_no_warning(shape, spatial):
+def test_pictures_that_say_nothing_are_no_fault(shape, spatial):
     poses = (rendered("uniform").poses if spatial else CIRCLE)[: shape[0]]
     assert cause(of_one_object(np.zeros(shape), poses)) == "none"
     if shape[1] > 1:
@@ -134,40 +129,17 @@ def test_only_the_built_in_rotations_are_judged():
     assert not pose_check.can_judge(dataclasses.replace(views, in_plane=True), circle)
 
 
-def test_a_failing_check_stops_nothing():
-    (note,) = pose_check.warn(dataclasses.replace(rendered("orbit"), images=None))
-    assert "could not be checked" in note
+def test_training_refuses_given_views_before_it_writes_anything(tmp_path):
+    views = of_one_object([samples.globe(-angle) for angle in np.degrees(CIRCLE)])
+    with pytest.raises(ValueError, match=r"negate the angles.*data\.check_poses=False"):
+        rlf_jax.train(tiny(), tmp_path / "run", views=views)
+    assert not list(tmp_path.glob("run/*.json"))
 
 
-def test_a_run_starts_with_the_warning_and_keeps_it(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(preflight, "_rehearse", lambda *_: None)
-    views = spoilt(rendered("orbit"), "reversed")
-    with preflight.opened(fields.resolved(tiny()), Workdir(tmp_path), views):
-        assert "probably reversed" in caplog.text
-    assert "probably reversed" in json.loads((tmp_path / "dataset.json").read_text())["notes"][0]
-
-
-@pytest.mark.parametrize(
-    ("stored", "named"),
-    [(lambda m: m, ""), (np.linalg.inv, "world-to-camera"), (lambda m: m[[0] * 40], "constant")],
-)
-def test_the_matrices_of_a_transforms_file(stored, named, tmp_path):
-    views, matrices = rendered("hemisphere"), np.tile(np.eye(4), (40, 1, 1))
-    matrices[:, :3, :3], matrices[:, :3, 3] = views.poses[:40].mT, 2.732 * views.poses[:40, 2]
-    frames = [
-        {"file_path": save(tmp_path / f"{i}.png", views.images[i]).name, "transform_matrix": matrix}
-        for i, matrix in enumerate(stored(matrices).tolist())
-    ]
-    (tmp_path / "transforms.json").write_text(
-        json.dumps({"camera_angle_x": 0.75, "frames": frames})
-    )
-    warnings = pose_check.check_poses(data.read_views(tmp_path, 24))
-    assert [named in warning for warning in warnings] == [True] * bool(named)
-
-
-def test_inspect_warns_of_a_reversed_turntable(tmp_path):
-    for index, image in enumerate(rendered("orbit").images[23::-1]):
-        save(tmp_path / "mug" / f"{index}.png", image)
-    result = rlf("inspect", f"--data={tmp_path / 'mug'}", f"--out={tmp_path / 'sheet.png'}")
-    assert "flip data.turntable.clockwise" in result.stderr
-    assert "poses       doubtful" in result.stdout
+def test_a_table_that_turns_the_other_way_is_refused_until_it_is_vouched_for(tmp_path):
+    pictures = [samples.globe(-angle) for angle in range(0, 360, 15)]
+    samples.write_table(tmp_path / "a", pictures, {"angle": range(0, 360, 15)})
+    arguments = "inspect", f"--data={tmp_path / 'a'}", f"--out={tmp_path / 'sheet.png'}"
+    problem, _, remedy = refusal(*arguments).rpartition(", give ")
+    assert "negate the angles" in problem
+    assert "images      24" in rlf(*arguments, remedy).stdout

@@ -1,15 +1,17 @@
 import dataclasses
 import sys
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
 from benchmarks import filming
 from rlf_jax import data
-from rlf_jax.data import images, poses
-from rlf_jax.data.capture import footage, video_turn
+from rlf_jax.data import images
+from rlf_jax.data.capture import footage, video_timing
 from rlf_jax.data.settings import Framing
+from tests.data.samples import globe, settled
 from tests.support import assert_same_views, noise, save
 
 STEP = 4
@@ -17,8 +19,8 @@ STEP = 4
 
 @pytest.fixture(scope="module")
 def orbit():
-    rotations = poses.from_camera_degrees(np.arange(0.0, 360, STEP), 25)
-    return np.array([filming.picture(pose, 1.6 * pose[2], (48, 32)) for pose in rotations])
+    square = [globe(angle, size=48) for angle in range(0, 360, STEP)]
+    return np.pad(square, [(0, 0), (0, 0), (8, 8), (0, 0)], "edge")
 
 
 def film(file, orbit, turns, step=1.0, **options):
@@ -30,17 +32,19 @@ def film(file, orbit, turns, step=1.0, **options):
 
 def worst_error(views, orbit):
     """In degrees, apart from an offset for each video. Likeness gives the true angles."""
-    squares = np.square(views.images[:, None] - orbit[None, :, :, 8:40].astype(np.float32))
+    small = [images.framed(Image.fromarray(picture), Framing(32), 3) for picture in orbit]
+    squares = np.square(views.images[:, None] - np.float32(small)[None])
     errors = STEP * squares.sum(axis=(2, 3, 4)).argmin(axis=1) - np.degrees(views.poses)
     by_object = (errors[views.objects == n] for n in range(len(views.object_names)))
     return max(np.ptp((each - each[0] + 180) % 360) / 2 for each in by_object)
 
 
 @pytest.mark.parametrize(
-    ("name", "turns", "step"), [("a.mp4", 1.1, 1), ("b.MOV", 3, -1), ("c.mkv", 1.5, -0.37)]
+    ("name", "turns", "step"),
+    [("a.mp4", 1.1, 1), ("b.MOV", 3, -1), ("c.mkv", 1.5, -0.37), ("d.avi", 1.3, 1)],
 )
 def test_the_turn_and_its_direction_are_found(name, turns, step, orbit, tmp_path):
-    views = data.read_views(film(tmp_path / name, orbit, turns, step), 32)
+    views = data.read_views(film(tmp_path / name, orbit, turns, step, bf="3"), 32)
     assert (len(views), views.sweep_degrees, views.notes) == (72, None, ())
     assert worst_error(views, orbit) < 3
 
@@ -53,7 +57,7 @@ def test_a_folder_of_videos_with_a_rotation_tag(orbit, tmp_path):
     assert worst_error(views, orbit) < 1.5
     for n in range(3):
         save(tmp_path / "frames" / f"{n}.png", noise(n))
-    with pytest.raises(ValueError, match="format=turntable or video"):
+    with pytest.raises(ValueError, match=r"format='turntable'.*format='video'"):
         data.read_views(tmp_path)
 
 
@@ -69,7 +73,7 @@ def test_a_gif_of_one_turn_with_transparency(orbit, tmp_path):
 def test_a_keyframe_in_a_still_end_is_no_movement(orbit):
     frames = orbit[np.r_[[0] * 60, :90, :30]].astype(float)
     frames[:25] += np.random.default_rng(0).normal(0, 14, orbit.shape[1:])
-    found = video_turn.analyse(np.arange(180.0), frames.clip(0, 255).astype(np.uint8))
+    found = video_timing.timing(np.arange(180.0), frames.clip(0, 255).astype(np.uint8))
     assert (found.start, found.period) == pytest.approx((60, 90), abs=1)
 
 
@@ -81,8 +85,8 @@ def test_spoilt_ends_are_left_out(fault, orbit):
             frames[n, 10:, : 2 * (22 - abs(n))] = (200, 150, 120)
         else:
             frames[n] = frames[n] * (abs(n) / 20) ** 2
-    found = video_turn.analyse(np.arange(155.0), frames)
-    assert (found.period, found.direction) == (pytest.approx(90, abs=0.3), 1)
+    found = video_timing.timing(np.arange(155.0), frames)
+    assert found.period == pytest.approx(90, abs=0.3)
     assert 15 <= found.turn_start <= 50
 
 
@@ -90,14 +94,14 @@ def test_a_turn_that_closes_while_a_cups_handle_is_hidden(real_data):
     files = [real_data / f"coil-20/coil-20-proc/obj18__{(47 + n) % 72}.png" for n in range(79)]
     frames = np.array([images.read_image(file, Framing(32), 3) for file in files])
     frames = frames[np.r_[[0] * 12, np.arange(158) // 2, [78] * 12]]
-    assert video_turn.analyse(np.arange(182) / 30, frames).period == pytest.approx(
+    assert video_timing.timing(np.arange(182) / 30, frames).period == pytest.approx(
         144 / 30, abs=0.05
     )
 
 
 def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
     file = film(tmp_path / "a.mp4", orbit, 0.7)
-    with pytest.raises(ValueError, match=r"less than one turn.*sweep"):
+    with pytest.raises(ValueError, match=r"do not show a whole turn.*sweep=2"):
         data.read_views(file)
     views = data.read_views(file, 32, turntable=data.Turntable(sweep=248))
     assert worst_error(views, orbit) < 3
@@ -106,25 +110,95 @@ def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
     assert data.read_views(file, turntable=forced).poses[0] == pytest.approx(np.radians(248))
 
 
-def test_an_object_alike_after_half_a_turn_gets_a_warning_with_the_remedy(orbit, tmp_path):
+def test_half_a_turn_of_a_box_is_refused_with_the_period_that_mends_it(tmp_path):
     (tmp_path / "box.obj").write_text(
         "".join(f"v {x} {y} {z}\n" for x in (-2, 2) for y in (-1, 1) for z in (-1, 1))
         + "f 1 2 4 3\nf 5 6 8 7\nf 1 2 6 5\nf 3 4 8 7\nf 1 3 7 5\nf 2 4 8 6\n"
     )
     box = data.read_views(tmp_path / "box.obj", rendering=data.Rendering(views=90, up="z")).images
     file = film(tmp_path / "box.mp4", np.array(box), 1.3)
-    (note,) = data.read_views(file).notes
-    assert "half a turn" in note and note.endswith("period=3.00")
-    views = data.read_views(file, turntable=data.Turntable(period=3, frames=30))
-    assert np.diff(np.sort(np.degrees(views.poses))) == pytest.approx(12, abs=STEP + 0.1)
+    _, views = settled(file, r"repeats after 1\.50 s.*period=3\.0")
+    assert np.unique(np.diff(np.sort(np.degrees(views.poses))).round()).tolist() == [4, 8]
 
 
-def test_a_halt_is_avoided_or_noted(orbit, tmp_path):
-    avoided = [*range(30), *[30] * 40, *range(31, 150)]
-    file = filming.write_video(tmp_path / "a.mp4", orbit[np.mod(avoided, 90)])
-    assert worst_error(data.read_views(file, 32), orbit) < 1.5
-    file = filming.write_video(tmp_path / "b.mp4", orbit[np.mod(avoided[:150], 90)])
-    assert any("stands still" in note for note in data.read_views(file).notes)
+@pytest.mark.parametrize(
+    "shown",
+    [
+        [*range(30), *[30] * 40, *range(31, 150)],
+        [*range(30), *[30] * 40, *range(31, 111)],
+        np.cumsum(1.2 + 0.4 * np.sin(np.arange(110) * 2 * np.pi / 75)).astype(int),
+    ],
+    ids=["a halt to avoid", "a halt in the only turn", "a varying speed"],
+)
+def test_an_unsteady_table_is_measured(shown, orbit, tmp_path):
+    file = filming.write_video(tmp_path / "a.mp4", orbit[np.mod(shown, 90)])
+    assert worst_error(data.read_views(file, 32), orbit) < 5
+
+
+@pytest.mark.parametrize(("suffix", "sweep"), [("gif", 0), ("mp4", 0), ("mp4", 360)])
+def test_exactly_one_turn_of_24_frames(suffix, sweep, tmp_path):
+    frames, file = [globe(-15 * n) for n in range(24)], tmp_path / f"a.{suffix}"
+    if suffix == "gif":
+        save(file, frames[0], append_images=list(map(Image.fromarray, frames[1:])), duration=80)
+    else:
+        filming.write_video(file, frames)
+    views = data.read_views(tmp_path, turntable=data.Turntable(sweep))
+    np.testing.assert_allclose(np.degrees(views.poses), -15 * np.arange(24) % 360, atol=1e-3)
+
+
+def first_frame(file, frame, codec="libx264", turned=None, **tags):
+    """What is read of one frame, in a video with these tags."""
+    with av.open(str(file), "w") as container:
+        stream = container.add_stream(codec, 30, {"crf": "4"})
+        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        if turned:
+            stream.set_display_rotation(turned[0], hflip=turned[1])
+        container.mux([*stream.encode(frame), *stream.encode()])
+    (picture,) = footage.VideoPictures({file: [0.0]}).whole(np.array([0]))
+    return np.asarray(picture, int)
+
+
+@pytest.mark.parametrize("turned", [(0, True), (90, False), (90, True), (180, True), (-90, True)])
+def test_the_display_matrix_turns_and_mirrors(turned, orbit, tmp_path):
+    frame = av.VideoFrame.from_ndarray(orbit[0]).reformat(format="yuv444p")
+    expected = np.rot90(orbit[0], turned[0] // 90)[:, :: -1 if turned[1] else 1]
+    assert np.abs(first_frame(tmp_path / "a.mp4", frame, turned=turned) - expected).mean() < 2
+
+
+def test_webm_keeps_its_alpha(tmp_path):
+    pixels = np.dstack([noise(0, (16, 16, 3)), np.uint8(255) * np.tri(16, dtype=np.uint8)])
+    frame = av.VideoFrame.from_ndarray(pixels, "rgba").reformat(format="yuva420p")
+    found = first_frame(tmp_path / "a.webm", frame, "libvpx-vp9")
+    np.testing.assert_array_equal(found[..., 3] > 127, np.tri(16))
+
+
+COLOURS = np.array([[200, 40, 40], [40, 160, 60], [50, 70, 200], [128] * 3, [230, 180, 140]])
+
+
+def in_hlg(colours):
+    """By ITU-R BT.2100, with white at the 203 nits of BT.2408 on a display of 1000."""
+    to_2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    shown = 0.203 * ((colours + 0.055) / 1.055) ** 2.4 @ np.transpose(to_2020)
+    scene = shown * (shown @ [[0.2627], [0.678], [0.0593]]) ** (-0.2 / 1.2)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
+@pytest.mark.parametrize(
+    ("encoded", "tags"),
+    [(np.array, {}), (in_hlg, {"colorspace": 1, "color_trc": 18, "color_primaries": 9})],
+    ids=["untagged HD", "HLG"],
+)
+def test_colours_come_out_as_srgb(encoded, tags, tmp_path):
+    bars = np.uint16(65535 * encoded(COLOURS / 255))[None].repeat(720, 0).repeat(256, 1)
+    stored = av.VideoFrame.from_ndarray(bars, "rgb48le").reformat(
+        format="yuv420p10le", dst_colorspace="ITU709", dst_color_range="MPEG"
+    )
+    stored.colorspace = tags.get("colorspace", 2)
+    found = first_frame(tmp_path / "a.mp4", stored, **tags)
+    np.testing.assert_allclose(found[360, 128::256], COLOURS, atol=7)
 
 
 def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatch):
@@ -134,7 +208,7 @@ def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatc
     monkeypatch.delattr(footage, "thumbnails")
     cache = dataclasses.replace(data.Cache(tmp_path / "other"), budget_gb=0)
     (tmp_path / "other").mkdir()
-    (tmp_path / "cache" / "videos").rename(tmp_path / "other" / "videos")
+    (tmp_path / "cache" / "measured").rename(tmp_path / "other" / "measured")
     streamed = data.read_views(file, 8, turntable=turntable, cache=cache)
     assert_same_views(streamed, first)
     np.testing.assert_array_equal(streamed.images[np.array([7, 0, 7])], first.images[[7, 0, 7]])

@@ -1,4 +1,4 @@
-"""Folders that could be read in more than one way, and names that say something of the poses."""
+"""Folders that could be read in more than one way."""
 
 import subprocess
 import sys
@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from PIL import Image
 
 from benchmarks import filming
 from rlf_jax import data
@@ -23,9 +22,9 @@ def test_photographs_beside_a_mesh_are_refused_with_both_readings(mesh, tmp_path
     write(tmp_path, [f"{name}/{frame}" for name in ("mug", "toy") for frame in FOUR])
     (tmp_path / mesh).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / mesh).write_text(TRIANGLE)
-    with pytest.raises(ValueError, match=r"8 turntable frames.*scan\.obj.*=turntable or meshes"):
-        data.read_views(tmp_path)
-    assert data.read_views(tmp_path, format="turntable").object_names == ("mug", "toy")
+    problem = r"8 turntable frames.*scan\.obj"
+    frames, meshes = formats.settled(tmp_path, problem, rendering=data.Rendering(views=2, up="z"))
+    assert (frames.object_names, meshes.object_names) == (("mug", "toy"), (mesh,))
 
 
 def test_textures_and_previews_are_no_photographs(tmp_path):
@@ -42,7 +41,7 @@ def test_two_pose_files_are_refused_until_one_is_chosen(tmp_path):
     pictures = [noise(n) for n in range(4)]
     formats.write_nerf(tmp_path, pictures, rotations)
     formats.write_table(tmp_path, pictures[:3], {"angle": [0, 30, 60]})
-    with pytest.raises(ValueError, match=r"3 views.*4 views.*--config\.data\.format=table or nerf"):
+    with pytest.raises(ValueError, match=r"3 views.*format='table'.*4 views.*format='nerf'"):
         data.read_views(tmp_path)
     assert [len(data.read_views(tmp_path, format=f)) for f in ("table", "nerf", "first")] == [
         3,
@@ -58,7 +57,7 @@ def test_transforms_made_from_the_model_beside_them_are_one_reading(tmp_path):
         filming.write_capture(root, "nerf", *filming.cameras(4, False), (8, 8))
         filming.write_capture(root, "colmap", *filming.cameras(4, False, seed), (8, 8))
     assert data.read_views(tmp_path / "same").source == "NeRF transforms"
-    with pytest.raises(ValueError, match="format=nerf or colmap"):
+    with pytest.raises(ValueError, match=r"format='nerf'.*format='colmap'"):
         data.read_views(tmp_path / "other")
 
 
@@ -84,7 +83,7 @@ def test_no_angles_are_invented_beside_a_pose_file(name, content, tmp_path):
     (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text(content)
     for path in (tmp_path, tmp_path / "images"):
-        with pytest.raises(ValueError, match=f"{name.split('/')[0]}.* poses.*format=turntable"):
+        with pytest.raises(ValueError, match=f"{name.split('/')[0]}.* poses.*format='turntable'"):
             data.read_views(path)
     assert degrees(data.read_views(tmp_path, format="turntable")) == [0, 90, 180, 270]
 
@@ -105,47 +104,6 @@ def test_files_that_are_no_dataset_get_a_remedy(name, remedy, tmp_path):
     save(tmp_path / name, noise(0), format="PNG")
     with pytest.raises(ValueError, match=f"found no dataset.*{name[-5:]}, so {remedy}"):
         data.read_views(tmp_path)
-
-
-def test_split_folders_and_animations_are_noted(tmp_path):
-    write(tmp_path, ["train/0.png", "test/0.png"])
-    for name in ("train", "test"):
-        save(tmp_path / name / "1.gif", noise(1), append_images=[Image.fromarray(noise(2))])
-    splits, *_, animations = data.read_views(tmp_path).notes
-    assert "train and test" in splits and animations.startswith("2 images are animations")
-
-
-@pytest.mark.parametrize(
-    ("stems", "expected"),
-    [
-        ([f"{n:03d}" for n in range(0, 181, 30)], range(0, 181, 30)),
-        ([str(n) for n in range(0, 91, 18)], range(0, 91, 18)),
-        (["mug_-45", "mug_0", "mug_45"], [-45, 0, 45]),
-        (["az300", "az330", "az000", "az030"], [-60, -30, 0, 30]),
-        (["0deg", "22.5deg", "100deg"], [0, 22.5, 100]),
-        (["front", "right", "back", "left"], [0, 90, 180, 270]),
-        (["car_Left", "car_front-left", "car_Front", "car_right"], [-90, -45, 0, 90]),
-        (["frame_0", "frame_10", "frame_20"], [0, 120, 240]),
-        (["a", "b", "c"], [0, 120, 240]),
-    ],
-)
-def test_names_are_given_their_evident_reading_with_a_note(stems, expected, tmp_path):
-    views = data.read_views(write(tmp_path, [f"{stem}.png" for stem in stems]), 8)
-    assert degrees(views) == list(expected)
-    assert_array_equal(views.images, [noise(n) for n in range(len(stems))])
-    assert len(views.notes) == 1
-
-
-def test_the_note_on_degrees_tells_how_to_undo_it(tmp_path):
-    write(tmp_path, ["0.png", "10.png", "20.png"])
-    assert data.read_views(tmp_path).notes[0].endswith("sweep=240")
-    assert degrees(data.read_views(tmp_path, turntable=data.Turntable(240))) == [0, 120, 240]
-
-
-@pytest.mark.parametrize("stems", [["front", "side", "top"], ["mug", "pot", "cup"]])
-def test_names_without_an_order_are_refused(stems, tmp_path):
-    with pytest.raises(ValueError, match="give no order"):
-        data.read_views(write(tmp_path, [f"{stem}.png" for stem in stems]))
 
 
 @pytest.mark.parametrize("first_mug", [0, 4])

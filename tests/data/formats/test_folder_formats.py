@@ -38,20 +38,10 @@ def test_direction_and_partial_sweep(tmp_path):
     assert degrees(data.read_views(tmp_path, turntable=turntable)) == [0, -45, -90]
 
 
-@pytest.mark.parametrize(
-    ("last", "message"), [("4.png", "gap.*2.png and 4.png"), ("2.jpg", "repeat")]
-)
-def test_uneven_numbering_is_an_error(last, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
-        data.read_views(write(tmp_path, ["a/1.png", "a/0.png", "a/2.png", f"a/{last}"]))
-
-
-def test_unequal_counts_and_a_closing_frame_get_a_warning(tmp_path):
+def test_a_closing_frame_is_dropped_where_no_turn_shows(tmp_path):
     write(tmp_path, ["a/0.png", "a/1.png", "b/0.png", "b/1.png"])
-    save(tmp_path / "a" / "2.png", noise(0))
-    unequal, closing = data.read_views(tmp_path).notes
-    assert "unequal frame counts (2 to 3)" in unequal
-    assert "last frame equal to the first" in closing
+    save(tmp_path / "a" / "2.png", noise(0) | 3)
+    assert degrees(data.read_views(tmp_path)) == [0, 180, 0, 180]
 
 
 @pytest.mark.parametrize("numbers", [(0, 2, 71), (0, 10, 355)])

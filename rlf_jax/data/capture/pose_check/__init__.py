@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from rlf_jax.data import doubts, memo
+from rlf_jax.data import doubts, memo, sweeps
+from rlf_jax.data.capture import drift, turntable
 from rlf_jax.data.capture.pose_check import likeness, motion, sample
 from rlf_jax.data.capture.pose_check.sample import SAME_POSE, Orbit
 from rlf_jax.data.views import Views
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _PAIRS, _FEWEST_OF_AN_ORBIT, _MOST_OF_AN_ORBIT = 576, 12, 128
 _CLOSER_LOOKS = 3
+_CLEAR_DRIFT = 0.4
 # The mean evidence that counts, in one orbit and over many.
 _CLEAR_IN_ONE, _CLEAR_IN_MANY, _FEWEST_PAIRS = 0.06, 0.025, 8
 
@@ -87,14 +89,41 @@ def check_poses(views: Views) -> Finding | None:
     if constant:
         return Finding(Fault.CONSTANT, _names(constant))
     turning = [orbit for orbit in orbits if orbit.angles.max() > SAME_POSE]
-    return _misfit(turning) if turning else None
+    if not turning:
+        return None
+    return _against_angles(views, turning) if turning[0].planar else _against_cameras(turning)
 
 
-def _misfit(orbits: Sequence[Orbit]) -> Finding | None:
-    planar = orbits[0].planar
+def _against_angles(views: Views, orbits: Sequence[Orbit]) -> Finding | None:
+    """The surface's drift picks the suspects, and the turntable's geometry has the last word."""
+    drifts = [drift.measure(_in_order(orbit)).leftward for orbit in orbits]
+    # A symmetric object has look-alikes far away too, but it moves with its poses or against them.
+    if np.mean(np.abs(drifts)) < _CLEAR_DRIFT and likeness.is_by_chance(orbits):
+        return Finding(Fault.SHUFFLED)
+
+    def turning(way: int) -> list[Orbit]:
+        found = []
+        for index in np.argsort(-way * np.array(drifts))[:_CLOSER_LOOKS]:
+            orbit, leaning = orbits[index], way * drifts[index]
+            if leaning > _CLEAR_DRIFT / 2 and likeness.may_be_a_turntable(orbit):
+                pictures = list(np.asarray(views.images[orbit.rows]))
+                turn = turntable.measure_stated(pictures, np.degrees(orbit.poses))
+                found += [orbit] if turn and turn.direction == way else []
+        return found
+
+    if not (wrong := turning(-1)):
+        return None
+    return Finding(Fault.MIXED, _names(wrong)) if turning(1) else Finding(Fault.REVERSED)
+
+
+def _in_order(orbit: Orbit) -> list[np.ndarray]:
+    degrees = sweeps.unwrapped(np.degrees(orbit.poses) % 360)
+    return list(orbit.pictures[np.argsort(degrees)].astype(np.uint8))
+
+
+def _against_cameras(orbits: Sequence[Orbit]) -> Finding | None:
     pairs = int(np.clip(_PAIRS // len(orbits), _FEWEST_OF_AN_ORBIT, _MOST_OF_AN_ORBIT))
     evidence = [motion.evidence(orbit, pairs) for orbit in orbits]
-    # A symmetric object has look-alikes far away too, but it moves with its poses or against them.
     directed = [_is_clear(own[0] * np.sign(own[0].sum()), _CLEAR_IN_MANY, 3) for own in evidence]
     if np.mean(directed) <= 0.5 and likeness.is_by_chance(orbits):
         return Finding(Fault.SHUFFLED)
@@ -108,7 +137,7 @@ def _misfit(orbits: Sequence[Orbit]) -> Finding | None:
     if not clear:
         return None
     inverted, _ = motion.RIVALS[max(clear, key=lambda rival: pooled[rival].mean())]
-    return Finding(Fault.REVERSED if planar else Fault.INVERTED if inverted else Fault.MIRRORED)
+    return Finding(Fault.INVERTED if inverted else Fault.MIRRORED)
 
 
 def _sides(

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from jaxtyping import Float
 
-from rlf_jax.data.capture.pose_check.sample import SAME_POSE, Distances, Orbit, distances
+from rlf_jax.data.capture.pose_check.sample import SAME_POSE, SIZE, Distances, Orbit, distances
 
 _FEWEST_VIEWS, _FEWEST_RANKS = 8, 20
 _FARTHEST_ON_A_CIRCLE, _FARTHEST_IN_SPACE = np.radians(31), np.radians(60)
+_CHANGE_OF_A_ROOM = 0.15  # In the corners, as a share of the change in the middle.
+_LEFT_BY_A_ROLL = 0.6  # Of the change between neighbours.
 
 
 def is_by_chance(orbits: Sequence[Orbit]) -> bool:
@@ -22,6 +25,23 @@ def is_by_chance(orbits: Sequence[Orbit]) -> bool:
     # Four standard errors, since the best of several measures is taken.
     margin = np.clip(4 / np.sqrt(12 * count), 0.08, 0.12)
     return np.concatenate(telling, axis=1).mean(axis=1).min() > 0.5 - margin
+
+
+def may_be_a_turntable(orbit: Orbit) -> bool:
+    """Not if the room moves too, or if the picture turns in its plane, as it may either way."""
+    order = np.argsort(orbit.poses)
+    pictures, steps = orbit.pictures[order], np.degrees(np.diff(orbit.poses[order]))
+    change = np.abs(np.diff(pictures - np.median(pictures, (1, 2), keepdims=True), axis=0))
+    radius = np.hypot(*np.indices((SIZE, SIZE)) / (SIZE - 1) * 2 - 1)
+    if np.median(change[:, radius > 1.1]) > _CHANGE_OF_A_ROOM * change[:, radius < 0.6].mean():
+        return False
+
+    def left_by_rolling(sign: int) -> float:
+        rolls = (cv2.getRotationMatrix2D(((SIZE - 1) / 2,) * 2, sign * s, 1) for s in steps)
+        rolled = [cv2.warpAffine(p, m, p.shape) for p, m in zip(pictures, rolls, strict=False)]
+        return np.abs(rolled - pictures[1:])[:, radius < 0.9].mean()
+
+    return min(left_by_rolling(1), left_by_rolling(-1)) > _LEFT_BY_A_ROLL * left_by_rolling(0)
 
 
 def _neighbour_ranks(orbit: Orbit) -> Float[np.ndarray, "measures views"] | None:

@@ -25,10 +25,11 @@ Distances = Float[np.ndarray, "views views"]
 
 @dataclasses.dataclass(frozen=True)
 class Orbit:
-    """Views of one object in one condition, and the angles between their poses."""
+    """Views of one object in one condition, their rows, and the angles between their poses."""
 
     name: str
     pictures: Thumbnails
+    rows: Int[np.ndarray, " views"]
     poses: Float[np.ndarray, "views ..."]
     angles: Distances
 
@@ -47,7 +48,7 @@ def orbits(views: Views) -> list[Orbit]:
         pictures, poses = np.stack(read), views.poses[rows[: len(read)]].astype(float)
         if np.abs(pictures - pictures[0]).mean(axis=(1, 2)).max() > _FAINTEST_CHANGE:
             name = views.object_names[views.objects[rows[0]]]
-            found.append(Orbit(name, pictures, poses, _angles_between(poses)))
+            found.append(Orbit(name, pictures, rows[: len(read)], poses, _angles_between(poses)))
         if time.monotonic() > deadline:
             break
     return sorted(found, key=lambda orbit: orbit.name)

@@ -1,4 +1,4 @@
-"""How a turntable turns, found from small pictures of it."""
+"""When a video's table starts, stops and comes round, from how alike its frames are."""
 
 import dataclasses
 import itertools
@@ -8,6 +8,8 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 from scipy import ndimage, signal
 
+from rlf_jax.data.capture import drift
+
 Frames = Float[np.ndarray, "frames height width 3"]
 
 _SIDE = 40
@@ -15,13 +17,11 @@ _SIDE = 40
 _HAS_MOVED = 0.06
 _RETURNS_BELOW = 0.12
 _SURE_BELOW = 0.08
-_AGREES_ABOVE = 0.18  # Plain pots, which show no direction, come to about 0.1.
 _PAUSE_SECONDS = 0.5
-_FLOW_PAIRS = 36
 
 
 @dataclasses.dataclass(frozen=True)
-class Turning:
+class Timing:
     """What a video shows. Times are in seconds.
 
     Attributes:
@@ -33,7 +33,7 @@ class Turning:
         period: After which the pictures repeat; 0 if they never do.
         may_be_half: The period may be only a part of a turn, of an object that is symmetric.
         wobble: The degrees by which single frames return early or late.
-        direction: 1 if the camera goes counter-clockwise, -1 if clockwise, 0 if that is unclear.
+        direction: As the surface's drift shows it: 1, -1, or 0 if that is unclear.
         pauses: When the pictures stand still in between.
     """
 
@@ -49,9 +49,9 @@ class Turning:
     pauses: list[float]
 
 
-def analyse(
+def timing(
     times: np.ndarray, thumbnails: UInt8[np.ndarray, "n h w 3"], may_cut: bool = True
-) -> Turning | None:
+) -> Timing | None:
     """None if nothing moves. The table is taken to turn at a steady speed.
 
     With `may_cut`, ends that a hand, a shake or a fade spoils are left out if they hide the turn.
@@ -60,7 +60,7 @@ def analyse(
         return None
     shown = _steady_clock(times)[1]
     differences = _differences(frames[shown])
-    whole = _turning(times, frames, differences)
+    whole = _timing(times, frames, differences)
     if not may_cut or not whole:
         return whole
     # Ends that merely match, as two fades to black do, are no proof of a turn.
@@ -70,7 +70,7 @@ def analyse(
     if not (stretch := _repeating_stretch(differences)):
         return whole
     kept = slice(shown[stretch[0]], shown[stretch[1]] + 1)
-    part = analyse(times[kept], thumbnails[kept], may_cut=False)
+    part = timing(times[kept], thumbnails[kept], may_cut=False)
     if not part or not part.period:
         return whole
     # A car matches itself briefly after half a turn, which leaves much of the movement over.
@@ -85,7 +85,7 @@ def _steady_clock(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return clock, np.searchsorted((times[1:] + times[:-1]) / 2, clock)
 
 
-def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turning | None:
+def _timing(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Timing | None:
     """`differences` are between the frames at the steady clock's ticks."""
     clock, shown = _steady_clock(times)
     frames, tick = frames[shown], clock[1] - clock[0]
@@ -104,16 +104,14 @@ def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turn
         if period:
             break
     steady = differences[a : b + 1, a : b + 1]
-    overlaps = period < 0.93 * len(steady)
     if period:
         a += _closing(steady, round(period))
         b = min(a + round(period), b)
-    distinct = frames[[min(max(i, a), b) for i, j in runs if j >= a and i <= b]]
-    turns, agreement = _surface_motion(distinct)
-    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.7. So it
-    # needs the outline on its side, or pictures that go on repeating.
-    is_whole = turns > 0.35 if _outline_goes_round(frames[a:b]) else (turns > 0.85 and overlaps)
-    return Turning(
+    distinct = [frames[min(max(i, a), b)] for i, j in runs if j >= a and i <= b]
+    surface = drift.measure(distinct)
+    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.55.
+    is_whole = surface.turns > (0.35 if _outline_goes_round(frames[a:b]) else 0.75)
+    return Timing(
         times=[float(times[shown[(i + j) // 2]]) for i, j in runs],
         moments=[float(times[shown[i]] + times[shown[j]]) / 2 for i, j in runs],
         start=float(times[shown[first]]),
@@ -123,7 +121,7 @@ def _turning(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Turn
         period=float(round(period, 2) * tick),
         may_be_half=not is_whole or mismatch > _SURE_BELOW,
         wobble=_wobble(steady, period) if period else 0.0,
-        direction=int(np.sign(agreement)) if abs(agreement) > _AGREES_ABOVE else 0,
+        direction=surface.direction,
         pauses=[float(clock[i]) for i, _ in pauses if a < i < b],
     )
 
@@ -263,56 +261,3 @@ def _wobble(differences: np.ndarray, period: float) -> float:
         if min(fits) < 0.5 * fits[reach]:
             strays.append(max(abs(lag - reach + np.argmin(fits) - period) - 1, 0))
     return float(max(strays) * 360 / period)
-
-
-def _surface_motion(frames: Frames) -> tuple[float, float]:
-    """How many turns the surface seems to make, and how well it agrees on a way, from -1 to 1.
-
-    The point furthest from the axis sets both the region's width and the top speed. As the
-    camera goes counter-clockwise, the near side moves left and, seen from above, the right side
-    moves down.
-    """
-    count, width = len(frames), frames.shape[2]
-    if count < 2:
-        return 0.0, 0.0
-    # What stands still, such as highlights and a pot's outline, would drown the marks that move.
-    frames = frames - frames.mean(axis=0)
-    lag = max(1, round(count / 90))
-    starts = np.unique(np.linspace(0, count - 1 - lag, _FLOW_PAIRS).round().astype(int))
-    speeds, votes = [], []
-    across = np.arange(width) - (width - 1) / 2
-    for start in starts:
-        right, down, weight = _flow(frames[start], frames[start + lag])
-        speeds.append(np.abs(right[weight > 0.2 * weight.max()]))
-        weight = np.minimum(weight, np.quantile(weight, 0.8))
-        pulls = -right, down * across / (width / 2)
-        votes.append([*(np.sum(weight * p) for p in pulls), np.sum(weight * np.hypot(right, down))])
-    leftward, swirl, total = np.sum(votes, axis=0)
-    speed = np.quantile(np.concatenate([[0.0], *speeds]), 0.95)
-    turns = speed / lag * (count - 1) / (np.pi * width)
-    return float(turns), float((leftward + swirl) / max(total, 1e-12))
-
-
-def _flow(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Lucas and Kanade's flow, right and down in pixels, and how well the first is determined."""
-    grid, flow = np.indices(before.shape[:2], float), np.zeros((2, *before.shape[:2]))
-    for blur in (1.5, 1.0, 0.6, 0.6):
-        one, two = (
-            np.stack(
-                [
-                    ndimage.map_coordinates(plane, grid + share * flow, order=1, mode="nearest")
-                    for plane in ndimage.gaussian_filter(frame.T.mT, (0, blur, blur))
-                ]
-            )
-            for frame, share in ((before, -0.5), (after, 0.5))
-        )
-        dy, dx = np.gradient((one + two) / 2, axis=(1, 2))
-        change = two - one - dy * flow[0] - dx * flow[1]
-        yy, xy, xx, yt, xt = (
-            ndimage.gaussian_filter((a * b).sum(axis=0), 2)
-            for a, b in ((dy, dy), (dx, dy), (dx, dx), (dy, change), (dx, change))
-        )
-        damping = 0.01 * (xx + yy).mean() + 1e-9
-        xx, yy = xx + damping, yy + damping
-        flow = np.stack([xy * xt - xx * yt, xy * yt - yy * xt]) / (xx * yy - xy**2)
-    return flow[1], flow[0], xx - damping - xy**2 / yy

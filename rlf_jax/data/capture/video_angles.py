@@ -1,0 +1,152 @@
+"""Which frames of a video make one turn, and at which angles.
+
+Time gives the angles while the table is steady. The turntable's geometry gives the direction,
+tells a whole turn from half of one, and gives the angles too if the speed varies.
+"""
+
+import dataclasses
+import pathlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rlf_jax.data import memo
+from rlf_jax.data.capture import angles, footage, turntable, video_timing
+from rlf_jax.data.capture.angles import Degrees, Sighting
+from rlf_jax.data.capture.video_timing import Timing
+from rlf_jax.data.doubts import Doubt
+from rlf_jax.data.pictures import file_states
+from rlf_jax.data.settings import ReadOptions
+from rlf_jax.errors import UserError
+
+_MEASURED_FRAMES = 36  # Of a turn.
+_FEW_FRAMES = 60  # Up to this many are measured one by one, as photographs are.
+_STEADY_WITHIN = 3  # Degrees.
+_EXACT_WITHIN = 1  # Degrees of a step. Half a turn of a plain box fits a whole one to about 2.
+
+
+class Course(NamedTuple):
+    """The chosen frames' seconds, how far each has come, and what the pictures showed."""
+
+    times: list[float]
+    degrees: Degrees
+    seen: Sighting
+    is_sweep: bool = False
+
+    def signed(self, direction: int) -> Degrees:
+        """Both directions cover the same angles."""
+        degrees = direction * self.degrees
+        return degrees - degrees.min() if self.is_sweep else degrees % 360
+
+
+def course(video: pathlib.Path, settings: ReadOptions) -> Course:
+    stated = settings.turntable
+    is_sweep = stated.sweep not in (0, 360)
+    found = timing(video, not (is_sweep or stated.period), settings.cache_folder)
+    if is_sweep or stated.period:
+        period = (found.stop - found.start) * 360 / stated.sweep if is_sweep else stated.period
+        seen = _sight(video, found, steady(found, period, _MEASURED_FRAMES)[0], settings)
+        if is_sweep and stated.sweep < 360:
+            angles.settled_degrees(seen, stated.sweep, settings.check_poses, video)
+        return Course(*steady(found, period, stated.frames), seen, 0 < stated.sweep < 360)
+    if found.period and len(found.times) > _FEW_FRAMES:
+        try:
+            return _one_period(video, found, settings)
+        except Doubt:
+            if not stated.sweep:
+                raise
+    return _whole_length(video, found, settings)
+
+
+def timing(video: pathlib.Path, may_cut: bool, cache_folder: pathlib.Path | None) -> Timing:
+    def watch() -> dict[str, object]:
+        times, thumbnails = footage.thumbnails(video)
+        if (found := video_timing.timing(times, thumbnails, may_cut)) is None:
+            raise UserError(f"nothing turns in {video}")
+        if len(times) <= _FEW_FRAMES:  # Among so few, a side that changes little looks still.
+            found = dataclasses.replace(found, times=times.tolist(), moments=times.tolist())
+        return dataclasses.asdict(found)
+
+    return Timing(**memo.kept(cache_folder, ("timing", file_states([video]), may_cut), watch))
+
+
+def steady(found: Timing, period: float, count: int) -> tuple[list[float], Degrees]:
+    """The times of evenly spaced frames, and the degrees that a steady table has turned by then."""
+    # Motors take a moment to start and to stop, so the turn in the middle is the steadiest.
+    start = found.start + max(found.stop - found.start - period, 0) / 2
+    span = min(period, found.stop - found.start)
+    wanted = start + np.linspace(0, span, count, endpoint=span < 0.98 * period)
+    moments = np.array(found.moments)
+    chosen = _nearest(moments, wanted)
+    return [found.times[i] for i in chosen], 360 * (moments[chosen] - moments[chosen[0]]) / period
+
+
+def steadiest_turn(found: Timing) -> Timing:
+    return dataclasses.replace(found, start=found.turn_start, stop=found.turn_start + found.period)
+
+
+def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Course:
+    """The pictures repeat, after a turn or, if the object is symmetric, after a part of one."""
+    turn, count = steadiest_turn(found), settings.turntable.frames
+    probed, by_time = steady(turn, found.period, _MEASURED_FRAMES)
+    seen = _sight(video, found, probed, settings)
+    is_exact = seen.closed and seen.error is not None and seen.error < _EXACT_WITHIN
+    is_part = not seen.closed and seen.error is not None and seen.degrees[-1] < 240
+    is_steady = not found.pauses and found.wobble <= _STEADY_WITHIN
+    if is_exact and (not is_steady or np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN):
+        return _interpolated(found.times, probed, np.array(seen.degrees), seen, count)
+    if is_exact or (is_steady and not is_part and not found.may_be_half):
+        return Course(*steady(turn, found.period, count), seen)
+    fault = "may be only a part of a turn" if is_steady else "it does not turn steadily through"
+    periods = (round(parts * found.period, 2) for parts in (1, 2))
+    raise Doubt(
+        f"{video} repeats after {found.period:.2f} s, which {fault}",
+        {f"if a steady turn takes {each} s": {"turntable.period": each} for each in periods},
+    )
+
+
+def _whole_length(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Course:
+    """A video of few frames, or one that is said to be exactly one turn."""
+    stated, times = settings.turntable, found.times
+    probed = times[:: -(-len(times) // _FEW_FRAMES)]
+    seen = _sight(video, found, probed, settings)
+    repeats = 0 < found.period < 0.8 * np.ptp(times) and seen.degrees[-1] < 400
+    if not stated.sweep and (probed != times or not seen.closed or (repeats and not seen.error)):
+        raise angles.unknown_sweep(seen, video)
+    if probed != times:
+        period = (found.stop - found.start) * len(times) / (len(times) - 1)
+        return Course(*steady(found, period, stated.frames), seen)
+    degrees = angles.settled_degrees(seen, 360, settings.check_poses, video)
+    return _interpolated(times, probed, degrees, seen, stated.frames)
+
+
+def _interpolated(
+    times: Sequence[float], probed: Sequence[float], degrees: Degrees, seen: Sighting, count: int
+) -> Course:
+    """Frames at about even angles. Those between two that were measured share the step."""
+    places = np.searchsorted(times, probed)
+    between = np.arange(places[0], places[-1] + 1)
+    reached = np.interp(between, places, degrees)
+    reached, firsts = np.unique(reached[reached < 360 - 1e-6], return_index=True)
+    chosen = _nearest(reached, np.linspace(0, 360, count, endpoint=False))
+    return Course([times[i] for i in between[firsts[chosen]]], reached[chosen], seen)
+
+
+def _nearest(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    return np.unique(np.searchsorted((rising[1:] + rising[:-1]) / 2, wanted))
+
+
+def _sight(
+    video: pathlib.Path, found: Timing, times: Sequence[float], settings: ReadOptions
+) -> Sighting:
+    pictures = footage.VideoPictures({video: times})
+
+    def look() -> Sighting:
+        return angles.sight(angles.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE)))
+
+    seen = Sighting(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
+    if len(found.times) <= _FEW_FRAMES:
+        return seen
+    # A video's close frames show the drift well, so it has a vote of its own.
+    return seen._replace(direction=int(np.sign(seen.direction + found.direction)))
