@@ -134,7 +134,7 @@ def test_what_would_change_the_look_is_refused_and_the_rest_is_noted(
     assert [note.endswith(f"{named} (a.obj)") for note in views.notes] == [True]
     assert views.images.shape[-1] == 1
     if is_refused:  # Even now that the pictures are in the cache.
-        with pytest.raises(UserError, match=f"{named}.*render.strict=False"):
+        with pytest.raises(UserError, match=f"{named}.*strict=False"):
             read(tmp_path / "data")
 
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import trimesh
@@ -57,7 +59,7 @@ def test_files_of_one_format_share_their_vertical_unless_they_contradict_each_ot
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_vertical_in_doubt_is_refused_where_the_cameras_need_one(name, mesh, up, tmp_path):
-    with pytest.raises(UserError, match=f"vertical of {name}.*render.up=y"):
+    with pytest.raises(UserError, match=f"vertical of {name}.*up='y'"):
         read(file := saved(tmp_path / name, mesh, up))
     assert read(file, layout="uniform").notes == ()
 
@@ -91,7 +93,7 @@ def test_each_flag_that_a_refusal_names_settles_it(tmp_path):
     command += ["--config.data.render.views=2"]
 
     def remedies():
-        return [word for word in refusal(*command).split() if word.startswith("--config.")]
+        return re.findall(r"--config\.[\w.=]+", refusal(*command))
 
     command += remedies()
     flags = remedies()

@@ -12,6 +12,7 @@ from PIL import Image
 
 from rlf_jax.data import images
 from rlf_jax.data.cache import Cache
+from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.formats.rendered import LayoutPictures
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.pictures import file_states
@@ -113,10 +114,7 @@ class MeshPictures(LayoutPictures):
                 stances[source.file.suffix.lower()][name] = up_axis.stance(mesh.triangles)
         notes = {remark: _note(remark.text, details) for remark, details in remarks.items()}
         if self.rendering.strict and (faults := [notes[r] for r in notes if r.is_fault]):
-            raise UserError(
-                f"{'; '.join(faults)}; mend that, or draw the rest with "
-                "--config.data.render.strict=False"
-            )
+            raise Doubt("; ".join(faults), {"to draw the rest anyway": {"render.strict": False}})
         y_up = [suffix for suffix in sorted(stances) if _up(suffix, stances[suffix]) == "y"]
         return Survey(coloured, list(dict.fromkeys(references)), y_up, list(notes.values()))
 
@@ -141,10 +139,13 @@ def _up(suffix: str, stances: dict[str, up_axis.Stance]) -> str:
         return up
     first, *others = stances
     more = f" and {len(others)} more {suffix} files" if others else ""
-    raise UserError(
-        f"the vertical of {first}{more} is not stated, and the shape leaves it in doubt; give "
-        "--config.data.render.up=y or --config.data.render.up=z for all meshes, or "
-        "--config.data.render.find_up=False to take Z for these alone"
+    raise Doubt(
+        f"the vertical of {first}{more} is not stated, and the shape leaves it in doubt",
+        {
+            "if all meshes are Y up": {"render.up": "y"},
+            "if all are Z up": {"render.up": "z"},
+            "to take Z only where a file states nothing": {"render.find_up": False},
+        },
     )
 
 

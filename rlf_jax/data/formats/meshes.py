@@ -1,5 +1,6 @@
 """A mesh file or a tree of them, to be rendered. Meshes in a folder named `test` are `ood`."""
 
+import dataclasses
 import pathlib
 
 from rlf_jax.data.formats import folders
@@ -31,4 +32,4 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     )
     ignored = (file.relative_to(root) for file in unread)
     notes = folders.counted(ignored, "meshes in other formats are ignored")
-    return MeshListing(**vars(listing) | {"notes": notes})
+    return MeshListing(**vars(dataclasses.replace(listing, notes=notes)))
