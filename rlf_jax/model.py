@@ -153,7 +153,13 @@ class Model(flax.struct.PyTreeNode):
         )
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
-        """What the velocity field is told about g. The paper's is told nothing."""
+        """What the velocity field is told about g. The paper's is told nothing.
+
+        >>> import rlf_jax
+        >>> model = rlf_jax.pretrained().replace(flow_sees_g=True)
+        >>> model.flow_context(np.eye(3)).shape  # The entries of the matrix.
+        (9,)
+        """
         return self.group.features(g) if self.flow_sees_g else None
 
     # The paper ends here. What follows is ours, and rests on `multiview`.
@@ -163,6 +169,12 @@ class Model(flax.struct.PyTreeNode):
 
         A model that trained on one source corrects each and averages them. One that trained on
         several corrects Σ_k w_k ρ(g_k) z_k, where the nearer sources weigh more.
+
+        >>> import jax, rlf_jax
+        >>> model = rlf_jax.pretrained()
+        >>> z = np.ones((2, *model.encoder.latent_shape))
+        >>> jax.eval_shape(Model.fuse, model, z, np.stack(2 * [np.eye(3)])).shape == z.shape[1:]
+        True
         """
         if self.fusion_powers is None:
             return self.transport(z, g).mean(axis=-3)
@@ -172,6 +184,12 @@ class Model(flax.struct.PyTreeNode):
         """Decoded views, with the pixels of the sources `[..., views, side, side, colours]`.
 
         The methods without a detail stage return the decoded views.
+
+        >>> import jax, rlf_jax
+        >>> decoded, sources = np.zeros((64, 64, 3)), np.zeros((2, 96, 96, 3))
+        >>> g = np.stack(2 * [np.eye(3)])
+        >>> jax.eval_shape(Model.sharpen, rlf_jax.pretrained(), decoded, sources, g).shape
+        (96, 96, 3)
         """
         if self.detail is None:
             return decoded

@@ -6,6 +6,7 @@ from rlf_jax.groups.finite import Cyclic, Dihedral, FiniteGroup
 from rlf_jax.groups.laws import check_laws
 from rlf_jax.groups.product import Product
 from rlf_jax.groups.rotation_group import RotationGroup
+from rlf_jax.groups.similarity import Similarity
 from rlf_jax.groups.so2 import SO2
 from rlf_jax.groups.so3 import SO3
 
@@ -18,6 +19,7 @@ __all__ = [
     "Group",
     "Product",
     "RotationGroup",
+    "Similarity",
     "check_laws",
     "rotations",
 ]

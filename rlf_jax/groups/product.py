@@ -33,7 +33,12 @@ class Product(Group):
         return self.first.dim * self.second.dim
 
     def pair(self, g: ArrayLike, h: ArrayLike) -> Elements:
-        """The element (g, h). The leading axes broadcast."""
+        """The element (g, h). The leading axes broadcast.
+
+        >>> from rlf_jax.groups import SO2
+        >>> Product(SO2(1), SO2(1)).pair(jnp.array([1.0, 2.0]), 0.5).tolist()
+        [[1.0, 0.5], [2.0, 0.5]]
+        """
         rows = []
         for x, factor in ((jnp.asarray(g), self.first), (jnp.asarray(h), self.second)):
             element = _element(factor)
@@ -43,7 +48,12 @@ class Product(Group):
         return jnp.concatenate(rows, axis=-1, dtype=jnp.result_type(*rows, float))
 
     def parts(self, g: ArrayLike) -> tuple[Elements, Elements]:
-        """The element of each factor."""
+        """The element of each factor: the inverse of `pair`.
+
+        >>> from rlf_jax.groups import SO2, Cyclic
+        >>> [x.item() for x in Product(SO2(1), Cyclic(3)).parts(jnp.array([0.5, 2.0]))]
+        [0.5, 2]
+        """
         g, first, second = jnp.asarray(g), _element(self.first), _element(self.second)
         size = first.size + second.size
         require_shape(g, (size,), f"an element of {self} is [..., {size}]")

@@ -91,10 +91,6 @@ def is_module(value: object) -> bool:
     return isinstance(value, nn.Module) or (nnx is not None and isinstance(value, nnx.Module))
 
 
-def is_plain(module: Any) -> bool:
-    return isinstance(module, nn.Module) and "train" not in _arguments(module)
-
-
 def in_training(params: Any, key: Callable[[], PRNGKeyArray]) -> Any:
     """`params` with each own network's weights switched to training mode, for one step."""
     leaves, structure = jax.tree.flatten(params, _is_own)

@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
+from rlf_jax import fit_corrector
 from rlf_jax.networks.velocity import MLPVelocity
-from rlf_jax.training.fitting import fit_corrector
 
 KEY = jax.random.key(0)
 SMALL = {"steps": 300, "batch_size": 64, "network": MLPVelocity(width=32, depth=1)}

@@ -1,3 +1,6 @@
+import types
+
+import diffrax
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -79,6 +82,12 @@ def test_complex_latents_have_a_real_loss_and_keep_their_imaginary_part():
     z0 = Z0 + 1j * Z1
     assert flow.loss(lambda z, t: 0 * z, KEY, z0, z0 + 1 + 2j) == pytest.approx(5)
     assert_allclose(flow.correct(lambda z, t: 1j * z, z0, 4), z0 * (1 + 0.25j) ** 4, rtol=1e-5)
+
+
+def test_several_steps_are_diffraxs(monkeypatch):
+    solution = types.SimpleNamespace(ys=[Z1])
+    monkeypatch.setattr(diffrax, "diffeqsolve", lambda *_, **__: solution)
+    assert_allclose(flow.correct(growing, Z0, 2), Z1)
 
 
 def test_the_difference_of_unsigned_latents_does_not_wrap_round():

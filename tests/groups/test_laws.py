@@ -34,6 +34,7 @@ def one_wrong_entry(self, g, h):
         (changed(Stretch(), mirrored=lambda _, g: 1 - g), r"mirrored\(gh\)"),
         (changed(Stretch(), matrix=lambda _, g: Stretch().matrix(float(g))), "work under jit"),
         (changed(Stretch(), __hash__=None), "hashable"),
+        (groups.Similarity(), r"on latents \[..., dim, channels\]"),
     ],
 )
 def test_a_broken_law_is_named_in_one_line(group, law):
