@@ -4,6 +4,7 @@ Two frames leave the angle open, since a flat object that turns far moves as a d
 little. A third settles it, so each corner has one depth for both of its neighbours.
 """
 
+import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -47,6 +48,12 @@ class Fit(NamedTuple):
     @property
     def steps(self) -> Float[np.ndarray, " links"]:
         return self.links[:, 0]
+
+    def reversed(self) -> "Fit":
+        """The opposite turn, which moves the pictures alike once all depths are negated."""
+        elevation, roll, axis, perspective = dataclasses.astuple(self.camera)
+        camera = Camera(-elevation, roll, axis, -perspective)
+        return self._replace(camera=camera, links=self.links * [-1, 1, 1, 1], depths=-self.depths)
 
 
 def adjust(tracks: Tracks, stated: Float[np.ndarray, " links"] | None = None) -> Fit | None:

@@ -59,9 +59,6 @@ class Camera:
         x, front = cos * x - sin * front, sin * x + cos * front
         return np.stack([x, level * up - tilt * front, tilt * up + level * front])
 
-    def reversed(self) -> "Camera":
-        """The camera that sees the same motion in the opposite turn, with all depths negated."""
-        return dataclasses.replace(self, elevation=-self.elevation, perspective=-self.perspective)
 
 
 def _cos_sin(degrees: Scalars, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,7 @@ _LEAST_SUPPORT = 3  # Corners that a usual step rests on.
 _STEEPEST = 75.0  # Degrees of elevation. From higher up, a turn is one in the picture's plane.
 _ROWS_DIFFER_BY = 5.0  # Degrees of elevation.
 _SAME_PICTURE = 0.2  # Of the difference between neighbours.
+_CLEAR_VOTE = 0.8
 _STATED_FRAMES, _STATED_STEP, _LONGEST_STEP = 36, 8.0, 62.0
 
 
@@ -75,16 +76,27 @@ def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> T
         if not order or wrapped[frame] - wrapped[order[-1]] > least:
             order.append(frame)
     order = order[:_STATED_FRAMES]
-    if not (tracker := _tracker([pictures[frame] for frame in order])):
-        return None
     stated = np.diff(wrapped[order], append=wrapped[order[0]] + 360)
-    is_near = stated < _LONGEST_STEP
-    tracks = tracker.ring(range(len(order)), np.flatnonzero(~is_near).tolist())
-    if not (fit := _credible(adjustment.adjust(tracks, stated), is_near)):
+    if not (fit := fit_stated([pictures[frame] for frame in order], stated)):
         return None
-    direction, camera = _direction(fit)
-    even = bool(np.ptp(stated[is_near]) < 1e-3)
-    return Turn(np.asarray(degrees), direction, is_near.all(), 0.0, even, (), (), (0,), camera)
+    (direction, camera), is_near = _direction(fit), stated < _LONGEST_STEP
+    closed, even = bool(is_near.all()), bool(np.ptp(stated[is_near]) < 1e-3)
+    return Turn(np.asarray(degrees), direction, closed, 0.0, even, (), (), (0,), camera)
+
+
+def fit_stated(pictures: Sequence[motion.Picture], stated: np.ndarray) -> Fit | None:
+    """For the signed degrees from each picture to the next, which the last may lack.
+
+    If the pictures plainly turn the other way, so do the fit's steps.
+    """
+    if not (tracker := _tracker(pictures)):
+        return None
+    padded = np.pad(np.asarray(stated, float), (0, len(pictures) - len(stated)))
+    is_near = (padded != 0) & (abs(padded) < _LONGEST_STEP)
+    tracks = tracker.ring(range(len(pictures)), np.flatnonzero(~is_near).tolist())
+    if not (fit := _credible(adjustment.adjust(tracks, padded), is_near)):
+        return None
+    return fit.reversed() if _vote(fit) < -_CLEAR_VOTE else fit
 
 
 def _tracker(pictures: Sequence[motion.Picture]) -> Tracker | None:
@@ -202,16 +214,20 @@ def _credible(fit: Fit | None, links: np.ndarray) -> Fit | None:
 
 
 def _direction(fit: Fit) -> tuple[int, Camera]:
-    """The opposite turn moves the pictures alike if all depths are negated, so cues must decide.
+    vote = _vote(fit)
+    upright = fit if vote >= 0 else fit.reversed()
+    return int(np.sign(np.median(upright.steps)) * (abs(vote) > _CLEAR_VOTE)), upright.camera
+
+
+def _vote(fit: Fit) -> float:
+    """Positive for the fit, and negative for its reverse, which moves the pictures alike.
 
     What is seen of an object is mostly before its axis, cameras look down more often than up,
     and what is nearer looks larger.
     """
-    camera = fit.camera
-    cues = [fit.depths.mean() / (0.5 * fit.depths.std() + 1e-9), camera.elevation / 15]
-    vote = np.clip([*cues, camera.perspective / 0.15], -1, 1) @ [1.0, 0.7, 0.6]
-    direction = int(np.sign(vote * np.median(fit.steps))) if abs(vote) > 0.8 else 0
-    return direction, camera if vote >= 0 else camera.reversed()
+    depth = fit.depths.mean() / (0.5 * fit.depths.std() + 1e-9)
+    cues = [depth, fit.camera.elevation / 15, fit.camera.perspective / 0.15]
+    return float(np.clip(cues, -1, 1) @ [1.0, 0.7, 0.6])
 
 
 def _differences(frames: Sequence[np.ndarray]) -> Float[np.ndarray, "frames frames"]:

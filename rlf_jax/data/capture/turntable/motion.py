@@ -8,6 +8,7 @@ from jaxtyping import Float, UInt8
 
 Picture = UInt8[np.ndarray, "height width ..."]
 Flow = Float[np.ndarray, "height width 2"]
+Box = tuple[slice, slice]
 
 _LEAST_SIDE = 32  # OpenCV's search needs room for a pyramid of patches.
 
@@ -35,17 +36,24 @@ def flow(first: Picture, second: Picture) -> Flow:
     return search.calc(one, two, None)[:height, :width]  # type: ignore[call-overload]
 
 
+def offsets(forth: Flow, back: Flow, t: float) -> tuple[Flow, Flow]:
+    """From the view at the share t of the way to each picture, if points move straight."""
+    return t**2 * back - t * (1 - t) * forth, (1 - t) ** 2 * forth - t * (1 - t) * back
+
+
 def interpolated(first: Picture, second: Picture, forth: Flow, back: Flow, t: float) -> Picture:
-    """The view at the share t of the way, if every point moves straight and at a steady speed."""
-    grid = pixel_grid(first.shape)
-    one = sampled(first, grid - t * (1 - t) * forth + t**2 * back, cv2.INTER_CUBIC)
-    two = sampled(second, grid + (1 - t) ** 2 * forth - t * (1 - t) * back, cv2.INTER_CUBIC)
+    """The view at the share t of the way, by optical flow alone."""
+    one, two = (
+        sampled(picture, pixel_grid(first.shape) + own, cv2.INTER_CUBIC)
+        for picture, own in zip((first, second), offsets(forth, back, t), strict=True)
+    )
     return cv2.addWeighted(one, 1 - t, two, t, 0).reshape(first.shape)
 
 
 def pixel_grid(shape: tuple[int, ...]) -> Flow:
     """Each pixel's column and row."""
-    return np.dstack(np.indices(shape[:2], np.float32)[::-1])
+    rows, columns = np.indices(shape[:2], np.float32)
+    return cv2.merge([columns, rows])
 
 
 def sampled(picture: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
@@ -53,7 +61,7 @@ def sampled(picture: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR)
     return cv2.remap(picture, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
-def moving_box(pictures: Sequence[Picture], margin: float = 0.05) -> tuple[slice, slice] | None:
+def moving_box(pictures: Sequence[Picture], margin: float = 0.05) -> Box | None:
     """The rows and columns in which anything changes. None if nothing does."""
     shape = pictures[0].shape[:2]
     sample = pictures[:: -(-len(pictures) // 24)]

@@ -32,7 +32,7 @@ class Tracks(NamedTuple):
 class Tracker:
     """Works on the part of the pictures that moves, and follows each frame's corners once."""
 
-    def __init__(self, pictures: Sequence[motion.Picture], box: tuple[slice, slice]) -> None:
+    def __init__(self, pictures: Sequence[motion.Picture], box: motion.Box) -> None:
         self._shape, self._box = pictures[0].shape, box
         side = int(np.clip(max(span.stop - span.start for span in box), _LEAST_SIDE, _MOST_SIDE))
         self.frames = [

@@ -1,0 +1,148 @@
+"""A frame as a weighted sum of layers, each a photograph that is warped or left as it is.
+
+Layers are worked out on small pictures, and applied to the photographs at their own size.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+
+from rlf_jax.data.capture.turntable import motion
+from rlf_jax.spins.depth import Depth
+from rlf_jax.spins.rig import Field, Link, Rig
+
+Picture = UInt8[np.ndarray, "height width channels"]
+
+_FEATHER = 1.5  # Pixels.
+_STILL = 0.5  # What a backdrop counts against an object that the other photograph puts before it.
+_UNSEEN = 0.01  # What it counts where the object hid it.
+_INDEX_BITS, _DEPTH_STEPS = 20, 1000
+
+
+class Layer(NamedTuple):
+    """Each pixel is taken from `offsets` further on in the picture number `source`."""
+
+    source: int
+    weights: Field
+    offsets: motion.Flow | None = None
+
+    def scaled(self, share: Field | float) -> "Layer":
+        return self._replace(weights=self.weights * share)
+
+
+def cross_fade(size: tuple[int, ...], t: float) -> list[Layer]:
+    return [Layer(i, np.full(size[:2], share, np.float32)) for i, share in enumerate((1 - t, t))]
+
+
+def along_chords(forth: motion.Flow, back: motion.Flow, t: float) -> list[Layer]:
+    """Optical flow's frame, which needs no camera."""
+    pairs = zip(cross_fade(forth.shape, t), motion.offsets(forth, back, t), strict=True)
+    return [layer._replace(offsets=offsets) for layer, offsets in pairs]
+
+
+def along_arcs(
+    rig: Rig, depths: Sequence[Depth], hidden: Sequence[np.ndarray], links: Sequence[Link], t: float
+) -> list[Layer]:
+    """For each of two photographs, what moves and then what stands still.
+
+    `hidden` says where each is unlike the backdrop, and `links` lead from each to the frame.
+    """
+    layers = []
+    for source, (depth, link, share) in enumerate(zip(depths, links, (1 - t, t), strict=True)):
+        moves = rig.moves(depth.values, link)
+        # A margin of backdrop goes along with each outline, and must not cover the object.
+        nearness = cv2.normalize(depth.values, None, 0, 1, cv2.NORM_MINMAX)  # type: ignore[call-overload]
+        origins = _splatted(moves, depth.moves, nearness + (hidden[source] > 127))
+        covered = (origins >= 0).astype(np.float32)
+        offsets = _extended(-moves.reshape(-1, 2).take(origins, axis=0), covered)
+        moving = _feathered(covered)
+        still = _feathered(cv2.erode(1 - depth.moves.astype(np.float32), None)) * (1 - moving)  # type: ignore[call-overload]
+        moving *= 0.1 + 0.9 * _lands_inside(offsets)
+        layers += [
+            Layer(source, share * moving, offsets),
+            Layer(source, share * (_STILL * still + _UNSEEN)),
+        ]
+    scale = 1 / sum(layer.weights for layer in layers)
+    return [layer.scaled(scale) for layer in layers]
+
+
+def disagreement(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Field:
+    """The standard deviation of the layers about their sum, in levels, averaged over a patch."""
+    seen = [_warped(pictures[each.source], each.offsets, cv2.INTER_LINEAR) for each in layers]
+    mean, weights = np.zeros(seen[0].shape, np.float32), [each.weights for each in layers]
+    for picture, weight in zip(seen, weights, strict=True):
+        mean += picture * weight[..., None]
+    thirds = np.full((1, 3), 1 / 3, np.float32)
+    squares = (cv2.transform(np.square(picture - mean), thirds) for picture in seen)
+    variance = sum(weight * square for weight, square in zip(weights, squares, strict=True))
+    return np.sqrt(cv2.GaussianBlur(variance, (0, 0), max(mean.shape) / 60))  # type: ignore[call-overload]
+
+
+def composed(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Picture:
+    """At the pictures' size, whatever that of the layers is."""
+    size = pictures[0].shape[1::-1]
+    result, total = pictures[0], np.full(size[::-1], 1e-6, np.float32)
+    for layer in _merged(layers):
+        weights = cv2.resize(layer.weights, size)
+        seen = _warped(pictures[layer.source], layer.offsets, cv2.INTER_CUBIC)
+        result = cv2.blendLinear(result, seen, total, weights)
+        total += weights
+    return result
+
+
+def _merged(layers: Sequence[Layer]) -> list[Layer]:
+    """With one unmoved layer for each picture."""
+    unmoved: dict[int, Field] = {}
+    for source, weights, offsets in layers:
+        if offsets is None:
+            unmoved[source] = unmoved.get(source, 0) + weights
+    moved = [layer for layer in layers if layer.offsets is not None]
+    return [*(Layer(*item) for item in unmoved.items()), *moved]
+
+
+def _warped(picture: Picture, offsets: motion.Flow | None, method: int) -> Picture:
+    if offsets is None:
+        return picture
+    scale = np.divide(picture.shape[1::-1], offsets.shape[1::-1], dtype=np.float32)
+    places = cv2.resize(offsets * scale, picture.shape[1::-1])
+    places += motion.pixel_grid(picture.shape)
+    return motion.sampled(picture, places, method)
+
+
+def _splatted(
+    moves: motion.Flow, is_moving: np.ndarray, nearness: Float[np.ndarray, "height width"]
+) -> Int[np.ndarray, "height width"]:
+    """The flat index of the nearest pixel that lands on each, or -1. `nearness` is from 0 to 2."""
+    (height, width), origins = is_moving.shape, np.flatnonzero(is_moving)
+    x, y = (motion.pixel_grid(moves.shape) + moves).reshape(-1, 2).take(origins, axis=0).T
+    # What leaves the picture lands on a rim round it.
+    columns = np.clip(np.floor(x) + 2, 0, width + 2).astype(np.intp)
+    rows = np.clip(np.rint(y) + 1, 0, height + 1).astype(np.intp)
+    keys = (nearness.take(origins) * _DEPTH_STEPS).astype(np.int32) << _INDEX_BITS
+    buffer = np.full((height + 2, width + 3), -1, np.int32)
+    np.maximum.at(buffer.ravel(), rows * (width + 3) + columns, keys | origins.astype(np.int32))
+    # Each covers two columns, and cracks of one pixel close, since a surface stretches as it turns.
+    wide = np.maximum(buffer[:, 1:], buffer[:, :-1])
+    tall = np.maximum(wide[1:-1], np.minimum(wide[2:], wide[:-2]))
+    closed = np.maximum(tall[:, 1:-1], np.minimum(tall[:, 2:], tall[:, :-2]))
+    return np.where(closed < 0, -1, closed & (2**_INDEX_BITS - 1))
+
+
+def _extended(offsets: motion.Flow, covered: Field) -> motion.Flow:
+    """Carried on a little past what is covered, for the feathered edge."""
+    known = offsets * covered[..., None]
+    around = cv2.blur(known, (15, 15)) * ((1 - covered) / (cv2.blur(covered, (15, 15)) + 1e-4))[..., None]
+    return cv2.blur(known + around, (3, 3))
+
+
+def _lands_inside(offsets: motion.Flow) -> Field:
+    height, width = offsets.shape[:2]
+    places = motion.pixel_grid(offsets.shape) + offsets
+    return cv2.inRange(places, (-1, -1), (width, height)) / np.float32(255)  # type: ignore[call-overload]
+
+
+def _feathered(mask: Field) -> Field:
+    return cv2.GaussianBlur(mask, (0, 0), _FEATHER)
