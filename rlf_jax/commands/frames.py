@@ -1,28 +1,62 @@
-"""Writes a series of pictures as a GIF, an MP4 or a folder of numbered frames."""
+"""What `rlf synthesize` writes, and where."""
 
-import fractions
-import io
+import dataclasses
+import math
 import os
 import pathlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import NamedTuple
 
+from absl import flags
 from PIL import Image
 
-from rlf_jax import files
+from rlf_jax import limits, terminal
 from rlf_jax.commands import common
+from rlf_jax.data import images
 from rlf_jax.errors import UserError
+from rlf_jax.spins import writing
 
-_LOOP_MILLISECONDS = 2880
-_SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow down a GIF that asks for less.
-_BT709 = 1  # As ITU-T H.273 numbers it.
-
-
-def names_a_folder(out: str) -> bool:
-    return out.endswith(("/", os.sep)) or not pathlib.Path(out).suffix
+VIEW, FOLDER = "view", "folder"
+_SMALLEST_VIDEO = 256  # Video blurs colour over two pixels, and players refuse tiny frames.
 
 
-def empty_folder(out: str, inputs: Iterable[str]) -> pathlib.Path:
-    """Checks a folder as `--out`. Older frames in it would pass for part of the new series."""
+class Output(NamedTuple):
+    """`kind` is `VIEW`, `FOLDER`, or the suffix of an animation or a page."""
+
+    kind: str
+    path: pathlib.Path
+
+
+def checked(values: flags.FlagValues, inputs: Iterable[str]) -> Output:
+    """From `--out` and the flags that ask for one view, before any work is done."""
+    if values.angle is not None and values.azimuth is not None:
+        raise UserError("give --angle or --azimuth, not both")
+    if values.out.endswith(("/", os.sep)) or not pathlib.Path(values.out).suffix:
+        kind, path = FOLDER, _empty_folder(values.out, inputs)
+    else:
+        suffixes = dict.fromkeys([*common.STILL_SUFFIXES, *writing.BY_SUFFIX])
+        path = common.output_path(values.out, suffixes, inputs)
+        kind = path.suffix.lower()
+    if values.angle is not None or values.azimuth is not None:
+        if kind not in common.STILL_SUFFIXES:
+            raise UserError("one view needs --out=NAME.png; a turn takes no --angle or --azimuth")
+        return Output(VIEW, path)
+    if kind == FOLDER or (kind in writing.BY_SUFFIX and not _is_raised_view(values, kind)):
+        return Output(kind, path)
+    if values.elevation is None:
+        raise UserError(
+            "a turn needs a .gif, .webp, .mp4, .html or folder as --out; for one view give --angle"
+        )
+    return Output(VIEW, path)
+
+
+def _is_raised_view(values: flags.FlagValues, kind: str) -> bool:
+    """A WebP may be a view or a turn, and `--elevation` alone asks for a view."""
+    return kind == ".webp" and values.elevation is not None and not values.frames
+
+
+def _empty_folder(out: str, inputs: Iterable[str]) -> pathlib.Path:
+    """Older frames in it would pass for part of the new series."""
     folder = common.output_path(os.path.join(out, "000.png"), (".png",), inputs).parent
     real = pathlib.Path(os.path.realpath(folder))
     if real.is_dir() and any(real.iterdir()):
@@ -30,34 +64,39 @@ def empty_folder(out: str, inputs: Iterable[str]) -> pathlib.Path:
     return folder
 
 
-def write_folder(frames: Iterable[Image.Image], folder: pathlib.Path) -> None:
-    for number, frame in enumerate(frames):
-        common.save_image(frame, folder / f"{number:03d}.png")
+def enlarged_size(
+    values: flags.FlagValues, output: Output, size: tuple[int, int], count: int
+) -> tuple[int, int]:
+    """What `--scale` makes of frames of this size. It refuses more than the output can hold."""
+    is_video = output.kind == ".mp4"
+    scale = values.scale or (math.ceil(_SMALLEST_VIDEO / max(size)) if is_video else 1)
+    width, height = (scale * side for side in size)
+    limits.check(width * height, limits.IMAGE_PIXELS, "with this --scale, a frame's pixel count")
+    if output.kind == ".gif":
+        what = "with this --frames, --size and --scale, the number of pixels"
+        limits.check(count * width * height, limits.GIF_PIXELS, what)
+    if output.kind in writing.BY_SUFFIX:
+        what = "with this --size and --scale, the longer side in pixels"
+        limits.check(max(width, height), limits.MP4_SIDE, what)
+    return width, height
 
 
-def write_gif(frames: Iterator[Image.Image], count: int, path: pathlib.Path) -> None:
-    options = {"save_all": True, "append_images": frames, "duration": _milliseconds(count)}
-    common.save_image(next(frames), path, loop=0, **options)
-
-
-def write_mp4(frames: Iterable[Image.Image], count: int, side: int, path: pathlib.Path) -> None:
-    """H.264 in 4:2:0, which every player takes. That needs an even side."""
-    import av  # noqa: PLC0415 - slow to import
-
-    content, side = io.BytesIO(), side + side % 2
-    with av.open(content, "w", format="mp4") as container:
-        rate = fractions.Fraction(1000, _milliseconds(count))
-        stream = container.add_stream("h264", rate, {"crf": "16"}, width=side, height=side)
-        # Without these, a player guesses the colours from the size.
-        stream.codec_context.colorspace = stream.codec_context.color_primaries = _BT709
-        for frame in frames:
-            rgb = av.VideoFrame.from_image(frame.convert("RGB").resize((side, side)))
-            container.mux(stream.encode(rgb.reformat(format="yuv420p", dst_colorspace="itu709")))
-        container.mux(stream.encode())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with files.replacing(path) as output:
-        output.write(content.getbuffer())
-
-
-def _milliseconds(count: int) -> int:
-    return max(_SHORTEST_FRAME_MILLISECONDS, _LOOP_MILLISECONDS // count)
+def write(
+    values: flags.FlagValues, output: Output, film: writing.Film, size: tuple[int, int]
+) -> None:
+    resampling = Image.Resampling.BICUBIC if values.smooth else Image.Resampling.NEAREST
+    frames = (frame.resize(size, resampling) for frame in film.frames)
+    if output.kind == VIEW:
+        view = next(frames)
+        is_jpeg = output.path.suffix.lower() in (".jpg", ".jpeg")
+        common.save_image(images.flattened(view, 1) if is_jpeg else view, output.path)
+        print(f"Wrote {output.path}")
+        return
+    if output.kind != FOLDER:
+        output.path.parent.mkdir(parents=True, exist_ok=True)
+    with terminal.progress_bar(
+        "frames", "frame", iterable=frames, total=film.count, delay=2
+    ) as bar:
+        writer = writing.BY_SUFFIX.get(output.kind, writing.folder)
+        writer(dataclasses.replace(film, frames=bar), output.path)
+    print(f"Wrote {film.count} frames to {output.path}")

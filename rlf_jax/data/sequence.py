@@ -35,6 +35,10 @@ class Sequence:
         """The pictures, masks and videos of the dataset."""
         return [os.fspath(file) for file in self._source.files]
 
+    def take(self, order: Int[np.ndarray, " n"]) -> "Sequence":
+        """Those views, in that order."""
+        return dataclasses.replace(self, poses=self.poses[order], _rows=self._rows[order])
+
     def pictures(self, side: int | None = None) -> Iterator[Image.Image]:
         """One at a time, as `Pictures.whole` gives them."""
         return self._source.whole(self._rows, side)

@@ -37,7 +37,7 @@ class Backdrop(NamedTuple):
 
 
 def _spread(weighted: Float[np.ndarray, "h w 4"]) -> Float[np.ndarray, "h w 3"]:
-    """Colours times their weights, and those weights: where they are small, coarser ones fill in."""
+    """From colours times their weights, and those weights. Coarser ones fill in for small ones."""
     colours, weights = weighted[..., :3] / weighted[..., 3:], np.minimum(4 * weighted[..., 3:], 1)
     if min(weighted.shape[:2]) <= 2:
         return colours

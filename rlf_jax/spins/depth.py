@@ -58,7 +58,9 @@ def estimate(
         costs[plane] += cv2.multiply(hidden, outside, scale=_OUTSIDE_THE_OUTLINE / 255**2)
         costs[plane] += 1 + round(_FARTHEST * max(z / planes[0], 0))
     as_backdrop = _mismatch(features, [_features(backdrop.colours)])
-    costs[-1] = np.minimum(_mismatch(features, others) + np.minimum(as_backdrop // 6, 6), as_backdrop)
+    costs[-1] = np.minimum(
+        _mismatch(features, others) + np.minimum(as_backdrop // 6, 6), as_backdrop
+    )
     return _cheapest(_aggregated(costs, features[..., 0]), planes)
 
 

@@ -134,7 +134,10 @@ def _splatted(
 def _extended(offsets: motion.Flow, covered: Field) -> motion.Flow:
     """Carried on a little past what is covered, for the feathered edge."""
     known = offsets * covered[..., None]
-    around = cv2.blur(known, (15, 15)) * ((1 - covered) / (cv2.blur(covered, (15, 15)) + 1e-4))[..., None]
+    around = (
+        cv2.blur(known, (15, 15))
+        * ((1 - covered) / (cv2.blur(covered, (15, 15)) + 1e-4))[..., None]
+    )
     return cv2.blur(known + around, (3, 3))
 
 

@@ -50,7 +50,9 @@ class Rig:
         radius, elevation = np.abs(x).max(), np.radians(self.camera.elevation)
         # The object stays inside a cylinder about the axis, as wide as the box.
         middles, half = y * np.tan(elevation), radius / np.cos(elevation)
-        far, near = np.clip([middles.min() - half, middles.max() + half], -1.2 * radius, 1.3 * radius)
+        far, near = np.clip(
+            [middles.min() - half, middles.max() + half], -1.2 * radius, 1.3 * radius
+        )
         near = min(near, 0.6 / max(self.camera.perspective, 1e-3))
         pixels = (near - far) * np.sin(np.radians(min(degrees, 90))) / np.hypot(*upright[:2, 0])
         count = int(np.clip(pixels, _FEWEST_PLANES, _MOST_PLANES))

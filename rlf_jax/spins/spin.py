@@ -65,6 +65,11 @@ class Spin:
         self._depth = functools.lru_cache(4)(self._depth_from)
         self._flows = functools.lru_cache(1)(self._flows_between)
 
+    @property
+    def direction(self) -> int:
+        """1 if the camera goes counter-clockwise, and otherwise -1."""
+        return 1 if self._links[:, 0].sum() > 0 else -1
+
     def checked(self) -> Check | None:
         """Lowers `share` until the spin predicts photographs as well as a cross-fade, or better.
 
@@ -87,7 +92,9 @@ class Spin:
         self.share = share
         return Check(len(trials), float(score), float(faded))
 
-    def frames(self, photographs: Iterable[Picture], moments: Iterable[Moment]) -> Iterator[Picture]:
+    def frames(
+        self, photographs: Iterable[Picture], moments: Iterable[Moment]
+    ) -> Iterator[Picture]:
         """For moments in rising order. The photographs have any one size, and are read in turn."""
         held: dict[int, Picture] = {}
         waiting = enumerate(photographs)
@@ -152,16 +159,22 @@ class Spin:
         neighbours = [
             (self._small[i % self._count], self._link(index, i)) for i in others if self._has(i)
         ]
-        found = depth.estimate(self.rig, self._backdrop, self._small[index % self._count], neighbours)
+        found = depth.estimate(
+            self.rig, self._backdrop, self._small[index % self._count], neighbours
+        )
         size, nearest = self._medium[0].shape[1::-1], cv2.INTER_NEAREST_EXACT
-        values = cv2.bilateralFilter(cv2.resize(found.values, size, interpolation=nearest), 5, 0.03, 2)
+        values = cv2.bilateralFilter(
+            cv2.resize(found.values, size, interpolation=nearest), 5, 0.03, 2
+        )
         moves = cv2.resize(found.moves.astype(np.uint8), size, interpolation=nearest)
         return depth.Depth(values, moves > 0)
 
     def _flows_between(self, first: int, last: int) -> tuple[motion.Flow, motion.Flow]:
         one, two = (self._small[i % self._count] for i in (first, last))
         scale = np.divide(self._medium[0].shape[1::-1], one.shape[1::-1], dtype=np.float32)
-        return self._enlarged(scale * motion.flow(one, two)), self._enlarged(scale * motion.flow(two, one))
+        return self._enlarged(scale * motion.flow(one, two)), self._enlarged(
+            scale * motion.flow(two, one)
+        )
 
     def _enlarged(self, field: np.ndarray) -> np.ndarray:
         return cv2.resize(field.astype(np.float32), self._medium[0].shape[1::-1])

@@ -23,6 +23,7 @@ class Timeline(NamedTuple):
 
     order: Int[np.ndarray, " photographs"]
     steps: Float[np.ndarray, " steps"]
+    start: float  # Degrees from the first view to the first of `order`.
 
     @classmethod
     def of(cls, degrees: Float[np.ndarray, " views"]) -> "Timeline":
@@ -33,7 +34,8 @@ class Timeline(NamedTuple):
         reached = (way * degrees - start + _SAME_ANGLE) % 360 - _SAME_ANGLE
         order = np.argsort(reached, kind="stable")
         order = order[np.diff(reached[order], prepend=-1) > 2 * _SAME_ANGLE]
-        return cls(order, way * np.diff([*reached[order], *([] if span else [360])]))
+        steps = way * np.diff([*reached[order], *([] if span else [360])])
+        return cls(order, steps, way * start - degrees[0])
 
     @property
     def closed(self) -> bool:
@@ -48,14 +50,19 @@ class Timeline(NamedTuple):
         usual = len(gaps) * max(round(_USUAL_FRAMES / len(gaps)), 1)
         count = count - len(last) if count else usual
         if count % len(gaps):
-            return [self.at(degrees) for degrees in np.arange(count) * gaps.sum() / count] + last
+            return [self._at(degrees) for degrees in np.arange(count) * gaps.sum() / count] + last
         # Doubling puts one frame into each gap. Beyond that, the widest get the most.
         shares = np.full(len(gaps), min(count // len(gaps), 2))
         for _ in range(count - shares.sum()):
             shares[(gaps / shares).argmax()] += 1
         return [Moment(i, j / n) for i, n in enumerate(shares.tolist()) for j in range(n)] + last
 
-    def at(self, degrees: float) -> Moment:
+    def seen_from(self, degrees: float) -> Moment | None:
+        """That far counter-clockwise from the first view. None beyond the ends of a sweep."""
+        along = (np.sign(self.steps[0]) * (degrees - self.start) + _SAME_ANGLE) % 360 - _SAME_ANGLE
+        return self._at(along) if along < abs(self.steps.sum()) + _SAME_ANGLE else None
+
+    def _at(self, degrees: float) -> Moment:
         """That far along the turn from its start."""
         reached = np.cumsum([0, *np.abs(self.steps)])
         place = round(float(np.interp(degrees, reached, range(len(reached)))), 4)

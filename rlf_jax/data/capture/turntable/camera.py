@@ -60,7 +60,6 @@ class Camera:
         return np.stack([x, level * up - tilt * front, tilt * up + level * front])
 
 
-
 def _cos_sin(degrees: Scalars, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
     radians = np.radians(degrees, dtype=dtype)
     return np.cos(radians), np.sin(radians)
