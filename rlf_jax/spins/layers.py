@@ -16,6 +16,7 @@ from rlf_jax.spins.rig import Field, Link, Rig
 
 Picture = UInt8[np.ndarray, "height width channels"]
 
+_METHOD = cv2.INTER_CUBIC
 _FEATHER = 1.5  # Pixels.
 _STILL = 0.5  # What a backdrop counts against an object that the other photograph puts before it.
 _UNSEEN = 0.01  # What it counts where the object hid it.
@@ -31,6 +32,11 @@ class Layer(NamedTuple):
 
     def scaled(self, share: Field | float) -> "Layer":
         return self._replace(weights=self.weights * share)
+
+
+def mixed(first: list[Layer], second: list[Layer], share: Field | float) -> list[Layer]:
+    """With that share of the second."""
+    return [*(each.scaled(1 - share) for each in first), *(each.scaled(share) for each in second)]
 
 
 def cross_fade(size: tuple[int, ...], t: float) -> list[Layer]:
@@ -69,16 +75,16 @@ def along_arcs(
     return [layer.scaled(scale) for layer in layers]
 
 
-def disagreement(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Field:
-    """The standard deviation of the layers about their sum, in levels, averaged over a patch."""
+def variance(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Field:
+    """Of the layers about their sum, in levels squared, averaged over a patch."""
     seen = [_warped(pictures[each.source], each.offsets, cv2.INTER_LINEAR) for each in layers]
     mean, weights = np.zeros(seen[0].shape, np.float32), [each.weights for each in layers]
     for picture, weight in zip(seen, weights, strict=True):
         mean += picture * weight[..., None]
     thirds = np.full((1, 3), 1 / 3, np.float32)
     squares = (cv2.transform(np.square(picture - mean), thirds) for picture in seen)
-    variance = sum(weight * square for weight, square in zip(weights, squares, strict=True))
-    return np.sqrt(cv2.GaussianBlur(variance, (0, 0), max(mean.shape) / 60))  # type: ignore[call-overload]
+    total = sum(weight * square for weight, square in zip(weights, squares, strict=True))
+    return cv2.GaussianBlur(total, (0, 0), max(mean.shape) / 60)  # type: ignore[call-overload]
 
 
 def composed(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Picture:
@@ -87,7 +93,7 @@ def composed(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Picture:
     result, total = pictures[0], np.full(size[::-1], 1e-6, np.float32)
     for layer in _merged(layers):
         weights = cv2.resize(layer.weights, size)
-        seen = _warped(pictures[layer.source], layer.offsets, cv2.INTER_CUBIC)
+        seen = _warped(pictures[layer.source], layer.offsets, _METHOD)
         result = cv2.blendLinear(result, seen, total, weights)
         total += weights
     return result

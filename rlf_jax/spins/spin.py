@@ -19,7 +19,10 @@ from rlf_jax.spins.timeline import Moment
 # Pixels along the longer side of what moves: for matching, and for the layers.
 _MATCHING_SIDE, _LAYER_SIDE = 192, 384
 _CHECKED = 3
-_MOST_FLOW, _AGREED = 0.6, 4.0
+_MOST_FLOW, _MOST_GUESSED = 0.6, 0.6  # Shares of a pixel whose layers disagree.
+_AGREED = 4.0  # Levels of disagreement that are mere noise.
+_WIDE_STEP = 38.0  # Degrees from which the pretrained model helps.
+_GUESSED_FROM, _USUAL_ELEVATION, _SURE_SUPPORT = 7, 20.0, 15
 _BEND = 1 / 3
 
 
@@ -62,6 +65,13 @@ class Spin:
         self.rig, self.share = None, 1.0
         if fit := turntable.fit_stated(opaque, steps):
             self.rig, self._links = Rig(fit.camera, shape, self._box), fit.links[: len(steps)]
+        self._guess = None
+        if np.median(np.abs(steps)) > _WIDE_STEP and previews[0].shape[2] == 3 and len(steps) > 2:
+            from rlf_jax.spins import learnt  # noqa: PLC0415 - JAX takes seconds to load
+
+            is_sure = fit and np.median(fit.support) > _SURE_SUPPORT
+            self._guess = learnt.Guesser(fit.camera.elevation if is_sure else _USUAL_ELEVATION)
+        self._azimuths = np.cumsum([0, *steps])
         self._depth = functools.lru_cache(4)(self._depth_from)
         self._flows = functools.lru_cache(1)(self._flows_between)
 
@@ -116,27 +126,44 @@ class Spin:
             slice(round(span.start * scale), max(round(span.stop * scale), 1))
             for span, scale in zip(self._box, scales, strict=True)
         )
-        frame = _faded(pair, t)
-        frame[box] = layers.composed([each[box] for each in pair], self._layers(first, last, t))
+        frame, sources = _faded(pair, t), [each[box] for each in pair]
+        found = self._layers(first, last, t)
+        if self._guess:
+            guess, share = self._guessed(first, last, t, found)
+            sources.append(cv2.resize(guess, sources[0].shape[1::-1], None, 0, 0, cv2.INTER_CUBIC))
+            found = layers.mixed(found, [Layer(2, np.ones_like(share))], share)
+        found = layers.mixed(layers.cross_fade(found[0].weights.shape, t), found, self.share)
+        frame[box] = layers.composed(sources, found)
         return frame
+
+    def _guessed(
+        self, first: int, last: int, t: float, found: list[Layer]
+    ) -> tuple[Picture, np.ndarray]:
+        """The model's view, and its share: none at a photograph, or where the layers agree."""
+        assert self._guess
+        here = self._azimuths[first % self._count]
+        here += t * abs(self._link(first, last)[0]) * np.sign(self._azimuths[1])
+        azimuths = (self._azimuths[: self._count] - here + 180) % 360 - 180
+        others = np.setdiff1d(range(self._count), np.arange(first + 1, last) % self._count)
+        nearest = others[np.abs(azimuths[others]).argsort()][: min(_GUESSED_FROM, self._count - 1)]
+        guess = self._guess(np.stack([self._small[i] for i in nearest]), azimuths[nearest])
+        doubt = layers.variance([self._medium[i % self._count] for i in (first, last)], found)
+        return guess, _MOST_GUESSED * (4 * t * (1 - t)) ** 0.5 * doubt / (doubt + _AGREED**2)
 
     def _layers(self, first: int, last: int, t: float) -> list[Layer]:
         pair = [self._medium[i % self._count] for i in (first, last)]
         found = layers.along_chords(*self._flows(first, last), t)
+        marks = self._enlarged(self._backdrop.marks)
         if self.rig:
             depths = self._depth(first, first - 1, last), self._depth(last, first, last + 1)
             hidden = [self._backdrop.hidden_in(picture) for picture in pair]
             arcs = layers.along_arcs(self.rig, depths, hidden, self._ways(first, last, t), t)
             # Flow follows highlights and round outlines, which have no depth that fits.
-            doubt, rival = (layers.disagreement(pair, each) ** 2 for each in (arcs, found))
+            doubt, rival = (layers.variance(pair, each) for each in (arcs, found))
             flow = _MOST_FLOW * doubt / (doubt + rival + _AGREED**2)
-            found = [*(a.scaled(1 - flow) for a in arcs), *(b.scaled(flow) for b in found)]
-            is_marked = self._enlarged(self._backdrop.marks) * depths[0].moves * depths[1].moves
-        else:
-            is_marked = self._enlarged(self._backdrop.marks)
-        warped = self.share * (1 - is_marked)
-        faded = layers.cross_fade(warped.shape, t)
-        return [*(a.scaled(warped) for a in found), *(b.scaled(1 - warped) for b in faded)]
+            found = layers.mixed(arcs, found, flow)
+            marks *= depths[0].moves & depths[1].moves
+        return layers.mixed(found, layers.cross_fade(marks.shape, t), marks)
 
     def _link(self, start: int, end: int) -> Link:
         crossed = np.arange(min(start, end), max(start, end)) % self._count

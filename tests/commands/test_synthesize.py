@@ -10,8 +10,7 @@ from scipy import ndimage
 
 import rlf_jax
 from rlf_jax import data, limits
-from rlf_jax.commands import frames
-from rlf_jax.commands import synthesize as command
+from rlf_jax.commands import predict as command
 from rlf_jax.data import poses
 from rlf_jax.groups.rotations import from_camera_angles
 from tests.support import ROOT, noise, refusal, rlf, save
@@ -24,7 +23,14 @@ def photo(tmp_path):
 
 def synthesize(workdir, photo, name, *flags):
     out = photo.with_name(name)
-    rlf("synthesize", f"--workdir={workdir}", f"--image={photo}", f"--out={out}", *flags)
+    rlf(
+        "synthesize",
+        f"--workdir={workdir}",
+        f"--image={photo}",
+        f"--out={out}",
+        "--allow_foreign",
+        *flags,
+    )
     return out
 
 
@@ -51,13 +57,6 @@ def test_frames_and_an_mp4_hold_the_turn(so2_run, photo):
     assert np.abs(video[:, 8::16, 8::16] - found.astype(int)).mean() < 2
 
 
-@pytest.mark.parametrize("colour", [(200, 30, 40), (20, 220, 60), (255, 255, 255), 90])
-def test_an_mp4_keeps_its_colours_at_an_odd_size(colour, tmp_path):
-    frame = Image.new("L" if colour == 90 else "RGB", (15, 15), colour)
-    frames.write_mp4([frame] * 2, 2, 15, tmp_path / "a.mp4")
-    assert_allclose(decoded(tmp_path / "a.mp4")[0], np.full((2, 16, 16, 3), colour), atol=3)
-
-
 def test_enlarging_is_smooth_unless_the_pixels_are_asked_for(so2_run, photo, monkeypatch):
     small = np.uint8(np.tile(128 + 100 * np.sin(np.arange(16) / 2), (16, 1)))
     monkeypatch.setattr(command, "_predicted", lambda *_: iter([Image.fromarray(small)]))
@@ -77,10 +76,10 @@ def orbit_of(photo, monkeypatch):
 
     def record(model, sources, g):
         asked.append(g[:, 0])
-        yield Image.new("L", (8, 8))
+        yield from [Image.new("L", (8, 8))] * len(g)
 
     def run(workdir, source, *flags):
-        out = f"--out={photo.with_suffix('.gif')}"
+        out, flags = f"--out={photo.with_suffix('.gif')}", (*flags, "--allow_foreign")
         said = rlf("synthesize", f"--workdir={workdir}", f"--image={photo}", out, *flags).stderr
         return *poses.camera_degrees(asked.pop() @ poses.from_camera_degrees(*source)), said
 
@@ -103,17 +102,27 @@ def test_an_so3_orbit_stays_where_training_was(exported, orbit_of, tmp_path):
         run = tmp_path / "m.npz"
     azimuths, elevations, said = orbit_of(run, (130, 55), "--frames=3")
     assert_allclose([azimuths, elevations], [[100, 130, 160], [55] * 3], atol=1e-3)
-    assert "training covered" not in said
-    _, elevations, said = orbit_of(run, (130, 55), "--frames=3", "--elevation=-20")
-    assert_allclose(elevations, 40, atol=1e-3)
-    assert "the orbit is at 40° and not at -20°" in said
+    assert "covers only 100° to 160°" in said
 
 
-def test_one_view_is_made_wherever_it_is_asked_for(orbit_of, tmp_path):
+def test_a_view_outside_training_is_refused_unless_it_is_asked_for(orbit_of, photo, tmp_path):
     run = covering(tmp_path, elevation_degrees=[0, 70])
-    azimuth, elevation, said = orbit_of(run, (0, 30), "--azimuth=90", "--elevation=-20")
+    flags = "--azimuth=90", "--elevation=-20"
+    line = refusal("synthesize", f"--workdir={run}", f"--image={photo}", "--out=a.png", *flags)
+    assert "elevations of 0° to 70° and not -20°" in line and "--extrapolate" in line
+    azimuth, elevation, _ = orbit_of(run, (0, 30), *flags, "--extrapolate")
     assert_allclose([azimuth, elevation], [[90], [-20]], atol=1e-3)
-    assert "elevations of 0° to 70° and not -20°" in said
+
+
+def test_the_pretrained_model_stays_near_its_pictures(orbit_of, photo):
+    azimuths, _, said = orbit_of("pretrained", (0, 30), "--frames=3")
+    assert_allclose(azimuths, [-15, 0, 15], atol=1e-3)
+    assert "--full_turn" in said
+    assert_allclose(
+        orbit_of("pretrained", (0, 30), "--frames=3", "--full_turn")[0], [0, 120, -120], atol=1e-3
+    )
+    two = f"--image={photo}", "--source_azimuth=0", "--source_azimuth=-40", "--frames=2"
+    assert_allclose(orbit_of("pretrained", (0, 30), *two)[0], [-55, 15], atol=1e-3)
 
 
 def test_a_run_without_a_record_orbits_as_it_is_told(orbit_of, tmp_path):
@@ -169,7 +178,7 @@ def test_refusals_write_nothing(flags, message, so2_run, photo, monkeypatch):
     assert list(photo.parent.iterdir()) == [photo]
 
 
-def test_a_foreign_picture_gets_a_warning_from_a_run_and_from_its_export(so2_run, photo):
+def test_a_foreign_picture_is_refused_by_a_run_and_by_its_export(so2_run, photo):
     known = data.render_views(data.Rendering(objects=1, views=4, seed=5), 16).images[0]
     known, export = save(photo.with_name("known.png"), known), photo.with_name("model.npz")
     rlf("export", f"--workdir={so2_run}", f"--out={export}")
@@ -178,7 +187,8 @@ def test_a_foreign_picture_gets_a_warning_from_a_run_and_from_its_export(so2_run
     error = model.decode(model.encode(model.read_image(dark))) - model.read_image(dark)
     for source in (so2_run, export):
         flags = ("synthesize", f"--workdir={source}", "--angle=0", f"--out={photo}")
-        assert "unlike" not in rlf(*flags, f"--image={known}").stderr
-        said = rlf(*flags, f"--image={dark}").stderr
+        rlf(*flags, f"--image={known}")
+        rlf(*flags, f"--image={dark}", "--allow_foreign")
+        said = refusal(*flags, f"--image={dark}")
         assert "dark.png is unlike" in said
         assert f"at {-10 * np.log10(np.mean(error**2)):.1f} dB" in said

@@ -1,4 +1,4 @@
-"""`rlf synthesize` from all of an object's photographs."""
+"""`rlf synthesize` from all of an object's photographs, with a model."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,7 @@ def frames_in(folder):
 
 def test_the_turn_passes_through_every_photograph(sharp_run, photographs, tmp_path):
     folder, jug = photographs
-    common = ("synthesize", f"--workdir={sharp_run}", "--size=40", "--frames=12")
+    common = ("synthesize", f"--workdir={sharp_run}", "--size=40", "--frames=12", "--allow_foreign")
     rlf(*common, f"--data={folder}", "--object=jug", f"--out={tmp_path / 'a'}/")
     frames = frames_in(tmp_path / "a")
     assert_allclose(frames[::2], jug, atol=3)
@@ -34,7 +34,13 @@ def test_the_turn_passes_through_every_photograph(sharp_run, photographs, tmp_pa
 
 def test_an_so3_model_takes_a_turntable_or_cameras_alike(so3_run, photographs, tmp_path):
     folder = photographs[0] / "jug"
-    common = ("synthesize", f"--workdir={so3_run}", f"--data={folder}", "--frames=5")
+    common = (
+        "synthesize",
+        f"--workdir={so3_run}",
+        f"--data={folder}",
+        "--frames=5",
+        "--allow_foreign",
+    )
     rlf(*common, "--source_elevation=20", f"--out={tmp_path / 'a'}/")
     rows = "".join(f"{view}.png,jug,{60 * view},20\n" for view in range(6))
     (folder / "views.csv").write_text(f"path,object,azimuth,elevation\n{rows}")

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from rlf_jax import groups
@@ -29,6 +30,13 @@ def test_round_an_orbit_it_is_linear_interpolation(kind):
         )
     group = groups.SO2(1) if kind == "so2" else groups.SO3(1)
     assert_allclose(blended(group, given, asked, values), expected, atol=1e-3)
+
+
+def test_optical_flow_moves_a_picture_part_of_the_way():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).random((48, 48, 1)), (2, 2, 0))
+    a, quarter, b = (np.roll(4 * texture - 1.5, shift, axis=1).clip(0, 1) for shift in (0, 1, 4))
+    found = blending.by_optical_flow(np.array([[a, b]] * 2), np.array([[0.75, 0.25], [1, 0]]))
+    assert_allclose(found[:, 8:-8, 8:-8], np.array([quarter, a])[:, 8:-8, 8:-8], atol=0.02)
 
 
 def test_past_the_last_view_and_at_a_view_the_nearest_is_copied():

@@ -1,0 +1,126 @@
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import urllib.request
+
+import av
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image, ImageSequence
+
+from rlf_jax.spins import writing
+
+NAME = '</title><script>document.title = "{{ 7 * 7 }}"</script> & "é"'
+COLOURS = [(200, 30, 40), (20, 220, 60), (255, 255, 255), (90, 90, 90)]
+
+
+def film(closed=True, repeats=1):
+    """Plain frames of an odd size, whose left third is transparent."""
+    frames = [Image.new("RGBA", (301, 45), colour) for colour in COLOURS * repeats]
+    for frame in frames:
+        frame.paste((0, 0, 255, 0), (0, 0, 100, 45))
+    return writing.Film(iter(frames), len(frames), NAME, closed)
+
+
+@pytest.mark.parametrize(("closed", "order"), [(True, [0, 1, 2, 3]), (False, [0, 1, 2, 3, 2, 1])])
+@pytest.mark.parametrize("suffix", [".gif", ".webp", ".mp4"])
+def test_an_animation_loops_without_a_seam_in_its_own_colours(suffix, closed, order, tmp_path):
+    writing.BY_SUFFIX[suffix](film(closed), file := tmp_path / f"a{suffix}")
+    if suffix == ".mp4":
+        with av.open(str(file)) as video:
+            assert video.duration / av.time_base == pytest.approx(2.88)
+            frames = np.stack([each.to_ndarray(format="rgb24") for each in video.decode(video=0)])
+        assert frames.shape[1:3] == (46, 302) and frames[:, :, :90].min() > 250
+    else:
+        with Image.open(file) as animation:
+            assert (animation.info["loop"], animation.size) == (0, (301, 45))
+            frames, durations = zip(
+                *(
+                    (e.convert("RGBA"), e.info["duration"])
+                    for e in ImageSequence.Iterator(animation)
+                ),
+                strict=True,
+            )
+        frames = np.stack(frames)
+        assert_allclose(durations, 2880 / len(order), atol=10)
+        assert (frames[:, :, :100, 3] == 0).all() and (frames[:, :, 100:, 3] == 255).all()
+    assert_allclose(frames[:, 20, 200, :3], np.array(COLOURS)[order], atol=5)
+
+
+@pytest.mark.parametrize("name", ["frames", "a.gif", "a.mp4", "a.webp", "a.html"])
+def test_an_interruption_leaves_nothing(name, tmp_path):
+    def frames():
+        yield from film().frames
+        raise KeyboardInterrupt
+
+    writer = writing.BY_SUFFIX.get((tmp_path / name).suffix, writing.folder)
+    with pytest.raises(KeyboardInterrupt):
+        writer(writing.Film(frames(), 9, "a"), tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@contextlib.contextmanager
+def browser(profile):
+    """A function that sends WebDriver commands to a headless Chromium."""
+    driver, chromium = shutil.which("chromedriver"), shutil.which("chromium")
+    if not (driver and chromium):
+        pytest.skip("chromium and chromedriver are not installed")
+    options = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    options += " disable-component-update disable-sync"
+    options += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    arguments = [*(f"--{name}" for name in options.split()), f"--user-data-dir={profile}"]
+    with subprocess.Popen([driver, "--port=0"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stdout if "successfully on port" in line)
+            address = f"http://127.0.0.1:{line.split()[-1].rstrip('.')}/session"
+
+            def send(path, method="POST", **content):
+                request = urllib.request.Request(address + path, json.dumps(content).encode())
+                request.method = method
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                    request
+                ) as r:
+                    return json.load(r)["value"]
+
+            wanted = {"goog:chromeOptions": {"binary": chromium, "args": arguments}}
+            address += "/" + send("", capabilities={"alwaysMatch": wanted})["sessionId"]
+            try:
+                yield send
+            finally:
+                send("", "DELETE")
+        finally:
+            process.terminate()
+
+
+def test_the_page_turns_by_keys_mouse_and_touch_and_asks_for_nothing(tmp_path):
+    writing.page(film(repeats=3), tmp_path / "a.html")
+    with browser(tmp_path / "profile") as send:
+
+        def value(script):
+            return send("/execute/sync", script=f"return {script}", args=[])
+
+        def shown_after(kind, *actions, **more):
+            send("/actions", actions=[{"type": kind, "id": str(more), "actions": actions, **more}])
+            pixel = value("[...canvas.getContext('2d').getImageData(200, 20, 1, 1).data]")
+            index = int(value("canvas.getAttribute('aria-valuenow')"))
+            assert_allclose(pixel[:3], COLOURS[index % 4], atol=5)
+            return index
+
+        def dragged(pointer, pixels):
+            canvas = value("canvas")
+            start, end = (
+                {"type": "pointerMove", "origin": canvas, "x": x, "y": 0} for x in (0, pixels)
+            )
+            down, up = ({"type": name, "button": 0} for name in ("pointerDown", "pointerUp"))
+            return shown_after("pointer", start, down, end, up, parameters={"pointerType": pointer})
+
+        send("/url", url=(tmp_path / "a.html").as_uri())
+        assert value("document.title") == value("canvas.getAttribute('aria-label')") == NAME
+        right = [{"type": name, "value": "\ue014"} for name in ("keyDown", "keyUp")]
+        assert shown_after("key", *right) == 11
+        assert dragged("mouse", -75) == 2
+        assert dragged("touch", -125) == 7
+        assert value("performance.getEntriesByType('resource').length") == 0
