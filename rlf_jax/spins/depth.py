@@ -21,8 +21,6 @@ _CHANNELS = np.array([[0.6, 1, 1, 1]], np.float32)  # Brightness, two of colour,
 _WORST_MATCH = 60
 _OUTSIDE_THE_OUTLINE = 50
 _FARTHEST = 4  # What is seen of an object is mostly before its axis.
-_MOVING = 1
-_PD = 6
 _SLOPE, _JUMP = 8, 90  # For neighbouring pixels on the next plane, and on any other.
 _EDGE = 20  # A change of brightness at which a jump costs half.
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -58,10 +56,10 @@ def estimate(
         outside = functools.reduce(cv2.max, warped(outsides, z))
         costs[plane] = _mismatch(features, warped(others, z))
         costs[plane] += cv2.multiply(hidden, outside, scale=_OUTSIDE_THE_OUTLINE / 255**2)
-        costs[plane] += _MOVING + round(_FARTHEST * max(z / planes[0], 0))
+        costs[plane] += 1 + round(_FARTHEST * max(z / planes[0], 0))
     as_backdrop = _mismatch(features, [_features(backdrop.colours)])
     costs[-1] = np.minimum(
-        _mismatch(features, others) + np.minimum(as_backdrop // _PD, 6), as_backdrop
+        _mismatch(features, others) + np.minimum(as_backdrop // 6, 6), as_backdrop
     )
     return _cheapest(_aggregated(costs, features[..., 0]), planes)
 

@@ -16,8 +16,7 @@ from rlf_jax.spins.rig import Field, Link, Rig
 
 Picture = UInt8[np.ndarray, "height width channels"]
 
-_METHOD = cv2.INTER_CUBIC
-_FEATHER = 1.5  # Pixels.
+_FEATHER = 2.0  # Pixels.
 _STILL = 0.5  # What a backdrop counts against an object that the other photograph puts before it.
 _UNSEEN = 0.01  # What it counts where the object hid it.
 _INDEX_BITS, _DEPTH_STEPS = 20, 1000
@@ -93,7 +92,7 @@ def composed(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Picture:
     result, total = pictures[0], np.full(size[::-1], 1e-6, np.float32)
     for layer in _merged(layers):
         weights = cv2.resize(layer.weights, size)
-        seen = _warped(pictures[layer.source], layer.offsets, _METHOD)
+        seen = _warped(pictures[layer.source], layer.offsets, cv2.INTER_CUBIC)
         result = cv2.blendLinear(result, seen, total, weights)
         total += weights
     return result

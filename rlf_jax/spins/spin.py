@@ -20,10 +20,10 @@ from rlf_jax.spins.timeline import Moment
 _MATCHING_SIDE, _LAYER_SIDE = 192, 384
 _CHECKED = 3
 _MOST_FLOW, _MOST_GUESSED = 0.6, 0.6  # Shares of a pixel whose layers disagree.
-_AGREED = 4.0  # Levels of disagreement that are mere noise.
+_AGREED = 6.0  # Levels of disagreement that are mere noise.
 _WIDE_STEP = 38.0  # Degrees from which the pretrained model helps.
 _GUESSED_FROM, _USUAL_ELEVATION, _SURE_SUPPORT = 7, 20.0, 15
-_BEND = 1 / 3
+_BEND = 0.45  # A cubic has 0.25, but such a crop's path has corners.
 
 
 class Check(NamedTuple):

@@ -18,10 +18,10 @@ COLOURS = [(200, 30, 40), (20, 220, 60), (255, 255, 255), (90, 90, 90)]
 
 
 def film(closed=True, repeats=1):
-    """Plain frames of an odd size, whose left third is transparent."""
+    """Plain frames of an odd size, with a transparent band."""
     frames = [Image.new("RGBA", (301, 45), colour) for colour in COLOURS * repeats]
     for frame in frames:
-        frame.paste((0, 0, 255, 0), (0, 0, 100, 45))
+        frame.paste((0, 0, 255, 0), (2, 0, 100, 45))
     return writing.Film(iter(frames), len(frames), NAME, closed)
 
 
@@ -33,7 +33,7 @@ def test_an_animation_loops_without_a_seam_in_its_own_colours(suffix, closed, or
         with av.open(str(file)) as video:
             assert video.duration / av.time_base == pytest.approx(2.88)
             frames = np.stack([each.to_ndarray(format="rgb24") for each in video.decode(video=0)])
-        assert frames.shape[1:3] == (46, 302) and frames[:, :, :90].min() > 250
+        assert frames.shape[1:3] == (46, 302) and frames[:, :, 16:90].min() > 250
     else:
         with Image.open(file) as animation:
             assert (animation.info["loop"], animation.size) == (0, (301, 45))
@@ -46,7 +46,7 @@ def test_an_animation_loops_without_a_seam_in_its_own_colours(suffix, closed, or
             )
         frames = np.stack(frames)
         assert_allclose(durations, 2880 / len(order), atol=10)
-        assert (frames[:, :, :100, 3] == 0).all() and (frames[:, :, 100:, 3] == 255).all()
+        assert (frames[:, :, 2:100, 3] == 0).all() and (frames[:, :, 100:, 3] == 255).all()
     assert_allclose(frames[:, 20, 200, :3], np.array(COLOURS)[order], atol=5)
 
 

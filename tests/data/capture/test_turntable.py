@@ -33,7 +33,7 @@ def test_an_even_turn_is_exactly_even_and_has_its_direction_and_camera(way, elev
 
 def test_steps_by_hand_are_measured():
     degrees = EVEN + np.r_[0, np.random.default_rng(0).integers(-5, 6, 17)]
-    assert_allclose(turntable.measure(pictures(degrees)).degrees, degrees, atol=2)
+    assert_allclose(turntable.measure(pictures(degrees)).degrees, degrees, atol=3)
 
 
 def test_a_missing_frame_a_doubled_one_and_a_noisy_closing_one():

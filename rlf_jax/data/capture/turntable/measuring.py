@@ -163,9 +163,17 @@ def _first_lap(
         return frames, None
     usual = np.median(fit.steps)
     reached = np.concatenate([[0], np.cumsum(np.clip(fit.steps[:-1], 0, 3 * usual))])
+    # Rows at several elevations fit no one camera, so the pace of the first frames is asked too.
+    opening = frames[: len(frames) // 3]
+    if len(opening) > 5 and (early := adjustment.adjust(tracker.ring(opening, cut=[-1]))):
+        pace = np.median(early.steps[:-1])
+        if pace * len(frames) > 540 and _credible(
+            early, np.arange(len(opening)) < len(opening) - 1
+        ):
+            usual, reached = pace, pace * np.arange(len(frames))
     from_first = np.where(abs(reached - 360) < 70, differences[frames[0], frames], np.inf)
     end = int(from_first.argmin()) + 1
-    if reached[-1] < 330 or from_first.min() > 2 * differences[frames[0], frames[1]]:
+    if reached[-1] < 330 or from_first.min() > 1.5 * differences[frames[:2], frames[1:3]].max():
         return frames, fit
     for count in (end, end - 1):
         lap = frames[:count]
