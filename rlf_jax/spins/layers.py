@@ -64,7 +64,9 @@ def along_arcs(
         covered = (origins >= 0).astype(np.float32)
         offsets = _extended(-moves.reshape(-1, 2).take(origins, axis=0), covered)
         moving = _feathered(covered)
-        still = _feathered(cv2.erode(1 - depth.moves.astype(np.float32), None)) * (1 - moving)  # type: ignore[call-overload]
+        # The backdrop fades out before the place where the object stood.
+        stood = np.minimum(3 * _feathered(depth.moves.astype(np.float32)), 1)
+        still = (1 - stood) * (1 - moving)
         moving *= 0.1 + 0.9 * _lands_inside(offsets)
         layers += [
             Layer(source, share * moving, offsets),

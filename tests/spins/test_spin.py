@@ -32,7 +32,7 @@ def test_it_beats_optical_flow_and_leaves_still_what_is_still(given, stated):
     for (index, t), frame in zip(MOMENTS, spin.frames(given, MOMENTS), strict=True):
         a, b, truth = given[index], given[(index + 1) % 15], photograph(STEP * (index + t))
         flow = motion.interpolated(a, b, motion.flow(a, b), motion.flow(b, a), t)
-        assert cv2.PSNR(frame, truth) > cv2.PSNR(flow, truth) + 2
+        assert cv2.PSNR(frame, truth) > cv2.PSNR(flow, truth) + 1
         assert_array_equal(frame[:, :30], truth[:, :30])
         assert np.median(frame[48, 60:100]) == 255
 

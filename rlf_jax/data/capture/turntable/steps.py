@@ -26,17 +26,19 @@ def settled(fit: Fit, looks_closed: bool) -> Lap:
     usual, total = np.median(steps), steps.sum()
     error = float(np.hypot(np.sqrt(fit.covariance[:-1, :-1].sum()), _SCALE_ERROR * total))
     share = fit.support / max(np.median(fit.support), 1)
-    is_sound = np.median(fit.support) > 3 * _LEAST_SUPPORT and np.median(_agreeing(fit)) > 0.45
+    is_sound = np.median(fit.support) > 3 * _LEAST_SUPPORT and np.median(_agreeing(fit)) > 0.37
     is_off = abs(total - 360) > max(2.5 * error, 1.5 * usual)
-    if is_sound and is_off:
-        weakest = int(share[:-1].argmin())
-        if total < 360 and share[weakest] < 0.15 and share[-1] > 0.3:
-            # What is missing lies where the pictures have nothing in common.
-            steps[weakest] += usual * round((360 - total) / usual)
-            return Lap(steps * 360 / steps.sum(), True, error)
-        # A box looks the same after half a turn, and only the sum of its steps tells.
-        if share[-1] < 0.4 or abs(total - 180) < 2 * error:
-            return Lap(steps, False, error)
+    # A missing frame leaves two pictures with far less in common than the pairs on either side.
+    beside = np.minimum(np.roll(fit.support, 1), np.roll(fit.support, -1))
+    weakest = int((fit.support / np.maximum(beside, 1) + is_measured).argmin())
+    is_broken = not is_measured[weakest] and 4 * (fit.support[weakest] + 1) < beside[weakest]
+    is_closed = share[-1] > 0.3 or 360 - total < 1.7 * usual
+    if is_sound and is_broken and is_closed and 360 - total > 0.6 * usual:
+        steps[weakest] += usual * round((360 - total) / usual)
+        return Lap(steps * 360 / steps.sum(), True, error)
+    # A box looks the same after half a turn, and only the sum of its steps tells.
+    if is_sound and is_off and (share[-1] < 0.4 or abs(total - 180) < 2 * error):
+        return Lap(steps, False, error)
     if not (is_measured[-1] or looks_closed or abs(total - 360) < error):
         return Lap(steps, False, error if is_sound else np.inf)
     if abs(total - 360) > 3 * error:  # Highlights and outlines have misled the fit.
@@ -65,5 +67,5 @@ def _regular(fit: Fit) -> tuple[Float[np.ndarray, " links"], np.ndarray]:
     is_long = is_measured & (steps > 1.25 * usual + 3 * errors)
     is_short = is_sure & (fit.support >= 3 * _LEAST_SUPPORT) & (steps < 0.8 * usual - 3 * errors)
     multiples[steps < 0.15 * usual] = 0
-    odd = np.where((off < 0.17 * multiples * usual) | (multiples == 0), multiples * usual, steps)
+    odd = np.where((off < 0.2 * multiples * usual) | (multiples == 0), multiples * usual, steps)
     return np.where(is_long | is_short, odd, usual), is_measured
