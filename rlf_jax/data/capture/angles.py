@@ -1,54 +1,21 @@
 """A turntable's angles: what its pictures show, held against what its user states."""
 
-import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, UInt8
-from PIL import Image, ImageOps
+from jaxtyping import Float
 
-from rlf_jax.data import doubts, images
-from rlf_jax.data.capture import drift, turntable
-from rlf_jax.data.capture.turntable import motion
+from rlf_jax.data import doubts
+from rlf_jax.data.capture.sighting import Sighting
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.settings import Turntable
 
-Frames = Sequence[UInt8[np.ndarray, "height width 3"]]
 Degrees = Float[np.ndarray, " frames"]
-
-# Fewer or smaller pictures than these seldom show their motion, and follow the convention.
-_FEWEST_TELLING, _SMALLEST_TELLING = 8, 48
-# A closing picture and a doubled one differ by less than these shares of a usual step.
-_SAME_PICTURE, _SAME_FRAME = 0.3, 0.05
-_CLEAR_SHARE, _FEWEST_MATCHES = 0.2, 60
-_FEWEST_DRIFTING = 18
-_ROUGH = 5  # Degrees. The steps of a whole turn with a larger error are taken as even.
-GLANCED_SIDE = 128
 
 
 class MeasuredListing(Listing):
     """Its poses come from its pictures, so there is nothing to check them against."""
-
-
-class Sighting(NamedTuple):
-    """What a series of pictures shows, in values that the cache can keep.
-
-    Attributes:
-        degrees: How far each picture has come from the first.
-        error: About how far those may be off. None if they are only spread evenly.
-        closed: The pictures come round to the first again.
-        direction: 1 for a camera that goes counter-clockwise, -1 for clockwise, 0 if unclear.
-        rows: The first picture of each row, where rows are at different elevations.
-        is_telling: These are enough pictures of one thing that its direction would matter.
-    """
-
-    degrees: list[float]
-    error: float | None
-    closed: bool
-    direction: int
-    rows: list[int]
-    is_telling: bool
 
 
 class Named(NamedTuple):
@@ -58,70 +25,18 @@ class Named(NamedTuple):
     is_stated: bool
 
 
-def as_frames(pictures: Iterable[Image.Image]) -> Frames:
-    """Opaque, and all in the first one's shape. Others are centred in it, and not stretched."""
-    frames: list[np.ndarray] = []
-    for picture in pictures:
-        opaque = images.flattened(picture, 0.5)
-        if frames and opaque.size != (size := frames[0].shape[1::-1]):
-            opaque = ImageOps.pad(opaque, size, color=opaque.getpixel((0, 0)))
-        frames.append(np.asarray(opaque))
-    return frames
-
-
-def sight(frames: Frames) -> Sighting:
-    count, small = len(frames), _thumbnails(frames)
-    changes = np.abs(small - np.roll(small, -1, axis=0)).mean(axis=(1, 2, 3))
-    # Pictures of one object have more in common than noise has, and differ where flat ones do not.
-    contrast = np.abs(small - np.roll(small, small.shape[1] // 3, axis=1)).mean()
-    is_related = count > 3 and 0 < np.median(changes) < 0.85 * contrast
-    is_judged = bool(is_related and max(frames[0].shape[:2]) >= _SMALLEST_TELLING)
-    is_telling = is_judged and count >= _FEWEST_TELLING
-    turn = turntable.measure(frames)
-    direction = int(turn.direction) if turn else 0
-    if is_telling and not direction:
-        direction = _rough_direction(frames)
-
-    if turn is None:
-        closed = not is_judged or changes[-1] < 1.2 * changes[:-1].max()
-    else:  # Ends that are far apart close a turn only across a gap.
-        is_gap = 360 - turn.degrees[-1] % 360 > 1.5 * np.median(np.diff(turn.degrees))
-        closed = turn.closed and (
-            is_gap or len(turn.rows) > 1 or changes[-1] < 2 * changes[:-1].max()
-        )
-    is_measured = turn and turn.closed == closed and turn.error < (_ROUGH if closed else np.inf)
-    if turn and (is_measured or turn.degrees[-1] > 400):
-        error = float(turn.error) if is_measured else None
-        rows = [int(row) for row in turn.rows]
-        return Sighting(turn.degrees.tolist(), error, bool(closed), direction, rows, is_telling)
-    # With no steps to go by, only a picture that plainly repeats another takes none.
-    is_step = changes >= _SAME_FRAME * np.median(changes)
-    is_step[-1] &= count < 3 or not ends_as_it_began(frames)
-    even = 360 * np.cumsum([0, *is_step[:-1]]) / is_step.sum()
-    return Sighting(even.tolist(), None, bool(closed), direction, [0], is_telling)
-
-
-def leftward(pairs: Iterable[Sequence[np.ndarray]]) -> float:
-    """From -1 to 1. As the camera goes counter-clockwise, the side that faces it moves left.
-
-    This rough cue is for steps too wide for the geometry, and for a glance at many objects.
-    """
-    small = ([motion.resized(picture, GLANCED_SIDE) for picture in pair] for pair in pairs)
-    found = np.concatenate([turntable.matches(*pair) for pair in small])
-    return float(np.sign(found[:, 0, 0] - found[:, 1, 0]).sum() / max(len(found), _FEWEST_MATCHES))
-
-
-def ends_as_it_began(frames: Frames) -> bool:
-    first, second, last = _thumbnails([frames[0], frames[1], frames[-1]])
-    return bool(np.abs(last - first).mean() < _SAME_PICTURE * np.abs(second - first).mean())
-
-
 def settled_degrees(
     seen: Sighting, sweep: float, check: bool, what: object, named: Named | None = None
 ) -> Degrees:
     """How far each picture has come, or a refusal. `sweep` is as stated, or 0."""
     if sweep:
         return _stated(seen, sweep, check, what)
+    if seen.degrees[-1] > 400 and seen.error is None and len(seen.rows) == 1:
+        raise doubts.Doubt(
+            f"the pictures of {what} seem to go round more than once, or in several rows; keep "
+            "one turn in a folder, or give their angles in a views.csv",
+            {"if they make exactly one turn": {"turntable.sweep": 360, "check_poses": False}},
+        )
     if named and _confirms(seen, named):
         return named.degrees
     # Unmeasured pictures may come round and still be a part of a turn, if their names say so.
@@ -180,13 +95,6 @@ def directions(
     return {name: each.direction or usual or 1 for name, each in seen.items()}
 
 
-def _rough_direction(frames: Frames) -> int:
-    if len(frames) >= _FEWEST_DRIFTING:
-        return drift.measure(frames).direction
-    share = leftward(itertools.pairwise(frames))
-    return int(np.sign(share)) if abs(share) > _CLEAR_SHARE else 0
-
-
 def _stated(seen: Sighting, sweep: float, check: bool, what: object) -> Degrees:
     measured = np.array(seen.degrees)
     even = np.linspace(0, sweep, len(measured), endpoint=sweep != 360)
@@ -212,8 +120,3 @@ def _confirms(seen: Sighting, named: Named) -> bool:
         is_whole = offsets[-1] + np.diff(offsets).max() >= 360
         return named.is_stated or is_whole or not seen.closed
     return bool(np.abs(offsets - seen.degrees).max() < max(3 * seen.error, 0.03 * offsets[-1]))
-
-
-def _thumbnails(frames: Frames) -> Float[np.ndarray, "frames 24 24 3"]:
-    small = [Image.fromarray(frame).resize((24, 24), Image.Resampling.BOX) for frame in frames]
-    return np.array(small, np.float32)

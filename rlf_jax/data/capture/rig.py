@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rlf_jax.data import memo
-from rlf_jax.data.capture import angles, turntable
-from rlf_jax.data.capture.angles import Sighting
+from rlf_jax.data.capture import sighting, turntable
+from rlf_jax.data.capture.sighting import Sighting
 from rlf_jax.data.pictures import Pictures
 
 _ALL_MEASURED_UP_TO = 12  # Objects with one number of frames.
@@ -26,7 +26,7 @@ class Rig:
             self._by_count[pictures.count].append(name)
         self.measured = functools.cache(self._measure)
 
-    def sighting(self, name: str) -> Sighting:
+    def seen(self, name: str) -> Sighting:
         """Many objects take their sample's turn, unless a few of their pictures say otherwise."""
         peers = self._by_count[self._objects[name].count]
         if len(peers) <= _ALL_MEASURED_UP_TO or name in _spread(peers):
@@ -39,7 +39,7 @@ class Rig:
 
     def _measure(self, name: str) -> Sighting:
         def look() -> Sighting:
-            return angles.sight(
+            return sighting.sight(
                 self._frames(name, range(self._objects[name].count), turntable.SIDE)
             )
 
@@ -52,17 +52,17 @@ class Rig:
 
         def glance() -> tuple[bool, float]:
             frames = self._frames(
-                name, [0, 1, count // 3, count // 3 + 1, count - 1], angles.GLANCED_SIDE
+                name, [0, 1, count // 3, count // 3 + 1, count - 1], sighting.GLANCED_SIDE
             )
-            return angles.ends_as_it_began(frames), angles.leftward([frames[:2], frames[2:4]])
+            return sighting.ends_as_it_began(frames), sighting.leftward([frames[:2], frames[2:4]])
 
         repeats, leftward = memo.kept(
             self._cache_folder, ("glance", self._objects[name].inputs), glance
         )
         return repeats == (usual.degrees[-1] == 360) and leftward * usual.direction >= 0
 
-    def _frames(self, name: str, indices: Sequence[int], side: int) -> angles.Frames:
-        return angles.as_frames(self._objects[name].whole(np.array(indices), side))
+    def _frames(self, name: str, indices: Sequence[int], side: int) -> sighting.Frames:
+        return sighting.as_frames(self._objects[name].whole(np.array(indices), side))
 
 
 def _spread(names: list[str]) -> list[str]:

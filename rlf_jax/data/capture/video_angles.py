@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rlf_jax.data import memo
-from rlf_jax.data.capture import angles, footage, turntable, video_timing
-from rlf_jax.data.capture.angles import Degrees, Sighting
+from rlf_jax.data.capture import angles, footage, sighting, turntable, video_timing
+from rlf_jax.data.capture.angles import Degrees
+from rlf_jax.data.capture.sighting import Sighting
 from rlf_jax.data.capture.video_timing import Timing
 from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.pictures import file_states
@@ -94,7 +95,10 @@ def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Co
     is_exact = seen.closed and seen.error is not None and seen.error < _EXACT_WITHIN
     is_part = not seen.closed and seen.error is not None and seen.degrees[-1] < 240
     is_steady = not found.pauses and found.wobble <= _STEADY_WITHIN
-    if is_exact and (not is_steady or np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN):
+    varies = (
+        np.ptp(np.diff(seen.degrees)) > 0.1 and np.ptp(by_time - seen.degrees) > 2 * _STEADY_WITHIN
+    )
+    if is_exact and (varies or not is_steady):
         return _interpolated(found.times, probed, np.array(seen.degrees), seen, count)
     if is_exact or (is_steady and not is_part and not found.may_be_half):
         return Course(*steady(turn, found.period, count), seen)
@@ -143,7 +147,9 @@ def _sight(
     pictures = footage.VideoPictures({video: times})
 
     def look() -> Sighting:
-        return angles.sight(angles.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE)))
+        return sighting.sight(
+            sighting.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
+        )
 
     seen = Sighting(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
     if len(found.times) <= _FEW_FRAMES:

@@ -27,7 +27,10 @@ CIRCLE = np.radians(np.arange(0, 360, 15))
 
 @functools.cache
 def rendered(layout, objects=2):
-    views = data.render_views(data.Rendering(layout, 24 if layout == "orbit" else 40, objects), 24)
+    size = 32 if objects > 1 else 24
+    views = data.render_views(
+        data.Rendering(layout, 24 if layout == "orbit" else 40, objects), size
+    )
     return dataclasses.replace(views, images=np.array(views.images))
 
 
@@ -88,7 +91,7 @@ def test_a_picture_may_turn_either_way_in_its_plane(sign):
 def test_a_room_that_moves_against_the_object_is_no_fault():
     wall = ndimage.gaussian_filter(noise(0, (24, 48)).astype(float), 1.5, mode="wrap")
     walls = [np.roll(128 + 3 * (wall - 128), 2 * step, axis=1)[:, :24, None] for step in range(24)]
-    alone = rendered("orbit").images[:24]
+    alone = rendered("orbit", 1).images[:24]
     together = np.where(alone.min(axis=-1, keepdims=True) > 250, np.clip(walls, 0, 255), alone)
     assert cause(of_one_object(together)) == "none"
 

@@ -198,7 +198,7 @@ def test_colours_come_out_as_srgb(encoded, tags, tmp_path):
     )
     stored.colorspace = tags.get("colorspace", 2)
     found = first_frame(tmp_path / "a.mp4", stored, **tags)
-    np.testing.assert_allclose(found[360, 128::256], COLOURS, atol=7)
+    np.testing.assert_allclose(found[360, 128::256, :3], COLOURS, atol=7)
 
 
 def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def test_a_cover_and_a_preview_are_no_frames(tmp_path):
     ids=["clockwise", "a deleted shot", "a closing frame", "two turns"],
 )
 def test_the_pictures_give_the_angles(taken, kept, tmp_path):
-    views = data.read_views(shoot(tmp_path, taken, grain=3))
+    views = data.read_views(shoot(tmp_path, taken, grain=3, size=96))
     assert_allclose(degrees(views), taken[:kept], atol=2)
 
 
