@@ -3,7 +3,7 @@
 from absl import flags
 
 from rlf_jax.data import doubts, sequence
-from rlf_jax.data.settings import FORMATS, Framing, ReadOptions, Turntable
+from rlf_jax.data.settings import FORMATS, Framing, ReadOptions, Rendering, Turntable
 
 
 def define(values: flags.FlagValues) -> None:
@@ -12,12 +12,15 @@ def define(values: flags.FlagValues) -> None:
         "sweep", 0, "Degrees that a folder or video covers; 0 measures them.", 0, 360, values
     )
     flags.DEFINE_float("period", 0, "Seconds of a video's turn; 0 measures them.", 0, None, values)
+    flags.DEFINE_enum("up", "auto", ("auto", "y", "z"), "The vertical axis of a mesh.", values)
     for name, default, text in (
         ("clockwise", None, "The camera goes clockwise, seen from above. Unset, it is measured."),
         ("find_direction", True, "Ask the pictures for the direction."),
         ("masks", True, "Use the masks in --data."),
         ("warp", True, "Warp handheld cameras to face the object."),
         ("check_poses", True, "Refuse stated poses that the pictures contradict."),
+        ("find_up", True, "Ask a mesh's shape for its vertical."),
+        ("strict", True, "Refuse a mesh that cannot be drawn as its file says."),
     ):
         flags.DEFINE_bool(name, default, text, values)
 
@@ -28,8 +31,11 @@ def read_object(
     turntable = Turntable(
         values.sweep, values.clockwise, period=values.period, find_direction=values.find_direction
     )
+    rendering = Rendering(up=values.up, find_up=values.find_up, strict=values.strict)
     chosen = {flag: values[flag].value for flag in ("format", "masks", "warp", "check_poses")}
     try:
-        return sequence.read_object(path, name, ReadOptions(framing, turntable, **chosen))
+        return sequence.read_object(
+            path, name, ReadOptions(framing, turntable, rendering, **chosen)
+        )
     except doubts.Doubt as doubt:
         raise doubt.spelled(doubts.as_flags) from None

@@ -21,9 +21,11 @@ def as_flags(fields: Fields) -> str:
 def as_keywords(fields: Fields) -> str:
     """For `read_views`."""
     words = {name: f"{name.rpartition('.')[2]}={value!r}" for name, value in fields.items()}
-    nested = [words.pop(name) for name in fields if name.startswith("turntable.")]
-    turntable = [f"turntable=Turntable({', '.join(nested)})"] if nested else []
-    return ", ".join([*words.values(), *turntable])
+    sections = []
+    for prefix, call in (("turntable.", "turntable=Turntable"), ("render.", "rendering=Rendering")):
+        if nested := [words.pop(name) for name in fields if name.startswith(prefix)]:
+            sections.append(f"{call}({', '.join(nested)})")
+    return ", ".join([*words.values(), *sections])
 
 
 class Doubt(UserError):

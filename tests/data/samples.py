@@ -29,7 +29,7 @@ def settled(path, problem, size=8, **options):
         data.read_views(path, size, **options)
     typed = [case.split(";")[0] for case in str(refusal.value).split(", give ")[1:]]
     assert len(typed) == len(refusal.value.remedies) > 0
-    remedies = [eval(f"dict({text})", {"Turntable": data.Turntable}) for text in typed]
+    remedies = [eval(f"dict({text})", vars(data)) for text in typed]
     return [data.read_views(path, size, **options | remedy) for remedy in remedies]
 
 

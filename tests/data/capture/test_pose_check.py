@@ -68,10 +68,9 @@ def test_each_fault_in_real_data_is_named(name, real_data, tmp_path):
 
 
 def test_the_one_object_that_turns_the_other_way_is_named():
-    views = rendered("orbit", 4)
-    poses = np.where(views.objects == 2, -views.poses, views.poses)
-    finding = pose_check.check_poses(dataclasses.replace(views, poses=poses))
-    assert finding == (pose_check.Fault.MIXED, ("object2",))
+    pictures = [samples.globe(way * angle) for way in (1, -1, 1) for angle in np.degrees(CIRCLE)]
+    views = data.from_arrays(pictures, np.tile(CIRCLE, 3), np.repeat(list("abc"), 24))
+    assert pose_check.check_poses(views) == (pose_check.Fault.MIXED, ("b",))
 
 
 def test_opencv_axes_are_named():

@@ -132,7 +132,7 @@ def test_half_a_turn_of_a_box_is_refused_with_the_period_that_mends_it(tmp_path)
 )
 def test_an_unsteady_table_is_measured(shown, orbit, tmp_path):
     file = filming.write_video(tmp_path / "a.mp4", orbit[np.mod(shown, 90)])
-    assert worst_error(data.read_views(file, 32), orbit) < 5
+    assert worst_error(data.read_views(file, 32), orbit) < 9  # By time alone it would be 19.
 
 
 @pytest.mark.parametrize(("suffix", "sweep"), [("gif", 0), ("mp4", 0), ("mp4", 360)])

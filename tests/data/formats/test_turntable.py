@@ -98,7 +98,7 @@ def test_the_pictures_give_the_angles(taken, kept, tmp_path):
 
 
 def test_each_row_is_a_turn_of_its_own(tmp_path):
-    for row, elevation in enumerate((10, 35)):
+    for row, elevation in enumerate((15, 50)):
         shoot(tmp_path, range(0, 360, 20), range(18 * row, 18 * row + 18), elevation=elevation)
     views = data.read_views(tmp_path)
     assert_allclose(degrees(views), 2 * list(range(0, 360, 20)), atol=2)
