@@ -16,7 +16,7 @@ from typing import Any
 from absl import flags
 from etils import epath
 
-from rlf_jax import devices, limits
+from rlf_jax import devices, files, limits
 from rlf_jax.commands import runtime, stored
 from rlf_jax.config import build, fields
 from rlf_jax.config.settings import READING_FIELDS, Settings
@@ -99,7 +99,12 @@ def run(values: flags.FlagValues) -> None:
                 f"the run is unfinished from its {left[0].name} stage on"
             )
         if out:
-            publishing.publish(out, found, workdir, settings, values.save_predictions)
+            # An interrupted run must not leave half a folder, which the next one would refuse.
+            is_new = values.out and Workdir(out).is_local and devices.is_primary()
+            with files.filling(out) if is_new else contextlib.nullcontext(out) as folder:
+                publishing.publish(
+                    epath.Path(folder), found, workdir, settings, values.save_predictions
+                )
     if devices.is_primary():
         print(tables.for_terminal(found.summary, out))
 
@@ -154,7 +159,7 @@ def _views(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> tu
     given = {name: flag.value for name, flag in given.items() if flag.present}
     own = fields.checked(settings.with_fields(given))
     if not values.data:
-        views = resuming.views(workdir, own)
+        views, _ = resuming.read(workdir, own)
         resuming.check_data(workdir, views, "say where that data is now with --data")
         return views, True
     if not workdir.is_export() and (found := resuming.own_views(workdir, own)):

@@ -70,11 +70,10 @@ def group(settings: Settings) -> Group:
     return _own(settings, "group") or built_in(settings.latent.max_degree)
 
 
-def posed_in(group: Group, views: data.Views) -> data.Views:
+def posed_in(group: Group, views: data.Views, advice: str = "") -> data.Views:
     """The views with their poses as elements of the group, or a refusal if they are none."""
     element = jax.eval_shape(group.identity)
     if views.poses.shape[1:] != element.shape:
-        advice = f"; try --config={views.group_name}_custom" * (views.group_name in ("so2", "so3"))
         raise UserError(
             f"the data ({views.source}) has {views.group_name} poses of shape "
             f"{views.poses.shape[1:]}, but the elements of {group} have {element.shape}{advice}"

@@ -23,6 +23,7 @@ from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.stages.base import Weights
 
+_SAME_DATA = "init_from needs that same data, so give its path, or leave init_from out"
 _log = logging.getLogger(__name__)
 
 
@@ -49,8 +50,10 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     resuming.check_fields(workdir, settings)
     if views is None and not settings.own.names():
         dry_run.weight_shapes(settings, colours=3)  # Reading the data may take long.
-    views = _checked_views(settings, views)
-    split, seen = _split(settings, workdir, origin, views)
+    owner = _owner_of_split(workdir, origin)
+    views, settings = _checked_views(settings, views, owner)
+    split, seen = _split(settings, owner, origin, views)
+    description = _description(split, owner)
     settings = fields.with_steps(settings, len(split.members("train")))
     resuming.check_progress(workdir, settings)
     run = Run(workdir, settings, split, seen, origin.weights(settings) if origin else {})
@@ -66,7 +69,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
         devices.wait_for_all_hosts("checked")
         _announce(split)
         if devices.is_primary():
-            workdir.write_run(settings, probes, _description(split), split.labels, seen)
+            workdir.write_run(settings, probes, description, split.labels, seen)
             if origin and origin.finished:
                 _log.info("%s: taken from %s", stages.FIRST.name, origin.place)
                 with checkpoints.Writer(workdir, stages.FIRST.name) as writer:
@@ -92,28 +95,40 @@ def _describing(settings: Settings, views: Views) -> Settings:
     return fields.checked(settings.with_fields(given))
 
 
-def _checked_views(settings: Settings, given: Views | None) -> Views:
+def _owner_of_split(workdir: Workdir, origin: warm_start.Origin | None) -> Workdir | None:
+    """The run whose data and split this one must keep."""
+    if resuming.has_started(workdir):
+        return workdir
+    return origin.place if origin and origin.finished else None
+
+
+def _checked_views(
+    settings: Settings, given: Views | None, owner: Workdir | None
+) -> tuple[Views, Settings]:
     """The run's views, unless their poses do not fit the group or the pictures."""
     group = build.group(settings)
-    views = build.posed_in(group, build.views(settings) if given is None else given)
+    if given is None and owner:
+        views, settings = resuming.read(owner, settings)
+    else:
+        views = build.views(settings) if given is None else given
+    advice = f"; try --config={views.group_name}_custom" * (views.group_name in ("so2", "so3"))
+    views = build.posed_in(group, views, advice)
     if settings.own.group is not None:
         groups.check_laws(group, views.poses)
-    if given is not None and settings.data.check_poses and pose_check.can_judge(views, group):
+    is_new = given is not None and not owner
+    if is_new and settings.data.check_poses and pose_check.can_judge(views, group):
         pose_check.require_fit(views)
-    return views
+    return views, settings
 
 
 def _split(
-    settings: Settings, workdir: Workdir, origin: warm_start.Origin | None, views: Views
+    settings: Settings, owner: Workdir | None, origin: warm_start.Origin | None, views: Views
 ) -> tuple[Split, Seen]:
     """The run's split, and all that its model will have met when it is done."""
-    if resuming.has_started(workdir):
-        resuming.check_data(workdir, views)
-        return released_seen.with_own_split(workdir, views)
-    if origin and origin.finished:
-        advice = "init_from needs that same data, so give its path, or leave init_from out"
-        resuming.check_data(origin.place, views, advice)
-        return released_seen.with_own_split(origin.place, views)
+    if owner:
+        is_inherited = origin and origin.finished
+        resuming.check_data(owner, views, _SAME_DATA if is_inherited else resuming.ADVICE)
+        return released_seen.with_own_split(owner, views)
     earlier = origin.seen(settings.data.path) if origin else NOTHING
     split = build.split(settings, views, earlier)
     return split, earlier | Seen.of(split)
@@ -145,7 +160,7 @@ def _announce(split: Split) -> None:
     _log.info("Devices: %s", devices.describe())
 
 
-def _description(split: Split) -> dict[str, Any]:
+def _description(split: Split, owner: Workdir | None) -> dict[str, Any]:
     views, covered = split.views, coverage.of_training(split)
     return {
         "source": views.source,
@@ -155,4 +170,5 @@ def _description(split: Split) -> dict[str, Any]:
         "notes": [*views.notes, *split.notes()],
         "sweep_degrees": covered.azimuths,
         "elevation_degrees": covered.elevations,
+        "began_as_released": bool(owner and owner.read_dataset()["began_as_released"]),
     }

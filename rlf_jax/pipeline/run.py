@@ -19,12 +19,11 @@ from rlf_jax.model import Model
 from rlf_jax.pipeline import preflight, validation
 from rlf_jax.pipeline.preflight import Run
 from rlf_jax.report import publishing
-from rlf_jax.runs import checkpoints
+from rlf_jax.runs import checkpointed, checkpoints
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import loop, stages
+from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job
-from rlf_jax.training.progress import Progress, Validation
 from rlf_jax.training.stages.base import Stage, Weights
 
 _log = logging.getLogger(__name__)
@@ -103,7 +102,10 @@ def train_stages(run: Run) -> dict[str, Weights]:
         feed.cache_latents(stage, job.model)
         model_of = functools.partial(stage.install, frozen, settings=settings)
         check = None if batch is None else functools.partial(validation.scores, model_of, batch)
-        weights[stage.name] = _train_stage(run, stage, job, feed, resumed, check)
+        batch_at, stale = functools.partial(feed.batch, stage), stages.dependents(stage)
+        weights[stage.name] = checkpointed.train(
+            job, batch_at, resumed, run.workdir, settings.run, check, [s.name for s in stale]
+        )
         devices.wait_for_all_hosts(f"trained {stage.name}")
     return weights
 
@@ -116,37 +118,3 @@ def _save_as_finished(run: Run, stage: Stage, weights: Weights) -> None:
             # orbax cannot save an empty optimiser state.
             writer.save(checkpoints.Checkpoint(steps, weights, [np.zeros(1)]))
     devices.wait_for_all_hosts(f"saved {stage.name}")
-
-
-def _train_stage(
-    run: Run,
-    stage: Stage,
-    job: Job,
-    feed: Feed,
-    resumed: checkpoints.Checkpoint | None,
-    check: Validation | None,
-) -> Weights:
-    workdir, options = run.workdir, run.settings.run
-    steps = range(resumed.step if resumed else 0, job.steps)
-    if resumed:
-        _log.info("%s: resuming from step %d", stage.name, resumed.step)
-    if devices.is_primary():
-        for step in workdir.saved_steps(stage.name):
-            if step > steps.start:
-                workdir.set_aside(stage.name, step, "damaged")
-
-    def save(checkpoint: checkpoints.Checkpoint) -> None:
-        if not devices.is_primary():
-            return
-        # What was built on the old weights goes first, so it can never meet the new ones.
-        workdir.discard_scores()
-        for dependent in reversed(stages.dependents(stage)):
-            workdir.discard(dependent.name)
-        writer.save(checkpoint)
-
-    with (
-        checkpoints.Writer(workdir, stage.name) as writer,
-        Progress(stage.name, steps, workdir.logs(stage.name), options, check) as progress,
-    ):
-        batch_at = functools.partial(feed.batch, stage)
-        return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

@@ -1,5 +1,6 @@
 """Several runs side by side: what differs in their settings, and in their scores."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.evaluation.scoring import summarised
 from rlf_jax.report import spreadsheets, tables
-from rlf_jax.runs.workdir import OBJECTS, Workdir, read_json
+from rlf_jax.runs.workdir import OBJECTS, Workdir
 from rlf_jax.training import stages
 
 _MEASURES = ("psnr", "ssim", "angle_error_degrees")
@@ -49,11 +50,11 @@ def _scored(path: str) -> _Scored:
     workdir = Workdir(path)
     settings = workdir.read_settings()
     if not workdir.metrics_file.exists():
-        raise UserError(f"{path} has no scores yet; run rlf evaluate --workdir={path}")
-    summary = read_json(workdir.metrics_file)
-    if not isinstance(summary.get("splits"), dict):
-        raise UserError(f"{workdir.metrics_file} is damaged; rlf evaluate writes it again")
-    return _Scored(path, workdir, summary, settings)
+        raise UserError(
+            f"{path} has no scores yet; let it finish, or stop it and run "
+            f"rlf evaluate --workdir={shlex.quote(path)}"
+        )
+    return _Scored(path, workdir, workdir.read_metrics(), settings)
 
 
 def _shortfall(run: _Scored) -> str:
@@ -110,7 +111,7 @@ def _paired(first: _Scored, other: _Scored, split: str, method: str) -> dict[str
 
 
 def _has_objects(run: _Scored) -> bool:
-    return "pairs" in run.summary and (run.workdir.path / OBJECTS).exists()
+    return bool(run.summary["pairs"]) and (run.workdir.path / OBJECTS).exists()
 
 
 def _why_unpaired(first: _Scored, other: _Scored, split: str) -> str:

@@ -10,6 +10,7 @@ from rlf_jax.data import archives
 from rlf_jax.data.seen import UNKNOWN, Seen
 from rlf_jax.errors import UserError
 from rlf_jax.runs import own_parts
+from rlf_jax.runs.migrations import records
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import stages
 
@@ -52,17 +53,18 @@ def write(trained: Trained, path: epath.PathLike) -> None:
 def read(path: epath.Path) -> Trained:
     header, arrays = archives.read(path, _KIND)
     try:
+        header = records.export_header(header)
         if (version := header["format"]) == FORMAT:
-            table, least = arrays.pop("seen", UNKNOWN.table), header.get("foreign_below")
+            table, least = arrays.pop("seen", UNKNOWN.table), header["foreign_below"]
             return Trained(
                 method=header["method"],
                 settings=upgrade(header["config"]),
                 weights=traverse_util.unflatten_dict(arrays, sep="/"),
                 sweep=header["sweep"],
-                elevations=header.get("elevations"),
+                elevations=header["elevations"],
                 foreign_below=least and float(least),
-                seen=Seen.stored(table, header.get("seen_is_complete"), "it"),
-                probes=own_parts.stored(header.get("probes", {}), "it"),
+                seen=Seen.stored(table, header["seen_is_complete"], "it"),
+                probes=own_parts.stored(header["probes"], "it"),
             )
     except (LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} is damaged, or not {_KIND}: {error}") from error

@@ -17,8 +17,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
 from rlf_jax.model import Model
 from rlf_jax.runs import checkpoints, exports, own_parts
-from rlf_jax.runs.migrations import metrics as released_metrics
-from rlf_jax.runs.workdir import Workdir, read_json
+from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
 from rlf_jax.training.stages.base import Stage, Weights
 
@@ -83,7 +82,7 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
         stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last, settings)
     }
     dataset = run.read_dataset()
-    covered = dataset["sweep_degrees"], dataset.get("elevation_degrees")
+    covered = dataset["sweep_degrees"], dataset["elevation_degrees"]
     least = _foreign_below(run, last.method)
     return exports.Trained(
         last.method, settings, weights, *covered, least, run.read_seen(), run.read_probes()
@@ -92,11 +91,8 @@ def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
 
 def _foreign_below(run: Workdir, method: str) -> float | None:
     """From the run's scores, without which its model must still load."""
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        summary = read_json(run.metrics_file)
-        if "foreign_below" in summary:
-            return released_metrics.least_reconstruction_psnr(summary, method)
-        return float(summary["least_reconstruction_psnr"][method])
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return float(run.read_metrics()["least_reconstruction_psnr"][method])
     return None
 
 

@@ -9,7 +9,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
 
-_ADVICE = "use another --workdir for a new run"
+ADVICE = "use another --workdir for a new run"
 
 
 def check_fields(workdir: Workdir, settings: Settings) -> None:
@@ -25,7 +25,7 @@ def check_fields(workdir: Workdir, settings: Settings) -> None:
     ]
     if changes:
         raise UserError(
-            f"{workdir} was trained with other settings: {'; '.join(changes)}; {_ADVICE}"
+            f"{workdir} was trained with other settings: {'; '.join(changes)}; {ADVICE}"
         )
 
 
@@ -37,7 +37,7 @@ def check_progress(workdir: Workdir, settings: Settings) -> None:
         ):
             raise UserError(
                 f"{stage.section}.steps is {steps}, but {workdir} is already trained "
-                f"to step {trained}; ask for at least that many, or {_ADVICE}"
+                f"to step {trained}; ask for at least that many, or {ADVICE}"
             )
 
 
@@ -49,20 +49,47 @@ def is_own(workdir: Workdir, views: Views) -> bool:
     return meshes.matches(stored, views)
 
 
-def views(workdir: Workdir, settings: Settings) -> Views:
-    """The data that the settings name."""
-    return build.views(settings)
+def read(workdir: Workdir, settings: Settings) -> tuple[Views, Settings]:
+    """The data that the settings name, and the settings that it was read with.
+
+    Those differ where an earlier release began the run, and only its reading gives the run's data.
+    """
+    if not workdir.read_dataset()["began_as_released"] or not settings.data.path:
+        return build.views(settings), settings
+    try:
+        views = build.views(settings)
+    except UserError:
+        if found := _as_released(workdir, settings):
+            return found
+        raise
+    return (not is_own(workdir, views) and _as_released(workdir, settings)) or (views, settings)
+
+
+def _as_released(workdir: Workdir, settings: Settings) -> tuple[Views, Settings] | None:
+    from rlf_jax.runs.migrations import reading  # noqa: PLC0415 - it loads every reader
+
+    stored, given, usual = (s.fields() for s in (workdir.read_settings(), settings, Settings()))
+    names = [name for name in stored if name.startswith(READING_FIELDS) and name != "data.path"]
+    if any(given[name] not in (stored[name], usual[name]) for name in names):
+        return None
+    then = settings.with_fields({name: stored[name] for name in names})
+    with contextlib.suppress(UserError):
+        if is_own(workdir, views := build.views(then)):
+            return views, then
+    options, fingerprint = build.read_options(then.data), workdir.read_dataset()["fingerprint"]
+    found = reading.released_views(then.data.path, options, build.cache(then.cache), fingerprint)
+    return None if found is None else (found, then)
 
 
 def own_views(workdir: Workdir, settings: Settings) -> Views | None:
     """The data that the settings name, if it is what the run was trained on."""
     with contextlib.suppress(UserError, OSError):
-        if is_own(workdir, found := views(workdir, settings)):
-            return found
+        views, _ = read(workdir, settings)
+        return views if is_own(workdir, views) else None
     return None
 
 
-def check_data(workdir: Workdir, views: Views, advice: str = _ADVICE) -> None:
+def check_data(workdir: Workdir, views: Views, advice: str = ADVICE) -> None:
     if not is_own(workdir, views):
         stored = workdir.read_dataset()
         then, usual = workdir.read_settings().fields(), Settings().fields()

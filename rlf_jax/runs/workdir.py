@@ -23,6 +23,7 @@ from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
 from rlf_jax.errors import InUse, UserError
 from rlf_jax.runs import own_parts
 from rlf_jax.runs.migrations import logs as released_logs
+from rlf_jax.runs.migrations import records
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import logs
 
@@ -91,7 +92,7 @@ class Workdir:
         """The config as it was stored, upgraded, and untouched by today's defaults."""
         if not self.config_file.exists():
             raise UserError(f"{self} is not a workdir: it has no config.json")
-        stored = read_json(self.config_file)
+        stored = records.config(read_json(self.config_file))
         if is_steerer(stored):
             raise UserError(f"{self} holds a steerer, and not a multi-view model")
         if "format" not in stored:
@@ -100,14 +101,15 @@ class Workdir:
             raise UserError(
                 f"{self.config_file} has format {version}, and this rlf_jax opens format {FORMAT}"
             )
-        stored.pop("probes", None)
+        del stored["probes"]
         try:
             return upgrade(stored)
         except UserError as error:
             raise UserError(f"{self.config_file} is damaged: {error}") from error
 
     def read_probes(self) -> own_parts.Probes:
-        return own_parts.stored(read_json(self.config_file).get("probes", {}), self.config_file)
+        stored = records.config(read_json(self.config_file))
+        return own_parts.stored(stored["probes"], self.config_file)
 
     def read_seen(self) -> Seen:
         if not self.seen_file.exists():
@@ -119,8 +121,15 @@ class Workdir:
         earlier, later = (m.read_scalars(self.logs(stage)) for m in (released_logs, logs))
         return earlier.get("loss", {}) | later.get("loss", {})
 
+    def read_metrics(self) -> dict[str, Any]:
+        stored = read_json(self.metrics_file)
+        with contextlib.suppress(LookupError, TypeError, AttributeError):
+            if isinstance(stored["splits"], dict):
+                return records.metrics(stored)
+        raise UserError(f"{self.metrics_file} is damaged; rlf evaluate writes it again")
+
     def read_dataset(self) -> dict[str, Any]:
-        stored = read_json(self.dataset_file)
+        stored = records.dataset(read_json(self.dataset_file))
         for name, kind in _DATASET_FIELDS.items():
             if not isinstance(stored.get(name, ...), kind):  # type: ignore[arg-type]
                 raise UserError(f"{self.dataset_file} is damaged: it lacks the field {name}")

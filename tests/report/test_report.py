@@ -1,25 +1,87 @@
+import base64
+import io
 import re
+from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
+from rlf_jax.config import build
+from rlf_jax.data.pairs import evaluation_pairs
 from rlf_jax.evaluation import breakdown
 from rlf_jax.evaluation.scoring import Measured
 from rlf_jax.groups import SO2
+from rlf_jax.runs.workdir import Workdir
+from tests.support import metrics_of
+
+
+class Page(HTMLParser):
+    """A report's tables as rows of cells, by class, and every address in it."""
+
+    def __init__(self, workdir):
+        super().__init__()
+        self.tables, self.addresses, self._rows = {"scores": [], "views": []}, [], None
+        self.feed((workdir / "report.html").read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.addresses += [attributes[name] for name in ("src", "href") if name in attributes]
+        if tag == "table":
+            self.tables[attributes["class"]].append(rows := [])
+            self._rows = rows
+        elif tag == "tr":
+            self._rows.append([])
+        elif tag in ("td", "th"):
+            self._rows[-1].append("")
+        elif tag == "img":
+            self.handle_data(attributes["src"])
+
+    def handle_endtag(self, tag):
+        self._rows = None if tag == "table" else self._rows
+
+    def handle_data(self, text):
+        if self._rows and self._rows[-1]:
+            self._rows[-1][-1] += text.strip()
+
+
+def decoded(address):
+    return base64.b64decode(re.fullmatch(r"data:.*;base64,(.*)", address)[1])
 
 
 @pytest.mark.parametrize("run", ["so2_run", "so3_run"])
-def test_the_page_needs_no_other_file_and_its_figures_are_saved(run, request):
+def test_the_tables_show_the_stored_scores_with_the_hardest_split_first(run, request):
     workdir = request.getfixturevalue(run)
-    page = (workdir / "report.html").read_text()
-    assert all(url.startswith("data:") for url in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert page.count("image/svg+xml") == 4
-    assert "LPIPS is not measured" in page
-    assert "<th>corrected</th>" not in page
-    assert page.count("<tr><th>flow_finetuned</th>") == 7  # Three tables and four grids.
-    for name in ("degrees", "error_against_angle", "training_curves", "trajectories"):
-        assert (workdir / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    splits = metrics_of(workdir)["splits"]
+    for name, table in zip(("ood", "test", "val"), Page(workdir).tables["scores"], strict=True):
+        heading, *rows = table
+        assert [row[0] for row in rows] == list(splits[name])
+        for row in rows:
+            psnr, error = map(float, row[heading.index("PSNR (dB)")].split("±"))
+            stored = splits[name][row[0]]
+            assert (psnr, error) == pytest.approx((stored["psnr"], stored["psnr_stderr"]), abs=6e-3)
+
+
+def test_the_first_grid_shows_the_pairs_that_were_scored(so2_run):
+    settings = Workdir(so2_run).read_settings()
+    split = Workdir(so2_run).read_split(build.views(settings))
+    pairs = evaluation_pairs(split, build.group(settings), "ood", settings.evaluation.pairs, 0)
+    rows = {label: cells for label, *cells in Page(so2_run).tables["views"][0][1:]}
+    for label, views in {"copy_source": pairs.source, "target": pairs.target}.items():
+        shown = [Image.open(io.BytesIO(decoded(cell))) for cell in rows[label]]
+        assert_array_equal(shown, split.views.images[views])
+
+
+@pytest.mark.parametrize("run", ["so2_run", "so3_run"])
+def test_the_page_needs_no_other_file_and_each_of_its_plots_is_saved(run, request):
+    workdir = request.getfixturevalue(run)
+    addresses = Page(workdir).addresses
+    assert all(address.startswith("data:") for address in addresses)
+    plots = [decoded(address) for address in addresses if address.startswith("data:image/svg")]
+    saved = list(workdir.glob("figures/*.pdf"))
+    assert len(set(plots)) == len(saved) > 0
+    assert all(file.read_bytes().startswith(b"%PDF") for file in saved)
 
 
 def test_the_breakdowns_of_known_latents():

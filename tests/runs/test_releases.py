@@ -11,10 +11,12 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import rlf_jax
+from rlf_jax import data
+from rlf_jax.data.splits import draw_split
 from rlf_jax.runs import exports, loading
 from rlf_jax.runs.workdir import Workdir
 from tests.fixtures import write
-from tests.support import ROOT, metrics_of, refusal, rlf
+from tests.support import ROOT, TINY, metrics_of, noise, refusal, rlf, save
 
 FIXTURES = ROOT / "tests" / "fixtures"
 WORKDIRS = {"so2": FIXTURES / "format_1", "so3": FIXTURES / "format_1_so3"}
@@ -119,3 +121,19 @@ def test_a_field_that_was_not_stored_behaves_as_before_it_existed(tmp_path):
     np.savez(tmp_path / "m.npz", **arrays | {"header": json.dumps(header).encode()})
     assert exports.read(tmp_path / "m.npz").settings.loss.edge_weight == 0
     assert_released_prediction(rlf_jax.load(tmp_path / "m.npz"), "so2", "flow_finetuned")
+
+
+def test_a_run_goes_on_with_its_photographs_as_its_release_read_them(so2_copy, tmp_path):
+    # Noise shows no turn, so today's reader refuses it, where a release spaced it evenly.
+    pictures = noise(0, (12, 16, 16, 3))
+    for number, picture in enumerate(pictures):
+        save(tmp_path / "frames" / f"{number:02d}.png", picture)
+    then = data.from_arrays(pictures, np.radians(30 * np.arange(12)), [0] * 12)
+    split = draw_split(then)
+    record = {"fingerprint": then.fingerprint, "views": 12, "splits": split.counts()}
+    (so2_copy / "dataset.json").write_text(json.dumps(record | {"sweep_degrees": None}))
+    np.save(so2_copy / "split.npy", split.labels)
+    (so2_copy / "seen.npz").unlink()
+    for steps in (21, 22):
+        flags = (f"--config.data.path={tmp_path / 'frames'}", f"--config.finetune.steps={steps}")
+        assert "resuming from step" in rlf(*TINY, *flags, f"--workdir={so2_copy}").stderr

@@ -10,7 +10,7 @@ import rlf_jax
 from rlf_jax import data
 from rlf_jax.runs.workdir import Workdir
 from tests.data import samples
-from tests.support import TINY, WITH_REPORT, metrics_of, refusal, rlf, rows_of
+from tests.support import TINY, WITH_REPORT, metrics_of, refusal, rlf, rows_of, save
 
 RENDERING = data.Rendering(objects=5, views=12, seed=9)
 ANGLES = np.arange(0, 360, 30)
@@ -103,3 +103,17 @@ def test_what_is_made_to_be_shared_names_no_folder_of_this_machine(home):
     for file in (*shared, home / "m.npz"):
         assert home.name.encode() not in file.read_bytes(), file
     assert "views.csv" in metrics_of(home / "w")["data"]
+
+
+def test_other_data_is_read_on_its_own_terms(home, tmp_path):
+    workdir = shutil.copytree(home / "w", tmp_path / "w")
+    config = json.loads((workdir / "config.json").read_text())
+    config["data"] |= {"format": "table", "turntable": config["data"]["turntable"] | {"sweep": 180}}
+    (workdir / "config.json").write_text(json.dumps(config))
+    turn = data.render_views(data.Rendering(objects=1, views=24, seed=3), 64)
+    for number, picture in enumerate(turn.images):
+        save(tmp_path / "turn" / f"{number:02d}.png", picture)
+    command = ("evaluate", f"--workdir={workdir}", f"--data={tmp_path / 'turn'}", "--sources=0")
+    rlf(*command, f"--out={tmp_path / 'out'}")
+    assert metrics_of(tmp_path / "out")["by_angle"]["all"]["pairs"] == [2] * 11 + [1]
+    assert "of the format nerf" in refusal(*command, "--config.data.format=nerf")

@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import shlex
 
 from rlf_jax.data.seen import NOTHING, UNKNOWN, Seen
 from rlf_jax.data.splits import Split
@@ -34,9 +35,9 @@ def completed(seen: Seen, workdir: Workdir, data_path: str) -> Seen:
     if settings.data.path and data_path and _overlap(settings.data.path, data_path):
         raise UserError(
             f"{workdir} has no record of the pictures that it trained on, and its data in "
-            f"{settings.data.path} has changed; to make one, run rlf evaluate --workdir={workdir} "
-            "--data=PATH once on the data as it was. Or use the file from rlf export, whose "
-            "scores are then not called unseen"
+            f"{settings.data.path} has changed; to make one, run rlf evaluate "
+            f"--workdir={shlex.quote(str(workdir))} --data=PATH once on the data as it was. Or use "
+            "the file from rlf export, whose scores are then not called unseen"
         )
     return UNKNOWN
 
