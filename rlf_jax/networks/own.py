@@ -154,7 +154,7 @@ def _linen_in_mode(module: nn.Module, training: bool) -> tuple[nn.Module, dict[s
     """The module with its fields switched, and the keyword arguments for its call."""
     arguments = _switches(_arguments(module), training)
     # `nn.merge_param` takes a switch as a field or as an argument, and never as both.
-    fields = {
+    fields: dict[str, Any] = {
         name: None if name in arguments else value
         for name, value in _switches(_flags(module), training).items()
     }
