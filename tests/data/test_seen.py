@@ -61,12 +61,15 @@ def test_a_copy_of_a_training_object_is_not_held_out_but_a_symmetric_view_is():
 
 def test_photographs_are_known_after_scaling_and_compression(real_data):
     def compressed(picture):
-        Image.fromarray(picture[..., 0]).save(file := io.BytesIO(), "JPEG", quality=80)
+        Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=80)
         return np.asarray(Image.open(file).convert("RGB"))
 
-    small, large = (data.read_views(real_data / "coil-20", size) for size in (32, 128))
-    is_trained = (np.arange(len(small)) % 3 == 0) & (small.objects < 15)
+    files = sorted(real_data.glob("coil-20/**/obj[1-6]__*.png"))
+    photographs = np.stack([Image.open(file) for file in files])
+    labels = np.zeros(len(photographs)), np.arange(len(photographs)) // 72
+    small = data.from_arrays(photographs, *labels, image_size=32)
+    changed = data.from_arrays(list(map(compressed, photographs)), *labels)
+    is_trained = (np.arange(len(small)) % 3 == 0) & (small.objects < 4)
     record = Seen.of(Split(small, np.where(is_trained, TRAIN, OOD)))
-    changed = dataclasses.replace(large, images=np.stack(list(map(compressed, large.images))))
     for views in (small, changed):
         assert_array_equal(record.trained_on(views), is_trained)

@@ -93,7 +93,7 @@ def test_other_settings_are_refused_by_name(flag, message, so2_copy):
     assert (snapshot(so2_copy), (so2_copy / "config.json").read_bytes()) == before
 
 
-def test_data_is_known_by_its_content_and_its_names_stay_text(tmp_path):
+def test_data_is_known_by_its_content_and_reports_hold_neither_its_markup_nor_its_path(tmp_path):
     names = ["<script>alert(1)</script>"] * 12
     columns = {"object": names, "angle": np.arange(0, 360, 30)}
     first = formats.write_table(tmp_path / "a", noise(0, (12, 16, 16, 3)), columns)
@@ -106,6 +106,9 @@ def test_data_is_known_by_its_content_and_its_names_stay_text(tmp_path):
     page = (tmp_path / "w" / "report.html").read_text()
     assert "&lt;script&gt;alert" in page
     assert "<script>alert" not in page
+    rlf("export", f"--workdir={tmp_path / 'w'}", f"--out={tmp_path / 'm.npz'}")
+    for name in ("w/report.html", "w/metrics.json", "w/objects.csv", "m.npz"):
+        assert tmp_path.name.encode() not in (tmp_path / name).read_bytes(), name
 
     moved = shutil.move(first, tmp_path / "b")
     assert "already finished" in rlf(*command, f"--config.data.path={moved}").stderr

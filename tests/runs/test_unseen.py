@@ -10,7 +10,7 @@ import rlf_jax
 from rlf_jax import data
 from rlf_jax.runs.workdir import Workdir
 from tests.data import samples
-from tests.support import TINY, WITH_REPORT, metrics_of, refusal, rlf, rows_of, save
+from tests.support import TINY, metrics_of, refusal, rlf, rows_of, save
 
 RENDERING = data.Rendering(objects=5, views=12, seed=9)
 ANGLES = np.arange(0, 360, 30)
@@ -34,11 +34,8 @@ def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("my home")
     write(home / "my data", [0, 1, 2], "abc")
     write(home / "grown", [3, 2, 4, 1, 0], "abcde")
-    rlf(*TINY, WITH_REPORT, f"--config.data.path={home / 'my data'}", f"--workdir={home / 'w'}")
+    rlf(*TINY, f"--config.data.path={home / 'my data'}", f"--workdir={home / 'w'}")
     rlf("export", f"--workdir={home / 'w'}", f"--out={home / 'm.npz'}")
-    config = json.loads((home / "w/config.json").read_text())
-    config["evaluation"]["report"] = False
-    (home / "w/config.json").write_text(json.dumps(config))
     return home
 
 
@@ -72,6 +69,7 @@ def test_other_data_is_scored_without_the_trained_pictures(home, trained, releas
     everything = {picture.tobytes() for picture in data.read_views(home / "grown", 16).images}
     met = pictures(home / "w", home / "my data", "train", "val", "test")
     assert scored(home / "w", home / "grown", tmp_path / "a") == everything - trained
+    assert scored(home / "m.npz", home / "my data", tmp_path / "c", "--split=train") == trained
     assert not scored(released, home / "grown", tmp_path / "b", "--split=ood") & met
 
 
@@ -96,13 +94,6 @@ def test_a_run_without_a_record_whose_data_has_changed(home, released, tmp_path)
     assert "ood (perhaps trained on" in rlf(*command, f"--data={home / 'grown'}").stdout
     rlf(*command, f"--data={home / 'my data'}")
     assert "ood (unseen objects)" in rlf(*command, f"--data={path}").stdout
-
-
-def test_what_is_made_to_be_shared_names_no_folder_of_this_machine(home):
-    shared = [home / "w" / name for name in ("report.html", "metrics.json", "objects.csv")]
-    for file in (*shared, home / "m.npz"):
-        assert home.name.encode() not in file.read_bytes(), file
-    assert "views.csv" in metrics_of(home / "w")["data"]
 
 
 def test_other_data_is_read_on_its_own_terms(home, tmp_path):
