@@ -78,13 +78,13 @@ def along_arcs(
 
 def variance(pictures: Sequence[Picture], layers: Sequence[Layer]) -> Field:
     """Of the layers about their sum, in levels squared, averaged over a patch."""
-    seen = [_warped(pictures[each.source], each.offsets, cv2.INTER_LINEAR) for each in layers]
-    mean, weights = np.zeros(seen[0].shape, np.float32), [each.weights for each in layers]
-    for picture, weight in zip(seen, weights, strict=True):
-        mean += picture * weight[..., None]
-    thirds = np.full((1, 3), 1 / 3, np.float32)
-    squares = (cv2.transform(np.square(picture - mean), thirds) for picture in seen)
-    total = sum(weight * square for weight, square in zip(weights, squares, strict=True))
+    mean, squares = (np.zeros(pictures[0].shape, np.float32) for _ in range(2))
+    for source, weights, offsets in _merged(layers):
+        seen = _warped(pictures[source], offsets, cv2.INTER_LINEAR).astype(np.float32)
+        weighted = _times(seen, weights)
+        mean += weighted
+        squares += weighted * seen
+    total = np.maximum(cv2.transform(squares - mean * mean, np.full((1, 3), 1 / 3)), 0)
     return cv2.GaussianBlur(total, (0, 0), max(mean.shape) / 60)  # type: ignore[call-overload]
 
 
@@ -113,8 +113,8 @@ def _merged(layers: Sequence[Layer]) -> list[Layer]:
 def _warped(picture: Picture, offsets: motion.Flow | None, method: int) -> Picture:
     if offsets is None:
         return picture
-    scale = np.divide(picture.shape[1::-1], offsets.shape[1::-1], dtype=np.float32)
-    places = cv2.resize(offsets * scale, picture.shape[1::-1])
+    scale = np.diag(np.divide(picture.shape[1::-1], offsets.shape[1::-1]))
+    places = cv2.resize(cv2.transform(offsets, scale), picture.shape[1::-1])
     places += motion.pixel_grid(picture.shape)
     return motion.sampled(picture, places, method)
 
@@ -140,11 +140,8 @@ def _splatted(
 
 def _extended(offsets: motion.Flow, covered: Field) -> motion.Flow:
     """Carried on a little past what is covered, for the feathered edge."""
-    known = offsets * covered[..., None]
-    around = (
-        cv2.blur(known, (15, 15))
-        * ((1 - covered) / (cv2.blur(covered, (15, 15)) + 1e-4))[..., None]
-    )
+    known = _times(offsets, covered)
+    around = _times(cv2.blur(known, (15, 15)), (1 - covered) / (cv2.blur(covered, (15, 15)) + 1e-4))
     return cv2.blur(known + around, (3, 3))
 
 
@@ -152,6 +149,11 @@ def _lands_inside(offsets: motion.Flow) -> Field:
     height, width = offsets.shape[:2]
     places = motion.pixel_grid(offsets.shape) + offsets
     return cv2.inRange(places, (-1, -1), (width, height)) / np.float32(255)  # type: ignore[call-overload]
+
+
+def _times(values: np.ndarray, weights: Field) -> np.ndarray:
+    """NumPy broadcasts slowly along a short last axis."""
+    return values * cv2.merge([weights] * values.shape[2])
 
 
 def _feathered(mask: Field) -> Field:

@@ -40,8 +40,10 @@ class Rig:
         """How far each pixel of the box goes."""
         first, second = self.homographies(depths.shape, link)
         grid = motion.pixel_grid(depths.shape)
-        landed = cv2.transform(grid, first) + depths[..., None] * cv2.transform(grid, second)
-        return landed[..., :2] / np.maximum(landed[..., 2:], 0.1) - grid
+        origins, headings = (cv2.split(cv2.transform(grid, each)) for each in (first, second))
+        x, y, w = (a + depths * b for a, b in zip(origins, headings, strict=True))
+        w = np.maximum(w, 0.1)
+        return cv2.merge([x / w, y / w]) - grid
 
     def planes(self, size: tuple[int, ...], degrees: float) -> Float[np.ndarray, " planes"]:
         """The depths that the object may have, about a pixel apart after a turn of `degrees`."""

@@ -132,7 +132,8 @@ class Spin:
             guess, share = self._guessed(first, last, t, found)
             sources.append(cv2.resize(guess, sources[0].shape[1::-1], None, 0, 0, cv2.INTER_CUBIC))
             found = layers.mixed(found, [Layer(2, np.ones_like(share))], share)
-        found = layers.mixed(layers.cross_fade(found[0].weights.shape, t), found, self.share)
+        if self.share < 1:
+            found = layers.mixed(layers.cross_fade(found[0].weights.shape, t), found, self.share)
         frame[box] = layers.composed(sources, found)
         return frame
 

@@ -52,7 +52,7 @@ class Film:
 def folder(film: Film, path: pathlib.Path) -> None:
     with files.filling(path) as partial:
         for number, frame in enumerate(film.frames):
-            frame.save(partial / f"{number:03d}.png", compress_level=3)
+            frame.save(partial / f"{number:03d}.png", compress_level=1)
 
 
 def gif(film: Film, path: pathlib.Path) -> None:

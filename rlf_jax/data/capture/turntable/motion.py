@@ -1,5 +1,6 @@
 """What moves between two pictures, by OpenCV's dense inverse search."""
 
+import functools
 from collections.abc import Sequence
 
 import cv2
@@ -51,9 +52,16 @@ def interpolated(first: Picture, second: Picture, forth: Flow, back: Flow, t: fl
 
 
 def pixel_grid(shape: tuple[int, ...]) -> Flow:
-    """Each pixel's column and row."""
-    rows, columns = np.indices(shape[:2], np.float32)
-    return cv2.merge([columns, rows])
+    """Each pixel's column and row. The array is shared, and cannot be written."""
+    return _pixel_grid(*shape[:2])
+
+
+@functools.lru_cache(3)
+def _pixel_grid(height: int, width: int) -> Flow:
+    rows, columns = np.indices((height, width), np.float32)
+    grid = cv2.merge([columns, rows])
+    grid.setflags(write=False)
+    return grid
 
 
 def sampled(picture: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
