@@ -125,7 +125,7 @@ SHALLOW = {
 }
 
 
-NOT_THE_PAPERS = {"so2xso2_turn_and_sun", "so3_pretrained"}
+NOT_THE_PAPERS = {"sd_vae", "so2xso2_turn_and_sun", "so3_pretrained"}
 
 
 def shallow(name, stage, dtype="float32"):
