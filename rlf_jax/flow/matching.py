@@ -114,24 +114,37 @@ def correct(
     return as_complex(end)
 
 
+class _EqualSteps(diffrax.ConstantStepSize):
+    """Its state also holds the latest point, since diffrax's `ys` fails under `jax.shard_map`."""
+
+    def init(self, terms: Any, t0: Any, t1: Any, y0: Any, *rest: Any) -> Any:  # type: ignore[override]
+        first_end, state = super().init(terms, t0, t1, y0, *rest)
+        return first_end, (state, y0)
+
+    def adapt_step_size(self, t0: Any, t1: Any, y0: Any, y1: Any, *rest: Any) -> Any:  # type: ignore[override]
+        *others, (state, _) = rest
+        *step, state, result = super().adapt_step_size(t0, t1, y0, y1, *others, state)  # type: ignore[call-arg]
+        return *step, (state, y1), result
+
+
 def _solve(
     slope: Callable[[Rows, Any], Rows], z0: Rows, steps: int, solver: diffrax.AbstractSolver
 ) -> Rows:
-    times = jnp.linspace(0, 1, steps + 1, dtype=z0.dtype)
+    # Python numbers and no `throw`: diffrax checks arrays in host callbacks, which bar exporting.
     solution = diffrax.diffeqsolve(
         diffrax.ODETerm(lambda t, z, _: slope(z, t)),
         solver,
-        t0=times[0],
-        t1=times[-1],
-        dt0=None,
+        t0=0.0,
+        t1=1.0,
+        dt0=1 / steps,
         y0=z0,
-        stepsize_controller=diffrax.StepTo(times),
+        stepsize_controller=_EqualSteps(),
+        saveat=diffrax.SaveAt(controller_state=True),
         max_steps=steps,
-        # A fixed grid cannot run out of steps, and the check would add a host callback.
         throw=False,
         adjoint=diffrax.DirectAdjoint(),  # The default has no forward mode.
     )
-    return solution.ys[0]
+    return solution.controller_state[1].astype(z0.dtype)
 
 
 def require_pairs(z0: Rows, z1: Rows) -> None:

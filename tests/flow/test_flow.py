@@ -85,9 +85,32 @@ def test_complex_latents_have_a_real_loss_and_keep_their_imaginary_part():
 
 
 def test_several_steps_are_diffraxs(monkeypatch):
-    solution = types.SimpleNamespace(ys=[Z1])
+    solution = types.SimpleNamespace(controller_state=(None, Z1))
     monkeypatch.setattr(diffrax, "diffeqsolve", lambda *_, **__: solution)
     assert_allclose(flow.correct(growing, Z0, 2), Z1)
+
+
+def test_a_solve_exports_for_accelerators():
+    solve = jax.jit(lambda z: flow.correct(growing, z, 2))
+    assert "callback" not in jax.export.export(solve, platforms=["cuda", "tpu"])(Z0).mlir_module()
+
+
+def test_a_solve_runs_under_shard_map():
+    mesh, rows = jax.sharding.Mesh(jax.devices()[:1], ("data",)), jax.sharding.PartitionSpec("data")
+    solve = jax.shard_map(
+        lambda z: flow.correct(growing, z, 2), mesh=mesh, in_specs=rows, out_specs=rows
+    )
+    end, slope = jax.jit(jax.value_and_grad(lambda z: solve(z).sum()))(Z0)
+    assert_allclose(end, 1.25 * Z0.sum(), rtol=1e-5)
+    assert_allclose(slope, 1.25, rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_dtype_is_kept_where_64_bits_are_on(dtype):
+    with jax.enable_x64():
+        end = flow.correct(lambda z, t: z, jnp.ones(1, dtype), 3)
+        assert end.dtype == dtype
+        assert_allclose(end, (4 / 3) ** 3, rtol=8 * np.finfo(dtype).eps)
 
 
 def test_the_difference_of_unsigned_latents_does_not_wrap_round():
