@@ -2,7 +2,7 @@
 
     rlf --config=so2_custom --config.data.path=my_turntable/
 
-docs/own-photographs.md says how to take them, and docs/reference/results.md what COIL-20 scores.
+docs/how-to/photographs.md says how to take them. docs/reference/results.md has COIL-20's scores.
 """
 
 from ml_collections import ConfigDict

@@ -3,7 +3,7 @@
     rlf --config=so3_pretrained
     rlf export --workdir=runs/so3_pretrained --out=rlf_jax/pretrained.npz
 
-docs/pretrained.md says what it can and cannot do.
+docs/how-to/synthesize.md says what it can and cannot do.
 """
 
 from ml_collections import ConfigDict

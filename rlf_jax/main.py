@@ -22,7 +22,7 @@ COMMANDS = {
     "train": "train the three stages, evaluate and report (the default)",
     "evaluate": "score a run again, or on other data",
     "compare": "set runs side by side",
-    "synthesize": "show the object in a picture from other sides",
+    "synthesize": "make a turn from photographs, or show a picture from other sides",
     "pose": "find the rotation between two pictures",
     "export": "write a trained model to one file",
     "symmetry": "find the mirror axes in a picture",

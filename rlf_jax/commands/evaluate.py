@@ -155,8 +155,8 @@ def _models(
 
 def _views(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> tuple[Views, bool]:
     """The data, and whether it is the run's own. How that was read says nothing of other data."""
-    given = {name: values[f"config.{name}"] for name in _READING}
-    given = {name: flag.value for name, flag in given.items() if flag.present}
+    reading = {name: values[f"config.{name}"] for name in _READING}
+    given = {name: flag.value for name, flag in reading.items() if flag.present}
     own = fields.checked(settings.with_fields(given))
     if not values.data:
         views, _ = resuming.read(workdir, own)

@@ -55,7 +55,7 @@ def pretrained() -> Model:
     """The SO(3) model in the package, which has trained on our own varied renders alone.
 
     It takes one to eight square colour pictures of any size, and has a detail stage.
-    docs/pretrained.md says what it can and cannot do.
+    docs/how-to/synthesize.md says what it can and cannot do.
     """
     return load(PRETRAINED_FILE)
 

@@ -39,6 +39,6 @@ def test_synthesize_takes_an_export_and_names_a_cut_one(so2_run, tmp_path):
     file, image = tmp_path / "m.npz", save(tmp_path / "a.png", noise())
     rlf("export", f"--workdir={so2_run}", f"--out={file}")
     command = ("synthesize", f"--workdir={file}", f"--image={image}", f"--out={tmp_path / 'a.gif'}")
-    assert "Wrote" in rlf(*command).stdout
+    assert "Wrote" in rlf(*command, "--allow_foreign").stdout
     file.write_bytes(file.read_bytes()[:5000])
     assert "is damaged" in refusal(*command)

@@ -156,7 +156,8 @@ def test_an_unfinished_run_is_scored_and_used_while_it_trains(so2_copy, tmp_path
     with workdir.locked():
         assert "unfinished from its flow stage" in rlf("evaluate", f"--workdir={so2_copy}").stderr
         flags = (f"--image={save(tmp_path / 'a.png', noise())}", f"--out={tmp_path / 'a.gif'}")
-        assert "base method is used" in rlf("synthesize", f"--workdir={so2_copy}", *flags).stderr
+        said = rlf("synthesize", f"--workdir={so2_copy}", "--allow_foreign", *flags).stderr
+        assert "base method is used" in said
     assert not workdir.metrics_file.exists()
     found = metrics_of(so2_copy / "evaluations/while-training")["splits"]["ood"]
     assert found["base"] == pytest.approx(expected, rel=1e-3)

@@ -170,6 +170,7 @@ def test_a_config_file_brings_a_network_and_no_stored_file_runs_it(tmp_path):
     image = save(tmp_path / "a.png", noise())
     synthesize = (
         "synthesize",
+        "--allow_foreign",
         f"--workdir={export}",
         f"--image={image}",
         f"--out={tmp_path}/a.gif",

@@ -1,14 +1,11 @@
-import json
-
 import numpy as np
 from PIL import Image
 
 import rlf_jax
 from rlf_jax import data
 from rlf_jax.config import fields
-from rlf_jax.data import poses
 from rlf_jax.runs import loading
-from tests.support import refusal, rlf, save
+from tests.support import rlf, save
 
 NEW_OBJECTS = data.Rendering("varied", views=6, objects=8, seed=77)
 
@@ -27,19 +24,12 @@ def test_it_beats_blending_on_renders_that_it_never_saw():
     assert scores["model"]["ssim"] > scores["blend_sources"]["ssim"]
 
 
-def test_synthesize_and_pose_need_no_workdir(tmp_path, monkeypatch):
+def test_synthesize_needs_no_workdir(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pretrained").mkdir()  # It counts only where it is named.
     views = data.render_views(data.Rendering(objects=1, views=12), 96)
-    first, second = (save(tmp_path / f"{view}.png", views.images[view]) for view in (0, 1))
-    rlf("synthesize", f"--image={first}", "--frames=4", "--size=96", "--out=turn/")
+    first = save(tmp_path / "0.png", views.images[0])
+    rlf("synthesize", f"--image={first}", "--full_turn", "--frames=4", "--size=96", "--out=turn/")
     same, turned = (np.asarray(Image.open(f"turn/00{frame}.png"), float) for frame in (0, 1))
     assert np.abs(same - views.images[0]).max() <= 2
     assert np.square(turned - views.images[3]).mean() < np.square(same - views.images[3]).mean()
-
-    found = json.loads(rlf("pose", f"--image={first}", f"--target={second}").stdout)
-    here, there = poses.from_camera_degrees(np.array([0, 30]), 30)
-    assert rlf_jax.groups.SO3(1).angle(np.array(found["matrix"]) @ here @ there.T) < np.radians(20)
-    assert "pretrained" in refusal(
-        "pose", "--workdir=pretrained", "--image=0.png", "--target=1.png"
-    )

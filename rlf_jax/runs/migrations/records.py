@@ -17,8 +17,8 @@ def dataset(stored: Record) -> Record:
 
 
 def export_header(stored: Record) -> Record:
-    absent = {"elevations": None, "foreign_below": None, "seen_is_complete": False, "probes": {}}
-    return absent | stored
+    unknown = dict.fromkeys(("elevations", "foreign_below"))
+    return unknown | {"seen_is_complete": False, "probes": {}} | stored
 
 
 def metrics(stored: Record) -> Record:
