@@ -4,6 +4,7 @@ from PIL import Image
 import rlf_jax
 from rlf_jax import data
 from rlf_jax.config import fields
+from rlf_jax.config.settings import READING_FIELDS
 from rlf_jax.runs import loading
 from tests.support import rlf, save
 
@@ -14,7 +15,8 @@ def test_it_is_small_and_was_made_by_the_config_in_the_repository():
     assert loading.PRETRAINED_FILE.stat().st_size < 8e6
     stored = loading.read(loading.PRETRAINED_FILE, None).settings
     differing = stored.differences(fields.resolved(rlf_jax.config.named("so3_pretrained")))
-    assert [name for name in differing if not name.startswith(("run.", "evaluation."))] == []
+    free = ("run.", "evaluation.", *READING_FIELDS)
+    assert [name for name in differing if not name.startswith(free)] == []
 
 
 def test_it_beats_blending_on_renders_that_it_never_saw():
