@@ -1,8 +1,8 @@
 """The pose of a camera from its angles, in float64 and without JAX, so no device changes it."""
 
 import numpy as np
+import scipy  # It loads each of its parts at the first use.
 from jaxtyping import Float
-from scipy.spatial.transform import Rotation
 
 
 def from_camera_degrees(
@@ -10,4 +10,4 @@ def from_camera_degrees(
 ) -> Float[np.ndarray, "... 3 3"]:
     """As `groups.rotations.from_camera_angles`, in degrees."""
     angles = np.stack(np.broadcast_arrays(-roll, elevation - 90, -azimuth - 90), axis=-1)
-    return Rotation.from_euler("ZXZ", angles, degrees=True).as_matrix()
+    return scipy.spatial.transform.Rotation.from_euler("ZXZ", angles, degrees=True).as_matrix()

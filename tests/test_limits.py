@@ -92,7 +92,7 @@ def refused_cheaply(message, function, *arguments):
 def test_the_table_lists_the_constants():
     units = {"": 1, "MiB": 2**20, "GiB": 2**30}
     rows = re.findall(
-        r"\| ([\d,]+) ?(\w*) \| `(\w+)` \|", (ROOT / "docs/reference/limits.md").read_text()
+        r"\| ([\d,]+) ?(\w*) \| `(\w+)`", (ROOT / "docs/reference/limits.md").read_text()
     )
     listed = {name: int(number.replace(",", "")) * units[unit] for number, unit, name in rows}
     assert listed == {name: value for name, value in vars(limits).items() if name.isupper()}

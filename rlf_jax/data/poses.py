@@ -1,8 +1,8 @@
 """Poses on the host, in float64, so that a dataset reads the same on any device."""
 
 import numpy as np
+import scipy  # It loads each of its parts at the first use.
 from jaxtyping import Float, Int
-from scipy.spatial.transform import Rotation
 
 from rlf_jax.camera_angles import from_camera_degrees as from_camera_degrees  # noqa: PLC0414
 from rlf_jax.errors import UserError
@@ -17,7 +17,7 @@ def from_wxyz(quaternion: np.ndarray, where: str) -> Float[np.ndarray, "3 3"]:
     """The rotation of a unit quaternion. `where` names it in the error."""
     if quaternion.shape != (4,) or not abs(np.linalg.norm(quaternion) - 1) < 0.02:
         raise UserError(f"{where}: {quaternion.tolist()} is not a unit quaternion")
-    return Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
+    return scipy.spatial.transform.Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
 
 
 def from_camera_to_world(matrix: object, where: str) -> Float[np.ndarray, "3 3"]:

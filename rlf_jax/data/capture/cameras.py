@@ -5,11 +5,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads each of its parts at the first use.
 from jaxtyping import Bool, Float, UInt8
 from numpy.polynomial.polynomial import polyval
 from PIL import Image
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from rlf_jax.data import images
 from rlf_jax.data.poses import Rotations
@@ -111,7 +110,7 @@ class Warp(NamedTuple):
         column, row = np.moveaxis(places * image.size - 0.5, -1, 0)
         planes = np.moveaxis(np.atleast_3d(np.asarray(image)), -1, 0)
         seen = [
-            ndimage.map_coordinates(plane, [row, column], float, order=1, mode="nearest")
+            scipy.ndimage.map_coordinates(plane, [row, column], float, order=1, mode="nearest")
             for plane in planes
         ]
         levels = np.where(inside(places)[..., None], np.stack(seen, -1), 255 * framing.background)
@@ -136,7 +135,7 @@ def facing(targets: Points) -> Rotations:
     """The smallest rotations that bring points in camera axes straight ahead."""
     backward = -targets / np.linalg.norm(targets, axis=-1, keepdims=True)
     quaternions = np.column_stack([np.cross(backward, [0, 0, 1]), 1 + backward[:, 2]])
-    return Rotation.from_quat(quaternions).as_matrix()
+    return scipy.spatial.transform.Rotation.from_quat(quaternions).as_matrix()
 
 
 def levelling(poses: Rotations) -> Float[np.ndarray, "3 3"]:
@@ -152,4 +151,4 @@ def levelling(poses: Rotations) -> Float[np.ndarray, "3 3"]:
     doubt = np.radians(1) + 3 * np.sqrt(max(spreads[0], 0) / spreads[1])
     if up[2] > np.cos(min(doubt, _MOST_TILT)):
         return np.eye(3)
-    return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
+    return scipy.spatial.transform.Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()

@@ -89,13 +89,12 @@ def _one_row(frames: Frames) -> Sighting:
     if is_telling and not direction:
         direction = _rough_direction(frames)
 
+    *within, ends = _changes(_equally_exposed(small))
     if turn is None:
-        closed = not is_judged or changes[-1] < 1.2 * changes[:-1].max()
+        closed = not is_judged or ends < 1.2 * max(within)
     else:  # Ends that are far apart close a turn only across a gap.
         is_gap = 360 - turn.degrees[-1] % 360 > 1.5 * np.median(np.diff(turn.degrees))
-        closed = turn.closed and (
-            is_gap or len(turn.rows) > 1 or changes[-1] < 2 * changes[:-1].max()
-        )
+        closed = turn.closed and (is_gap or len(turn.rows) > 1 or ends < 2 * max(within))
     is_measured = turn and turn.closed == closed and turn.error < (_ROUGH if closed else np.inf)
     if turn and (is_measured or turn.degrees[-1] > 400):
         error = float(turn.error) if is_measured else None
@@ -110,7 +109,7 @@ def _one_row(frames: Frames) -> Sighting:
 
 def _in_rows(frames: Frames) -> Sighting | None:
     """Turns of one length at several elevations, which end with a jump back to the first."""
-    count, small = len(frames), _thumbnails(frames)
+    count, small = len(frames), _equally_exposed(_thumbnails(frames))
     changes = _changes(small)
     jumps = changes / (np.maximum(np.roll(changes, 1), np.roll(changes, -1)) + 1e-6)
 
@@ -131,6 +130,11 @@ def _in_rows(frames: Frames) -> Sighting | None:
     degrees = [360 * n + each for n, row in enumerate(rows) for each in row.degrees]
     direction = int(np.sign(sum(row.direction for row in rows)))
     return Sighting(degrees, max(errors, default=None), True, direction, starts, rows[0].is_telling)
+
+
+def _equally_exposed(small: np.ndarray) -> np.ndarray:
+    """Exposure that drifts would otherwise jump back between the last picture and the first."""
+    return small / (small.mean(axis=(1, 2, 3), keepdims=True) + 1)
 
 
 def _changes(small: np.ndarray) -> Float[np.ndarray, " frames"]:

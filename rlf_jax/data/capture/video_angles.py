@@ -23,6 +23,7 @@ from rlf_jax.errors import UserError
 
 _MEASURED_FRAMES = 36  # Of a turn.
 _FEW_FRAMES = 60  # Up to this many are measured one by one, as photographs are.
+_SOUND_WITHIN = 11  # Degrees of a partial turn.
 _STEADY_WITHIN = 3  # Degrees.
 _EXACT_WITHIN = 1  # Degrees of a step. Half a turn of a plain box fits a whole one to about 2.
 
@@ -66,7 +67,8 @@ def timing(video: pathlib.Path, may_cut: bool, cache_folder: pathlib.Path | None
         if (found := video_timing.timing(times, thumbnails, may_cut)) is None:
             raise UserError(f"nothing turns in {video}")
         if len(times) <= _FEW_FRAMES:  # Among so few, a side that changes little looks still.
-            found = dataclasses.replace(found, times=times.tolist(), moments=times.tolist())
+            every = times.tolist()
+            found = dataclasses.replace(found, times=every, moments=every, is_animation=True)
         return dataclasses.asdict(found)
 
     return Timing(**memo.kept(cache_folder, ("timing", file_states([video]), may_cut), watch))
@@ -93,10 +95,10 @@ def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Co
     probed, by_time = steady(turn, found.period, _MEASURED_FRAMES)
     seen = _sight(video, found, probed, settings)
     is_exact = seen.closed and seen.error is not None and seen.error < _EXACT_WITHIN
-    is_part = not seen.closed and seen.error is not None and seen.degrees[-1] < 240
+    is_part = not seen.closed and (seen.error or np.inf) < _SOUND_WITHIN and seen.degrees[-1] < 240
     is_steady = not found.pauses and found.wobble <= _STEADY_WITHIN
     varies = (
-        np.ptp(np.diff(seen.degrees)) > 0.1 and np.ptp(by_time - seen.degrees) > 2 * _STEADY_WITHIN
+        np.ptp(np.diff(seen.degrees)) > 0.1 and np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN
     )
     if is_exact and (varies or not is_steady):
         return _interpolated(found.times, probed, np.array(seen.degrees), seen, count)
@@ -116,7 +118,8 @@ def _whole_length(video: pathlib.Path, found: Timing, settings: ReadOptions) -> 
     probed = times[:: -(-len(times) // _FEW_FRAMES)]
     seen = _sight(video, found, probed, settings)
     repeats = 0 < found.period < 0.8 * np.ptp(times) and seen.degrees[-1] < 400
-    if not stated.sweep and (probed != times or not seen.closed or (repeats and not seen.error)):
+    is_sure = seen.error is not None or (found.is_animation and not repeats)
+    if not (stated.sweep or (probed == times and seen.closed and is_sure)):
         raise angles.unknown_sweep(seen, video)
     if probed != times:
         period = (found.stop - found.start) * len(times) / (len(times) - 1)

@@ -35,6 +35,7 @@ class Timing:
         wobble: The degrees by which single frames return early or late.
         direction: As the surface's drift shows it: 1, -1, or 0 if that is unclear.
         pauses: When the pictures stand still in between.
+        is_animation: It has so few frames that `times` holds them all.
     """
 
     times: list[float]
@@ -47,6 +48,7 @@ class Timing:
     wobble: float
     direction: int
     pauses: list[float]
+    is_animation: bool = False
 
 
 def timing(

@@ -46,11 +46,9 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
 
     objects = [unicodedata.normalize("NFC", row.text("object")) for row in rows]
     conditions = [unicodedata.normalize("NFC", row.cells.get("condition", "")) for row in rows]
-    for what, names in (("object", set(objects)), ("condition", set(conditions))):
-        if len(set(map(_letters, names))) < len(names):
-            notes.append(
-                f"some {what} names differ only in letter case or punctuation; they are kept apart"
-            )
+    if settings.check_poses:
+        _check_spellings(table, "object", objects)
+        _check_spellings(table, "condition", conditions)
     files = _files(table, rows)
     if settings.masks and _filled(rows, "mask"):
         masks = [_file(table, row, "mask") if row.cells["mask"] else None for row in rows]
@@ -68,8 +66,16 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     )
 
 
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+def _check_spellings(table: pathlib.Path, column: str, names: list[str]) -> None:
+    """One object under two names could be trained on, and also be scored as unseen."""
+    firsts: dict[str, str] = {}
+    for name in dict.fromkeys(names):
+        first = firsts.setdefault(unicodedata.normalize("NFKC", name).casefold().strip(".,"), name)
+        if first != name:
+            raise doubts.Doubt(
+                f"{table} has the {column}s {first!r} and {name!r}; spell one thing one way",
+                {"if they are two": {"check_poses": False}},
+            )
 
 
 def _filled(rows: list[Row], column: str) -> bool:

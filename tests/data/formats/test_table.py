@@ -188,7 +188,7 @@ def test_arguments_out_of_range_are_refused(options, message, tmp_path):
 
 
 @pytest.mark.parametrize("typed", ["MUG", "mug.", "ｍｕｇ"])
-def test_a_name_typed_two_ways_is_noted(read, typed):
-    views = read(CLEAN.replace("mug", typed, 1))
+def test_a_name_typed_two_ways_is_refused(read, typed, tmp_path):
+    (tmp_path / "views.csv").write_text(CLEAN.replace("mug", typed, 1), "utf-8")
+    (views,) = settled(tmp_path, f"objects '{typed}' and 'mug'")
     assert views.object_names == (typed, "mug", "café")
-    assert "object names differ only in" in views.notes[0]

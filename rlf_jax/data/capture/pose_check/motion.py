@@ -7,8 +7,8 @@ import dataclasses
 
 import cv2
 import numpy as np
+import scipy  # It loads each of its parts at the first use.
 from jaxtyping import Float, Int
-from scipy import ndimage
 
 from rlf_jax.data.capture.pose_check.sample import (
     SAME_POSE,
@@ -36,7 +36,7 @@ Pairs = Int[np.ndarray, "2 pairs"]
 def evidence(orbit: Orbit, count: int) -> Evidence:
     """From about `count` pairs."""
     # Exposure and broad shading change between views, and do not move with the object.
-    shading = ndimage.gaussian_filter(orbit.pictures, _SHADING, axes=(1, 2))
+    shading = scipy.ndimage.gaussian_filter(orbit.pictures, _SHADING, axes=(1, 2))
     orbit = dataclasses.replace(orbit, pictures=orbit.pictures - shading)
     readings = orbit.poses, orbit.poses.mT
     # Each reading chooses half of the pairs. A roll hides nothing, so it matters little.
@@ -76,7 +76,7 @@ def _misfit(
 
 
 def _patch_errors(differences: Thumbnails) -> Thumbnails:
-    return ndimage.uniform_filter(abs(differences), _PATCH, axes=(1, 2))
+    return scipy.ndimage.uniform_filter(abs(differences), _PATCH, axes=(1, 2))
 
 
 def _sampled(pictures: Thumbnails, across: Thumbnails, up: Thumbnails) -> Thumbnails:

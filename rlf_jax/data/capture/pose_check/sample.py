@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
+import scipy  # It loads each of its parts at the first use.
 from jaxtyping import Float, Int, UInt8
 from PIL import Image
-from scipy.spatial import distance
 
 from rlf_jax.data.views import Views
 
@@ -55,11 +55,9 @@ def orbits(views: Views) -> list[Orbit]:
 
 
 def distances(rows: np.ndarray, metric: str = "euclidean") -> Distances:
-    return distance.squareform(distance.pdist(rows.reshape(len(rows), -1), metric))
-
-
-def wrapped(angles: np.ndarray) -> np.ndarray:
-    return (angles + np.pi) % (2 * np.pi) - np.pi
+    return scipy.spatial.distance.squareform(
+        scipy.spatial.distance.pdist(rows.reshape(len(rows), -1), metric)
+    )
 
 
 def _chosen_rows(labels: Int[np.ndarray, " views"]) -> Iterator[Int[np.ndarray, " rows"]]:
@@ -78,5 +76,5 @@ def _thumbnail(image: UInt8[np.ndarray, "height width channels"]) -> Float[np.nd
 
 def _angles_between(poses: np.ndarray) -> Distances:
     if poses.ndim == 1:
-        return np.abs(wrapped(poses[:, None] - poses))
+        return np.abs((poses[:, None] - poses + np.pi) % (2 * np.pi) - np.pi)
     return 2 * np.arcsin(np.minimum(distances(poses) / np.sqrt(8), 1))
