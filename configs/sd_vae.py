@@ -9,8 +9,8 @@ The steerer in the package is this config on BSDS500. docs/reference/steering.md
 
 from ml_collections import ConfigDict
 
+from rlf_jax.config.steering import defaults
 from rlf_jax.errors import UserError
-from rlf_jax.steering.settings import defaults
 
 FULL = {
     "autoencoder": "stabilityai/sd-vae-ft-mse",

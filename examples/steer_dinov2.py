@@ -21,7 +21,7 @@ from transformers import Dinov2Model
 import rlf_jax
 
 SIDE, PATCH, CELLS, SHIFT = 224, 14, 16, 3
-MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 Steer = Callable[[np.ndarray], np.ndarray]
 
 dino = Dinov2Model.from_pretrained("facebook/dinov2-small").requires_grad_(False)
@@ -37,7 +37,7 @@ def encode(images: np.ndarray) -> np.ndarray:
 def read(folder: str, most: int) -> np.ndarray:
     side, files = SIDE + SHIFT * PATCH, sorted(pathlib.Path(folder).glob("*.jpg"))[:most]
     squares = [ImageOps.fit(Image.open(file).convert("RGB"), (side, side)) for file in files]
-    return np.stack(squares) / np.float32(255)
+    return np.array(squares) / np.float32(255)
 
 
 def turned(maps: np.ndarray, quarters: int) -> np.ndarray:

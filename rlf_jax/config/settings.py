@@ -25,7 +25,6 @@ READING_FIELDS = (
 PATH_FIELDS = ("init_from", "start_from", "data.path", "cache.directory")
 
 
-
 @dataclasses.dataclass(frozen=True)
 class Data:
     path: str = ""

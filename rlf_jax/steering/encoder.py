@@ -74,8 +74,8 @@ def _as_floats(pictures: np.ndarray) -> np.ndarray:
 def _probe(side: int) -> UInt8[np.ndarray, "1 side side 3"]:
     """Blocks of colour with fine noise, so that every layer of an encoder has a say."""
     rng = np.random.default_rng(0)
-    blocks = rng.integers(192, size=(7, 7, 3), dtype=np.uint8)
-    blocks = cv2.resize(blocks, (side, side), interpolation=cv2.INTER_NEAREST)
+    colours = rng.integers(192, size=(7, 7, 3), dtype=np.uint8)
+    blocks = cv2.resize(colours, (side, side), interpolation=cv2.INTER_NEAREST)
     return (blocks + rng.integers(64, size=blocks.shape, dtype=np.uint8))[None]
 
 

@@ -17,6 +17,7 @@ from jaxtyping import Float, PRNGKeyArray
 
 from rlf_jax import devices
 from rlf_jax.config import sections
+from rlf_jax.config.steering import Settings, checked
 from rlf_jax.data.cache import Cache
 from rlf_jax.runs import checkpointed, checkpoints
 from rlf_jax.runs.workdir import Workdir
@@ -24,7 +25,6 @@ from rlf_jax.steering import loading, methods, orbits, pictures, resuming
 from rlf_jax.steering.encoder import Encode, Encoder
 from rlf_jax.steering.methods import Batch, Method
 from rlf_jax.steering.orbits import Orbits
-from rlf_jax.steering.settings import Settings, checked
 from rlf_jax.steering.steerer import Statistics, Steerer
 from rlf_jax.training.job import Job, mapped_step
 
@@ -123,7 +123,7 @@ def fit(run: Run) -> Steerer:
     gains = before - after
     doubt = _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))
     helps = bool(gains.mean() > max(doubt, _LEAST_GAIN * before.mean()))
-    errors = FrozenDict(before=float(before.mean()), after=float(after.mean()))
+    errors: FrozenDict = FrozenDict(before=float(before.mean()), after=float(after.mean()))
     steerer = jax.device_put(steerer.replace(errors=errors, helps=helps))
     if devices.is_primary():
         print(
@@ -198,4 +198,4 @@ def _batch(run: Run, size: int, step: int) -> Batch:
     pairs = run.training.draw(rng, size)
     t, noise = rng.random(size, np.float32), rng.standard_normal(pairs.target.shape, np.float32)
     rows = devices.host_rows(size)
-    return devices.by_device(jax.tree.map(lambda x: x[rows], Batch(pairs, t, noise)))
+    return Batch(*devices.by_device(jax.tree.map(lambda x: x[rows], (pairs, t, noise))))

@@ -10,9 +10,9 @@ from flax import traverse_util
 from flax.core import FrozenDict
 
 from rlf_jax.config import fields, sections
+from rlf_jax.config.steering import Sizes
 from rlf_jax.data import archives
 from rlf_jax.errors import UserError
-from rlf_jax.steering.settings import Sizes
 from rlf_jax.steering.steerer import FORMAT, Statistics, Steerer, refuse_after_fork
 
 FILE = "steerer.npz"  # In a workdir.
@@ -54,8 +54,8 @@ def _rebuilt(header: dict, arrays: dict) -> Steerer:
     fields.check_fields(vars(sizes))
     arrays = jax.tree.map(jnp.asarray, arrays)
     statistics = Statistics(**arrays.pop("statistics"))
-    described = str(header["encoder"]), FrozenDict(header["errors"]), bool(header["helps"])
-    steerer = Steerer(arrays, statistics, sizes, int(header["stride"]), *described)
+    steerer = Steerer(arrays, statistics, sizes, int(header["stride"]), str(header["encoder"]))
+    steerer = steerer.replace(errors=FrozenDict(header["errors"]), helps=bool(header["helps"]))
     jax.eval_shape(_use_every_weight, steerer)
     return steerer
 

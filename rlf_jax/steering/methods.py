@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 
 from rlf_jax import flow
 from rlf_jax.groups.similarity import Affine
@@ -37,7 +37,7 @@ class Method(NamedTuple):
     residual: Callable[[Steerer, Maps, Affine, PRNGKeyArray], Maps]
 
 
-def errors(predicted: Maps, target: Maps, g: Affine) -> Float[Array, " pairs"]:
+def errors(predicted: Maps, target: Maps, g: ArrayLike) -> Float[Array, " pairs"]:
     """The mean square over the cells that come from inside the frame."""
     valid = GROUP.valid(g, target.shape[1:3])
     squares = jnp.where(valid, jnp.square(predicted - target).mean(axis=-1), 0)
@@ -47,8 +47,9 @@ def errors(predicted: Maps, target: Maps, g: Affine) -> Float[Array, " pairs"]:
 def _method(name: str, initial: Any, objective: Any, residual: Any) -> Method:
     def loss(params: Any, frozen: Steerer, batch: Batch) -> tuple[Scalar, dict[str, Scalar], Any]:
         steerer, (source, g, target) = frozen.with_weights(name, params), batch.pairs
-        z, wanted = map(frozen.statistics.standard, (source, target))
-        return *objective(steerer, z, g, wanted - GROUP.act(g, z), batch), []
+        z, wanted = (frozen.statistics.standard(jnp.asarray(x)) for x in (source, target))
+        total, parts = objective(steerer, z, g, wanted - GROUP.act(g, z), batch)
+        return total, parts, []
 
     return Method(name, initial, loss, residual)
 

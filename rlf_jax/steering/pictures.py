@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
+from rlf_jax.config.steering import Pictures
 from rlf_jax.data import images as image_files
 from rlf_jax.data.formats import folders
 from rlf_jax.errors import UserError
 from rlf_jax.steering.conventions import as_array
-from rlf_jax.steering.settings import Pictures
 from rlf_jax.terminal import progress_bar
 
 Picture = UInt8[np.ndarray, "height width 3"]

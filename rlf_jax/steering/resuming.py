@@ -6,11 +6,11 @@ import numpy as np
 
 from rlf_jax import files
 from rlf_jax.config import sections
+from rlf_jax.config.steering import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.runs.workdir import Workdir, read_json
 from rlf_jax.steering.encoder import Encoder
 from rlf_jax.steering.pictures import Split
-from rlf_jax.steering.settings import Settings
 from rlf_jax.steering.steerer import FORMAT
 
 # These shape no weights. The pictures and the encoder are known by their content instead.

@@ -10,6 +10,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from rlf_jax import devices, files
+from rlf_jax.config.steering import resolved
 from rlf_jax.data.images import to_pillow
 from rlf_jax.errors import UserError
 from rlf_jax.evaluation import perceptual
@@ -19,7 +20,6 @@ from rlf_jax.steering import fitting, loading, methods, orbits, pictures, scorin
 from rlf_jax.steering.autoencoder_kl import AutoencoderKL
 from rlf_jax.steering.networks import GROUP
 from rlf_jax.steering.scoring import Scored
-from rlf_jax.steering.settings import resolved
 from rlf_jax.steering.steerer import Steerer
 from rlf_jax.terminal import progress_bar
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.struct
@@ -14,13 +15,13 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 
 from rlf_jax import flow
 from rlf_jax.config import sections
+from rlf_jax.config.steering import Sizes
 from rlf_jax.data import archives
 from rlf_jax.errors import UserError
 from rlf_jax.groups.similarity import Affine, FeatureMaps
 from rlf_jax.networks.layers import Maps
 from rlf_jax.steering.conventions import Convention, as_array
 from rlf_jax.steering.networks import GROUP, Correction, GridVelocity, LiftedNetwork
-from rlf_jax.steering.settings import Sizes
 
 FORMAT = 1
 DETAIL = 0.4  # About the size of what a guess leaves out, as a share of the latents' spread.
@@ -195,12 +196,13 @@ def _steer(
 
 def _element(angle: Any, flip: Any, scale: Any, shift: Any) -> Affine:
     angle, flip, scale, shift = jax.tree.map(as_array, (angle, flip, scale, shift))
-    for name, value, holds, rule in [
+    rules: list[tuple[str, Any, Callable[[np.ndarray], Any], str]] = [
         ("angle", angle, lambda x: abs(x) <= 4 * np.pi + 1e-5, "in radians, from -4π to 4π"),
         ("flip", flip, lambda x: (x == 0) | (x == 1), "True or False"),
         ("scale", scale, lambda x: (x > 0) & (x < np.inf), "above 0 and finite"),
         ("shift", shift, np.isfinite, "finite"),
-    ]:
+    ]
+    for name, value, holds, rule in rules:
         for leaf in jax.tree.leaves(value):
             if not isinstance(leaf, jax.core.Tracer) and not np.all(holds(np.asarray(leaf))):
                 raise UserError(f"{name} must be {rule}")

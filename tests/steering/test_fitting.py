@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import rlf_jax
+from rlf_jax.config.steering import Pictures
 from rlf_jax.steering import orbits, pictures
 from rlf_jax.steering.encoder import Encoder
 from rlf_jax.steering.networks import GROUP
-from rlf_jax.steering.settings import Pictures
 from tests.support import noise, save
 
 KEY = jax.random.key(0)
