@@ -224,7 +224,8 @@ def _has_angles(group: Group) -> bool:
         z = jnp.broadcast_to(_fixed_vectors(group.dim, 8), (16, group.dim, 8))
         moved = group.act(group.sample(key, (16,)), z)
         found = group.act(group.align(z, moved), z)
-        keeps_lengths = jnp.allclose(*(jnp.linalg.norm(x, axis=-2) for x in (moved, z)), rtol=1e-2)
+        after, before = (jnp.linalg.norm(x, axis=-2) for x in (moved, z))
+        keeps_lengths = jnp.allclose(after, before, rtol=1e-2)
         return keeps_lengths & (jnp.linalg.norm(found - moved) < jnp.linalg.norm(z - moved) / 3)
 
     with jax.ensure_compile_time_eval():
