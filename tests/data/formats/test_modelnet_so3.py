@@ -71,4 +71,4 @@ def test_the_pose_check_guards_the_convention(tmp_path):
     views = data.render_views(data.Rendering("uniform", views=40, objects=1), 24)
     for name, poses, expected in (("a", views.poses, "none"), ("b", views.poses.mT, "inverted")):
         root = write_modelnet_so3(tmp_path / name, np.array(views.images), poses)
-        assert cause(data.read_views(root, 24)) == expected
+        assert cause(data.read_views(root, 24, check_poses=False)) == expected

@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rlf_jax import data
 from rlf_jax.data import sequence
 from rlf_jax.data.capture import rig, turntable
-from rlf_jax.data.settings import ReadOptions
+from rlf_jax.data.poses import from_camera_degrees
+from rlf_jax.data.settings import Framing, ReadOptions
 from rlf_jax.data.views import NO_SPLIT, SPLITS
+from rlf_jax.render import raycast, shapes
 from tests.data.formats.test_folder_formats import degrees, write
 from tests.data.samples import globe, settled
 from tests.support import noise, refusal, rlf, save
@@ -98,11 +100,15 @@ def test_the_pictures_give_the_angles(taken, kept, tmp_path):
 
 
 def test_each_row_is_a_turn_of_its_own(tmp_path):
-    for row, elevation in enumerate((15, 50)):
-        shoot(tmp_path, range(0, 360, 20), range(18 * row, 18 * row + 18), elevation=elevation)
+    around = 3 * list(range(0, 360, 15))
+    cameras = from_camera_degrees(np.array(around), np.repeat([10, 30, 50], 24))
+    shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
+    mesh = shapes.procedural_solid(np.random.default_rng(1))
+    for number, picture in enumerate(raycast.render(mesh, shots, Framing(64)), start=1):
+        save(tmp_path / f"{number:03d}.png", picture)
     views = data.read_views(tmp_path)
-    assert_allclose(degrees(views), 2 * list(range(0, 360, 20)), atol=2)
-    assert np.bincount(views.orbits).tolist() == [18, 18]
+    assert_allclose(degrees(views), around, atol=2)
+    assert np.bincount(views.orbits).tolist() == [24] * 3
 
 
 def test_a_partial_sweep_must_be_stated_and_fit_the_pictures(tmp_path):

@@ -31,8 +31,10 @@ def may_be_a_turntable(orbit: Orbit) -> bool:
     """Not if the room moves too, or if the picture turns in its plane, as it may either way."""
     order = np.argsort(orbit.poses)
     pictures, steps = orbit.pictures[order], np.degrees(np.diff(orbit.poses[order]))
-    change = np.abs(np.diff(pictures - np.median(pictures, (1, 2), keepdims=True), axis=0))
     radius = np.hypot(*np.indices((SIZE, SIZE)) / (SIZE - 1) * 2 - 1)
+    change = np.diff(pictures, axis=0)
+    # A change of exposure is alike in all the corners.
+    change = np.abs(change - np.median(change[:, radius > 1.1], axis=1)[:, None, None])
     if np.median(change[:, radius > 1.1]) > _CHANGE_OF_A_ROOM * change[:, radius < 0.6].mean():
         return False
 
