@@ -79,7 +79,7 @@ def _report(spin: Spin, timeline: Timeline) -> None:
         print(f"{seen}. Too little in them shows the table's axis, so optical flow is used alone.")
     if check := spin.checked():
         print(
-            f"Self-check on {check.count} photographs, each from its neighbours: "
+            f"Self-check on {check.photographs} photographs, each from its neighbours: "
             f"{check.spin:.1f} dB, where a cross-fade has {check.cross_fade:.1f} dB"
         )
     if spin.share < 1:

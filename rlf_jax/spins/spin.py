@@ -29,7 +29,7 @@ _BEND = 0.45  # A cubic has 0.25, but such a crop's path has corners.
 class Check(NamedTuple):
     """The mean PSNR of a few photographs, each predicted from its neighbours, in two ways."""
 
-    count: int
+    photographs: int
     spin: float
     cross_fade: float
 
@@ -69,8 +69,8 @@ class Spin:
         if np.median(np.abs(steps)) > _WIDE_STEP and previews[0].shape[2] == 3 and len(steps) > 2:
             from rlf_jax.spins import learnt  # noqa: PLC0415 - JAX takes seconds to load
 
-            is_sure = fit and np.median(fit.support) > _SURE_SUPPORT
-            self._guess = learnt.Guesser(fit.camera.elevation if is_sure else _USUAL_ELEVATION)
+            sure = fit if fit and np.median(fit.support) > _SURE_SUPPORT else None
+            self._guess = learnt.Guesser(sure.camera.elevation if sure else _USUAL_ELEVATION)
         self._azimuths = np.cumsum([0, *steps])
         self._depth = functools.lru_cache(4)(self._depth_from)
         self._flows = functools.lru_cache(1)(self._flows_between)

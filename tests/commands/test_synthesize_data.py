@@ -28,7 +28,13 @@ def test_the_turn_passes_through_every_photograph(sharp_run, photographs, tmp_pa
     frames = frames_in(tmp_path / "a")
     assert_allclose(frames[::2], jug, atol=3)
     assert np.abs(frames[1::2] - jug).max() > 30
-    rlf(*common, f"--data={folder / 'jug'}", "--clockwise", f"--out={tmp_path / 'b'}/")
+    rlf(
+        *common,
+        f"--data={folder / 'jug'}",
+        "--clockwise",
+        "--nofind_direction",
+        f"--out={tmp_path / 'b'}/",
+    )
     assert_allclose(frames_in(tmp_path / "b")[2::2], jug[:0:-1], atol=3)
 
 
@@ -61,6 +67,6 @@ def test_what_is_unclear_is_refused(so2_run, photographs, tmp_path):
     assert "has no object 'pot'" in refused(f"--data={folder}", "--object=pot")
     assert "--image" in refused() and "not both" in refused(f"--data={folder}", "--image=a.png")
     assert "no --source_azimuth" in refused(f"--data={folder}", "--source_azimuth=0")
-    assert "needs a model with a detail stage" in refused(f"--data={folder}", "--size=64")
+    assert "needs a model with a detail stage" in refused(f"--data={folder / 'jug'}", "--size=64")
     assert "write into the input" in refused(f"--data={folder}", out=folder / "a.gif")
     assert not (tmp_path / "a.gif").exists()

@@ -115,6 +115,8 @@ def _measured(tracker: Tracker, differences: np.ndarray, frames: list[int]) -> T
     lap = steps.settled(fit, apart[-1] < 1.2 * max(*apart[:2], *apart[-3:-1]))
     reached = np.concatenate([[0], np.cumsum(lap.steps)[:-1]]).round(9)
     used = lap.steps if lap.closed else lap.steps[:-1]
+    if not np.any(used > 0):
+        return None
     direction, camera = _direction(fit)
     shown = np.searchsorted(distinct, frames, "right") - 1
     places = np.array(distinct) - frames[0]

@@ -62,7 +62,7 @@ def _regular(fit: Fit) -> tuple[Float[np.ndarray, " links"], np.ndarray]:
     is_sure = is_measured & (_agreeing(fit) > 0.4)
     is_irregular = is_sure & (off > np.maximum(_BY_HAND * usual, 3 * errors))
     if is_sure.mean() > 0.6 and is_irregular.mean() > 0.3:
-        return np.where(is_measured, np.maximum(steps, 0), usual), is_measured
+        return np.maximum(steps, 0), is_measured
     # Outlines and highlights lag behind the surface, so a short step needs more evidence.
     is_long = is_measured & (steps > 1.25 * usual + 3 * errors)
     is_short = is_sure & (fit.support >= 3 * _LEAST_SUPPORT) & (steps < 0.8 * usual - 3 * errors)
