@@ -11,7 +11,7 @@ from rlf_jax.spins import Spin
 from rlf_jax.spins.timeline import Timeline
 
 PAGE = pathlib.Path(__file__).with_name("turn.webp")
-SEEDS = (4, 1, 30, 10, 7)  # Chosen by eye from 40.
+SEEDS = (4, 1, 30)  # Chosen by eye from 40.
 SOURCES, FRAMES, SIZE, ELEVATION = 16, 64, 160, 20
 
 
