@@ -32,10 +32,8 @@ def read_object(
         values.sweep, values.clockwise, period=values.period, find_direction=values.find_direction
     )
     rendering = Rendering(up=values.up, find_up=values.find_up, strict=values.strict)
-    chosen = {flag: values[flag].value for flag in ("format", "masks", "warp", "check_poses")}
+    chosen = values.format, values.masks, values.warp, values.check_poses
     try:
-        return sequence.read_object(
-            path, name, ReadOptions(framing, turntable, rendering, **chosen)
-        )
+        return sequence.read_object(path, name, ReadOptions(framing, turntable, rendering, *chosen))
     except doubts.Doubt as doubt:
         raise doubt.spelled(doubts.as_flags) from None

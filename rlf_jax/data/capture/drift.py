@@ -39,7 +39,7 @@ def measure(pictures: Sequence[np.ndarray]) -> Drift:
     """
     if len(pictures) < 3 or not (box := motion.moving_box(pictures, margin=0)):
         return Drift(0.0, 0.0)
-    frames = np.float32([np.atleast_3d(motion.resized(each[box], SIDE)) for each in pictures])
+    frames = np.array([np.atleast_3d(motion.resized(each[box], SIDE)) for each in pictures], float)
     # What stands still, such as highlights and a pot's outline, would drown the marks that move.
     frames -= frames.mean(axis=0)
     frames = np.clip(128 + 40 * frames / (frames.std() + 1e-6), 0, 255).astype(np.uint8)

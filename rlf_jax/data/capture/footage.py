@@ -47,7 +47,7 @@ class VideoPictures(Pictures):
         for file in self.files:
             with _opened(file) as stream:
                 first = video_frames.as_shown(stream, next(_decoded(stream)), _THUMBNAIL_SIDE)
-            if np.ptp(first.convert("RGB"), axis=-1).max() > 2:
+            if np.ptp(np.asarray(first)[..., :3], axis=-1).max() > 2:
                 return 3, []
         return 1, []
 
@@ -64,7 +64,7 @@ class VideoPictures(Pictures):
         self, indices: Int[np.ndarray, " n"], side: int | None = None
     ) -> Iterator[Image.Image]:
         """The frames of one video must be asked for in the order of their times."""
-        for owner, run in itertools.groupby(indices, self._owners.__getitem__):
+        for owner, run in itertools.groupby(indices, lambda index: int(self._owners[index])):
             with _opened(self.files[owner]) as stream:
                 for frame in _frames_at(stream, self.times[list(run)].tolist()):
                     yield self._picture(stream, frame, side)

@@ -26,7 +26,7 @@ class Photographs(StoredPictures):
         warps: Sequence[Warp | None] | None = None,
         posed: bool = False,
     ) -> None:
-        self._masks = [file and os.fspath(file) for file in mask_files]
+        self._masks = [os.fspath(file) if file else None for file in mask_files]
         self._warps, self._posed = warps or [None] * len(files), posed
         names = [os.fspath(file) for file in files]
         self.files = [*names, *filter(None, self._masks)]

@@ -51,7 +51,7 @@ def as_frames(pictures: Iterable[Image.Image]) -> Frames:
     for picture in pictures:
         opaque = images.flattened(picture, 0.5)
         if frames and opaque.size != (size := frames[0].shape[1::-1]):
-            opaque = ImageOps.pad(opaque, size, color=opaque.getpixel((0, 0)))
+            opaque = ImageOps.pad(opaque, size, color=tuple(frames[0][0, 0].tolist()))
         frames.append(np.asarray(opaque))
     return frames
 
@@ -67,7 +67,7 @@ def leftward(pairs: Iterable[Sequence[np.ndarray]]) -> float:
     This rough cue is for steps too wide for the geometry, and for a glance at many objects.
     """
     small = ([motion.resized(picture, GLANCED_SIDE) for picture in pair] for pair in pairs)
-    found = np.concatenate([turntable.matches(*pair) for pair in small])
+    found = np.concatenate([turntable.matches(one, two) for one, two in small])
     return float(np.sign(found[:, 0, 0] - found[:, 1, 0]).sum() / max(len(found), _FEWEST_MATCHES))
 
 
