@@ -35,13 +35,13 @@ def _compare(name: str, meshes: Sequence[Mesh], layout: str) -> None:
 def main() -> None:
     print("| Scene | Embree, CPU ms | libigl, CPU ms | Ratio | Values that differ |")
     print("|---|---|---|---|---|")
-    meshes = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(10)]
+    meshes = [shapes.procedural_mesh(np.random.default_rng(seed)) for seed in range(10)]
     _compare("The main job's objects", meshes, "orbit")
     _compare("With a ground and shadows", [*map(shapes.on_ground, meshes)], "day_to_night")
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "torus.stl")
         trimesh.creation.torus(1, 0.4, major_sections=250, minor_sections=200).export(file)
-        _compare("A mesh of 100,000 triangles", [mesh_files.read_solid(file, "z")], "orbit")
+        _compare("A mesh of 100,000 triangles", [mesh_files.read_mesh(file, "z")], "orbit")
 
 
 if __name__ == "__main__":

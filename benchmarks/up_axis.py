@@ -19,7 +19,7 @@ _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 def main(folder: str) -> None:
     stances = collections.defaultdict(list)
     for file in sorted(pathlib.Path(folder).rglob("*.off")):
-        triangles = mesh_files.read_solid(file, "z").triangles
+        triangles = mesh_files.read_mesh(file, "z").triangles
         for _ in range(4):
             triangles = triangles @ _QUARTER_TURN
             stances["z"].append(up_axis.stance(triangles))

@@ -19,13 +19,13 @@ _METALLIC, _ROUGHNESS = 0.0, 0.6
 _SIDES_APART = 1e-4
 
 
-def read_solid(file: pathlib.Path, up: str, root: pathlib.Path | None = None) -> Mesh:
+def read_mesh(file: pathlib.Path, up: str, root: pathlib.Path | None = None) -> Mesh:
     """The mesh centred in the unit sphere, Z up and flat shaded."""
     return read(Source(file, root or file.parent), up)
 
 
 def read(source: Source, up: str, unstated: str = "z") -> Mesh:
-    """As `read_solid`, and `source` gathers the remarks and the files that were read.
+    """As `read_mesh`, and `source` gathers the remarks and the files that were read.
 
     With `up="auto"`, the vertical is the one that the file states, or else `unstated`.
     """

@@ -18,7 +18,7 @@ _LIMBS = ("box", "ball", "drum", "cone")
 _PLACES = ((-0.62, 0.12), (0.0, -0.2), (0.62, 0.12))
 
 
-def procedural_solid(rng: np.random.Generator) -> Mesh:
+def procedural_mesh(rng: np.random.Generator) -> Mesh:
     """A low body that carries one to three smaller parts off its axis; Z up, in the unit sphere.
 
     The parts stand on top, so that one picture shows most of what the others will.

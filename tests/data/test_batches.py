@@ -23,7 +23,7 @@ def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
 
 @pytest.mark.parametrize("layout", ["orbit", "uniform"])
 def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
-    solid = shapes.procedural_solid(np.random.default_rng(0))
+    solid = shapes.procedural_mesh(np.random.default_rng(0))
     shots, pose = layouts.plan(Rendering(layout, 5), 0)
     images = raycast.render(solid, shots.take(slice(2)), Framing(32))
     group = (SO2 if layout == "orbit" else SO3)(1)

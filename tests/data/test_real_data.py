@@ -43,4 +43,4 @@ def test_glued_off_headers(real_data):
     assert len(files) == 2
     for file in files:
         faces = int(file.read_text().split()[1])
-        assert len(mesh_files.read_solid(file, "z").triangles) == faces
+        assert len(mesh_files.read_mesh(file, "z").triangles) == faces

@@ -38,7 +38,7 @@ def read(path, **rendering):
 def front(file, root=None):
     cameras = from_camera_degrees(np.zeros(1), 0.0)
     shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
-    return raycast.render(mesh_files.read_solid(file, "z", root), shots, Framing(16))[0].astype(int)
+    return raycast.render(mesh_files.read_mesh(file, "z", root), shots, Framing(16))[0].astype(int)
 
 
 def hue(pixel):
@@ -51,7 +51,7 @@ def quarters(picture):
 
 def area(file):
     """As a share of the bounding box of a flat mesh."""
-    triangles = mesh_files.read_solid(file, "z").triangles
+    triangles = mesh_files.read_mesh(file, "z").triangles
     sides = np.sort(np.ptp(triangles, axis=(0, 1)))[1:]
     return trimesh.triangles.area(triangles).sum() / sides.prod()
 

@@ -173,9 +173,9 @@ BINARY_STL = b"solid".ljust(80) + struct.pack("<I12fH", 1, 0, 0, 0, *WALL[:3].ra
     ids=range(10),
 )
 def test_a_file_as_tools_and_people_save_it_gives_the_same_mesh(name, content, tmp_path):
-    expected = mesh_files.read_solid(write(tmp_path / "clean.obj", TRIANGLE), "z").triangles
+    expected = mesh_files.read_mesh(write(tmp_path / "clean.obj", TRIANGLE), "z").triangles
     assert_array_equal(
-        mesh_files.read_solid(write(tmp_path / name, content), "z").triangles, expected
+        mesh_files.read_mesh(write(tmp_path / name, content), "z").triangles, expected
     )
 
 
@@ -331,7 +331,7 @@ def test_gltf_nodes_are_placed_as_trimesh_places_them(tmp_path):
     matrix = trimesh.transformations.euler_matrix(1, 2, 3) + np.eye(4, k=3)
     nodes = [{"mesh": 0, "children": [1]} | turn, {"mesh": 0, "matrix": matrix.T.ravel().tolist()}]
     file = gltf(tmp_path / "a.gltf", [(0, None, {})], nodes=nodes)
-    ours = mesh_files.read_solid(file, "z").triangles
+    ours = mesh_files.read_mesh(file, "z").triangles
     write(file, file.read_text().replace('"mode": 6', '"mode": 5'))  # trimesh reads no fans.
     theirs = trimesh.load_scene(file, process=False).to_mesh()
     theirs = theirs.vertices - theirs.bounds.mean(axis=0)
@@ -397,7 +397,7 @@ def test_a_skin_is_placed_by_its_joints_and_not_by_its_node(tmp_path):
         {"bufferView": 4, "componentType": 5126, "count": 2, "type": "MAT4"}
     )
     document["skins"] = [{"joints": [1, 2], "inverseBindMatrices": 4}]
-    mesh = mesh_files.read_solid(write(tmp_path / "a.gltf", json.dumps(document)), "z")
+    mesh = mesh_files.read_mesh(write(tmp_path / "a.gltf", json.dumps(document)), "z")
     assert_allclose(np.ptp(mesh.triangles, axis=(0, 1)), np.array([0, 2, 4]) / 5**0.5, atol=1e-6)
 
 
@@ -417,7 +417,7 @@ def test_a_small_gltf_that_claims_a_large_scene_is_refused(count, instances, lim
 def test_a_clear_surface_casts_a_faint_shadow(tmp_path):
     def ground(opacity):
         file = gltf(tmp_path / "a.gltf", [(0, pbr((0, 0, 0, opacity), alphaMode="BLEND"), {})])
-        mesh = shapes.on_ground(mesh_files.read_solid(file, "z"))
+        mesh = shapes.on_ground(mesh_files.read_mesh(file, "z"))
         above = from_camera_degrees(np.zeros(1), 90.0)
         shots = raycast.Shots(above, np.array([[0.8, 0, 0.6]]), above[:, 2], shadows=True)
         return int(raycast.render(mesh, shots, Framing(16))[0, 5, 8, 0])

@@ -22,7 +22,7 @@ CUBE = """OFF8 6 0
 
 def ball(tmp_path, radius=1.0, centre=(0, 0, 0)):
     trimesh.creation.icosphere(3).export(tmp_path / "ball.stl")
-    mesh = mesh_files.read_solid(tmp_path / "ball.stl", "z")
+    mesh = mesh_files.read_mesh(tmp_path / "ball.stl", "z")
     return dataclasses.replace(mesh, triangles=radius * mesh.triangles + centre)
 
 
@@ -47,7 +47,7 @@ def test_a_point_appears_where_its_pose_projects_it(tmp_path):
 
 def test_a_roll_turns_the_picture_the_way_g_says():
     cameras = from_camera_degrees(40.0, 25.0, np.array([0.0, -90.0]))
-    upright, rolled = picture(shapes.procedural_solid(np.random.default_rng(0)), cameras)
+    upright, rolled = picture(shapes.procedural_mesh(np.random.default_rng(0)), cameras)
     quarter_turn_counter_clockwise = [[0, -1, 0], [1, 0, 0], [0, 0, 1]]
     assert_allclose(
         SO3(1).relative(cameras[:1], cameras[1:])[0], quarter_turn_counter_clockwise, atol=1e-9
@@ -89,7 +89,7 @@ def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
 def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
     pytest.importorskip("embreex", reason="embreex has no build for Linux on Arm")
     shots, _ = layouts.plan(data.Rendering(layout, 6), 0)
-    meshes = [shapes.procedural_solid(np.random.default_rng(seed)) for seed in range(3)]
+    meshes = [shapes.procedural_mesh(np.random.default_rng(seed)) for seed in range(3)]
     meshes = [shapes.on_ground(mesh) if shots.shadows else mesh for mesh in meshes]
 
     def pictures_without(library):
@@ -134,7 +134,7 @@ def test_layouts_cover_their_spaces():
 
 def test_an_off_file_with_a_glued_header_comments_and_quads(tmp_path):
     (tmp_path / "a.off").write_text(CUBE)
-    mesh = mesh_files.read_solid(tmp_path / "a.off", "auto")
+    mesh = mesh_files.read_mesh(tmp_path / "a.off", "auto")
     assert len(mesh.triangles) == 12
     assert_allclose(mesh.triangles.max(axis=(0, 1)), np.array([2, 1, 3]) / np.sqrt(14))
 

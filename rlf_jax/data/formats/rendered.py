@@ -102,7 +102,7 @@ class ProceduralPictures(LayoutPictures):
         super().__init__(rendering.objects, "procedural", rendering)
 
     def mesh(self, index: int) -> Mesh:
-        return shapes.procedural_solid(np.random.default_rng([self.rendering.seed, index, 2]))
+        return shapes.procedural_mesh(np.random.default_rng([self.rendering.seed, index, 2]))
 
     def content(self) -> str:
         return f"procedural {self.rendering.seed}"

@@ -98,7 +98,7 @@ def test_a_room_that_moves_against_the_object_is_no_fault():
 def test_a_lamp_that_circles_a_still_object_is_no_fault():
     cameras = from_camera_degrees(0 * CIRCLE, 30.0)
     lamps = from_camera_degrees(np.degrees(CIRCLE), 40.0)[:, 2]
-    solid = shapes.procedural_solid(np.random.default_rng(3))
+    solid = shapes.procedural_mesh(np.random.default_rng(3))
     lit = raycast.render(solid, raycast.Shots(cameras, lamps, cameras[:, 1]), Framing(24))
     assert cause(of_one_object(lit)) == "none"
 

@@ -103,7 +103,7 @@ def test_each_row_is_a_turn_of_its_own(tmp_path):
     around = 3 * list(range(0, 360, 15))
     cameras = from_camera_degrees(np.array(around), np.repeat([10, 30, 50], 24))
     shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
-    mesh = shapes.procedural_solid(np.random.default_rng(1))
+    mesh = shapes.procedural_mesh(np.random.default_rng(1))
     for number, picture in enumerate(raycast.render(mesh, shots, Framing(64)), start=1):
         save(tmp_path / f"{number:03d}.png", picture)
     views = data.read_views(tmp_path)
