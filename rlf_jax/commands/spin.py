@@ -73,8 +73,8 @@ def _fitted(picture: Image.Image, size: tuple[int, int], mode: str) -> np.ndarra
 def _report(spin: Spin, timeline: Timeline) -> None:
     count, step = len(timeline.order), float(np.median(np.abs(timeline.steps)))
     seen = f"{count} photographs, about {step:.0f}° apart"
-    if spin.rig:
-        print(f"{seen}, from {spin.rig.camera.elevation:.0f}° above the table")
+    if spin.projection:
+        print(f"{seen}, from {spin.projection.camera.elevation:.0f}° above the table")
     else:
         print(f"{seen}. Too little in them shows the table's axis, so optical flow is used alone.")
     if check := spin.checked():

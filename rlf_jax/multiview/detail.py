@@ -27,7 +27,7 @@ Plan = Maps
 _DEPTH, _SHIFTS, _LOGITS, _COLOUR = 0, slice(1, 5), slice(5, 9), slice(9, None)
 
 
-class Material(NamedTuple):
+class DetailInputs(NamedTuple):
     """What one view is made from. The nearer source is first."""
 
     decoded: Maps
@@ -35,9 +35,9 @@ class Material(NamedTuple):
     rotations: Float[Array, "batch 2 3 3"]
     angles: Float[Array, "batch 2"]
 
-    def at(self, side: int) -> "Material":
+    def at(self, side: int) -> "DetailInputs":
         pictures = resized(self.decoded, side, "cubic"), resized(self.sources, side)
-        return Material(*pictures, self.rotations, self.angles)
+        return DetailInputs(*pictures, self.rotations, self.angles)
 
 
 class DetailNetwork(Layer):
@@ -45,16 +45,16 @@ class DetailNetwork(Layer):
     elevation: float = 30.0  # Of an SO(2) orbit.
 
     @nn.compact
-    def __call__(self, material: Material) -> list[Plan]:
+    def __call__(self, inputs: DetailInputs) -> list[Plan]:
         """Plans from the coarsest to the finest, each of half the side that it was made from."""
-        top = min(_FINEST_SIDE, 2 ** int(np.log2(material.decoded.shape[1])))
+        top = min(_FINEST_SIDE, 2 ** int(np.log2(inputs.decoded.shape[1])))
         side = min(_SWEPT_SIDE, top)
-        x, plan = self._swept(material.at(side))
+        x, plan = self._swept(inputs.at(side))
         plans = [plan]
         while side <= top:
             if x.shape[1] < side // 2:
                 x = from_cells(self.dense(4 * self._width_at(side))(x), 2)
-            candidates, shares = _candidates(material.at(side), jax.lax.stop_gradient(plan))
+            candidates, shares = _candidates(inputs.at(side), jax.lax.stop_gradient(plan))
             first, second, unwarped, decoded = jnp.unstack(candidates, axis=1)
             seen = [first - 0.5, *(2 * (first - other) for other in (second, unwarped, decoded))]
             seen.append(jnp.moveaxis(shares[:, 1:, ..., 0], 1, -1) / 2)
@@ -67,16 +67,18 @@ class DetailNetwork(Layer):
         return plans
 
     @nn.nowrap
-    def material(
+    def inputs(
         self, group: Any, decoded: Maps, sources: Array, g: Array, angles: Array
-    ) -> Material:
+    ) -> DetailInputs:
         """From any number of sources for each view. One at an infinite angle is not used."""
         chosen, _ = fusion.neighbours(group, g, angles)
         sources, g, angles = (fusion.picked(values, chosen) for values in (sources, g, angles))
-        return Material(decoded, sources, warping.seen_by_camera(group, g, self.elevation), angles)
+        return DetailInputs(
+            decoded, sources, warping.seen_by_camera(group, g, self.elevation), angles
+        )
 
-    def _swept(self, material: Material) -> tuple[Maps, Plan]:
-        decoded, sources, rotations, angles = material
+    def _swept(self, inputs: DetailInputs) -> tuple[Maps, Plan]:
+        decoded, sources, rotations, angles = inputs
         batch, side, _, colours = decoded.shape
         depths = jnp.broadcast_to(_PLANES[:, None, None], (len(_PLANES), side, side))
 
@@ -116,18 +118,18 @@ class DetailNetwork(Layer):
         return self.width if side < _FINEST_SIDE else max(1, self.width // 2)
 
 
-def composed(material: Material, plan: Plan) -> Maps:
-    """The view, at the size of the material. At a source's own pose, it is that source."""
-    candidates, shares = _candidates(material, plan)
-    reach = jnp.minimum(material.angles[:, 0], 1)[:, None, None, None]
+def composed(inputs: DetailInputs, plan: Plan) -> Maps:
+    """The view, at the size of the inputs. At a source's own pose, it is that source."""
+    candidates, shares = _candidates(inputs, plan)
+    reach = jnp.minimum(inputs.angles[:, 0], 1)[:, None, None, None]
     added = reach * resized(plan[..., _COLOUR], candidates.shape[2])
     return sum(jnp.unstack(shares * candidates, axis=1), added)
 
 
-def _candidates(material: Material, plan: Plan) -> tuple[Array, Array]:
+def _candidates(inputs: DetailInputs, plan: Plan) -> tuple[Array, Array]:
     """The two warped sources, their plain blend and the decoded view, and each one's share."""
 
-    def of_one(one: Material, plan: Array) -> tuple[Array, Array]:
+    def of_one(one: DetailInputs, plan: Array) -> tuple[Array, Array]:
         distances = one.angles + _SMALLEST_ANGLE
         shifts = plan[_SHIFTS].reshape(2, 2, *plan.shape[1:])
         pictures = []
@@ -144,8 +146,8 @@ def _candidates(material: Material, plan: Plan) -> tuple[Array, Array]:
             ..., None
         ]
 
-    side = material.sources.shape[2]
+    side = inputs.sources.shape[2]
     planes = jnp.moveaxis(plan[..., : _COLOUR.start], -1, 1)
     return jax.vmap(of_one)(
-        material, jax.image.resize(planes, (*planes.shape[:2], side, side), "linear")
+        inputs, jax.image.resize(planes, (*planes.shape[:2], side, side), "linear")
     )

@@ -37,9 +37,9 @@ def sharpened(
 
     g = rows(g, (views, *group.identity().shape))
     pictures = rows(decoded, decoded.shape[-3:]), rows(sources, sources.shape[-4:])
-    material = network.material(group, *pictures, g, group.angle(g))
-    plans: Any = network.apply({"params": params}, material.at(decoded.shape[-3]))
-    sharp = composed(material.at(sources.shape[-2]), plans[-1])
+    inputs = network.inputs(group, *pictures, g, group.angle(g))
+    plans: Any = network.apply({"params": params}, inputs.at(decoded.shape[-3]))
+    sharp = composed(inputs.at(sources.shape[-2]), plans[-1])
     return jnp.clip(sharp, 0, 1).reshape(*batch, *sharp.shape[1:])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Int, UInt8
 
 from rlf_jax.spins.backdrop import Backdrop, Picture
-from rlf_jax.spins.rig import Field, Link, Rig
+from rlf_jax.spins.projection import Field, Link, Projection
 
 Cost = UInt8[np.ndarray, "height width"]
 
@@ -34,14 +34,17 @@ class Depth(NamedTuple):
 
 
 def estimate(
-    rig: Rig, backdrop: Backdrop, own: Picture, neighbours: Sequence[tuple[Picture, Link]]
+    projection: Projection,
+    backdrop: Backdrop,
+    own: Picture,
+    neighbours: Sequence[tuple[Picture, Link]],
 ) -> Depth:
     """From one or two neighbours, each with the link that leads to it."""
     features, hidden = _features(own), backdrop.hidden_in(own)
     others = [_features(picture) for picture, _ in neighbours]
     outsides = [255 - cv2.dilate(backdrop.hidden_in(picture), _SQUARE) for picture, _ in neighbours]
-    maps = [rig.homographies(own.shape, link) for _, link in neighbours]
-    planes = rig.planes(own.shape, float(np.mean([abs(link[0]) for _, link in neighbours])))
+    maps = [projection.homographies(own.shape, link) for _, link in neighbours]
+    planes = projection.planes(own.shape, float(np.mean([abs(link[0]) for _, link in neighbours])))
 
     def warped(pictures: list[np.ndarray], z: float) -> list[np.ndarray]:
         flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, hidden.shape[::-1]

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int, UInt8
 
 from rlf_jax.data.capture.turntable import motion
 from rlf_jax.spins.depth import Depth
-from rlf_jax.spins.rig import Field, Link, Rig
+from rlf_jax.spins.projection import Field, Link, Projection
 
 Picture = UInt8[np.ndarray, "height width channels"]
 
@@ -49,7 +49,11 @@ def along_chords(forth: motion.Flow, back: motion.Flow, t: float) -> list[Layer]
 
 
 def along_arcs(
-    rig: Rig, depths: Sequence[Depth], hidden: Sequence[np.ndarray], links: Sequence[Link], t: float
+    projection: Projection,
+    depths: Sequence[Depth],
+    hidden: Sequence[np.ndarray],
+    links: Sequence[Link],
+    t: float,
 ) -> list[Layer]:
     """For each of two photographs, what moves and then what stands still.
 
@@ -57,7 +61,7 @@ def along_arcs(
     """
     layers = []
     for source, (depth, link, share) in enumerate(zip(depths, links, (1 - t, t), strict=True)):
-        moves = rig.moves(depth.values, link)
+        moves = projection.moves(depth.values, link)
         # A margin of backdrop goes along with each outline, and must not cover the object.
         nearness = cv2.normalize(depth.values, None, 0, 1, cv2.NORM_MINMAX)  # type: ignore[call-overload]
         origins = _splatted(moves, depth.moves, nearness + (hidden[source] > 127))

@@ -13,7 +13,7 @@ from rlf_jax.data.capture.turntable import motion
 from rlf_jax.spins import depth, layers
 from rlf_jax.spins.backdrop import Backdrop
 from rlf_jax.spins.layers import Layer, Picture
-from rlf_jax.spins.rig import Link, Rig
+from rlf_jax.spins.projection import Link, Projection
 from rlf_jax.spins.timeline import Moment
 
 # Pixels along the longer side of what moves: for matching, and for the layers.
@@ -44,7 +44,7 @@ class Spin:
             If the last is missing, the turn does not come round.
 
     Attributes:
-        rig: None if the pictures show no turntable, which leaves optical flow.
+        projection: None if the pictures show no turntable, which leaves optical flow.
         share: How much of each frame is warped. The rest is a cross-fade.
     """
 
@@ -62,9 +62,12 @@ class Spin:
         )
         self._backdrop = Backdrop.of(np.stack(self._small))
         self._links = np.pad(np.asarray(steps, float)[:, None], [(0, 0), (0, 3)])
-        self.rig, self.share = None, 1.0
+        self.projection, self.share = None, 1.0
         if fit := turntable.fit_stated(opaque, steps):
-            self.rig, self._links = Rig(fit.camera, shape, self._box), fit.links[: len(steps)]
+            self.projection, self._links = (
+                Projection(fit.camera, shape, self._box),
+                fit.links[: len(steps)],
+            )
         self._guess = None
         if np.median(np.abs(steps)) > _WIDE_STEP and previews[0].shape[2] == 3 and len(steps) > 2:
             from rlf_jax.spins import learnt  # noqa: PLC0415 - JAX takes seconds to load
@@ -155,10 +158,10 @@ class Spin:
         pair = [self._medium[i % self._count] for i in (first, last)]
         found = layers.along_chords(*self._flows(first, last), t)
         marks = self._enlarged(self._backdrop.marks)
-        if self.rig:
+        if self.projection:
             depths = self._depth(first, first - 1, last), self._depth(last, first, last + 1)
             hidden = [self._backdrop.hidden_in(picture) for picture in pair]
-            arcs = layers.along_arcs(self.rig, depths, hidden, self._ways(first, last, t), t)
+            arcs = layers.along_arcs(self.projection, depths, hidden, self._ways(first, last, t), t)
             # Flow follows highlights and round outlines, which have no depth that fits.
             doubt, rival = (layers.variance(pair, each) for each in (arcs, found))
             flow = _MOST_FLOW * doubt / (doubt + rival + _AGREED**2)
@@ -183,12 +186,12 @@ class Spin:
         return t * link + bend, (t - 1) * link + bend
 
     def _depth_from(self, index: int, *others: int) -> depth.Depth:
-        assert self.rig
+        assert self.projection
         neighbours = [
             (self._small[i % self._count], self._link(index, i)) for i in others if self._has(i)
         ]
         found = depth.estimate(
-            self.rig, self._backdrop, self._small[index % self._count], neighbours
+            self.projection, self._backdrop, self._small[index % self._count], neighbours
         )
         size, nearest = self._medium[0].shape[1::-1], cv2.INTER_NEAREST_EXACT
         values = cv2.bilateralFilter(

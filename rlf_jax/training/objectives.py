@@ -112,11 +112,11 @@ def detail(
     images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
     decoded = model.decode(model.correct(*_rotated(model, batch, _latents(model, batch))))
     sources = jnp.broadcast_to(images[:, None], (*angles.shape, *model.image_shape))
-    material = model.detail.material(model.group, *map(_rows, (decoded, sources, g, angles)))
-    plans: Any = model.detail.apply({"params": params}, material)
+    inputs = model.detail.inputs(model.group, *map(_rows, (decoded, sources, g, angles)))
+    plans: Any = model.detail.apply({"params": params}, inputs)
 
     def loss(plan: Array, side: int) -> Scalar:
-        return pixel_loss(composed(material.at(side), plan), resized(_rows(_other(images)), side))
+        return pixel_loss(composed(inputs.at(side), plan), resized(_rows(_other(images)), side))
 
     prediction = loss(plans[-1], model.image_shape[0])
     # A warp that is far out gets no gradient from fine pixels.

@@ -6,7 +6,7 @@ from scipy import ndimage
 from rlf_jax.data import poses
 from rlf_jax.groups import SO2, SO3
 from rlf_jax.multiview import detail, warping
-from rlf_jax.multiview.detail import DetailNetwork, Material
+from rlf_jax.multiview.detail import DetailInputs, DetailNetwork
 
 SIDE = 32
 X, Y = np.meshgrid(*2 * [(2 * np.arange(SIDE) + 1) / SIDE - 1]) * np.array([1, -1])[:, None, None]
@@ -36,18 +36,18 @@ def test_the_true_depth_carries_both_sources_onto_the_target():
     cameras = poses.from_camera_degrees(np.array([-15, 20, 0]), np.array([30, 10, 20]))
     (first, _), (second, _), (target, depth) = map(ball, cameras)
     g, decoded = cameras[2] @ cameras[:2].mT, np.zeros((1, SIDE, SIDE, 3))
-    material = Material(decoded, np.stack([first, second])[None], g[None], SO3(1).angle(g)[None])
+    inputs = DetailInputs(decoded, np.stack([first, second])[None], g[None], SO3(1).angle(g)[None])
     inside = depth > 0.6
     assert np.abs(first - target)[inside].max() > 0.1
     for source in (0, 1):
         plan = np.zeros((1, SIDE, SIDE, 12), np.float32)
         plan[..., 0], plan[..., 5 + source] = depth, 30
-        assert_allclose(detail.composed(material, plan)[0][inside], target[inside], atol=0.01)
+        assert_allclose(detail.composed(inputs, plan)[0][inside], target[inside], atol=0.01)
 
 
 def test_any_plan_leaves_a_source_as_it_is_at_its_own_pose():
     rng = np.random.default_rng(0)
     sources, g = rng.random((1, 3, 48, 48, 3)), np.array([[0.5, 0.0, -0.3]])
-    material = DetailNetwork().material(SO2(1), rng.random((1, 16, 16, 3)), sources, g, np.abs(g))
-    found = jax.jit(detail.composed)(material.at(48), rng.normal(size=(1, 8, 8, 12)))
+    inputs = DetailNetwork().inputs(SO2(1), rng.random((1, 16, 16, 3)), sources, g, np.abs(g))
+    found = jax.jit(detail.composed)(inputs.at(48), rng.normal(size=(1, 8, 8, 12)))
     assert_allclose(found, sources[:, 1], atol=2e-3)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from rlf_jax.data import doubts
-from rlf_jax.data.capture.sighting import Sighting
+from rlf_jax.data.capture.turn_estimate import TurnEstimate
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.settings import Turntable
 
@@ -26,7 +26,7 @@ class Named(NamedTuple):
 
 
 def settled_degrees(
-    seen: Sighting, sweep: float, check: bool, what: object, named: Named | None = None
+    seen: TurnEstimate, sweep: float, check: bool, what: object, named: Named | None = None
 ) -> Degrees:
     """How far each picture has come, or a refusal. `sweep` is as stated, or 0."""
     if sweep:
@@ -46,7 +46,7 @@ def settled_degrees(
     raise unknown_sweep(seen, what, np.ptp(named.degrees) if named else None)
 
 
-def unknown_sweep(seen: Sighting, what: object, guess: float | None = None) -> doubts.Doubt:
+def unknown_sweep(seen: TurnEstimate, what: object, guess: float | None = None) -> doubts.Doubt:
     guess = guess or (180 if seen.error is None else min(seen.degrees[-1], 355))
     return doubts.Doubt(
         f"the pictures of {what} do not show a whole turn, or how much of one they cover",
@@ -58,7 +58,9 @@ def unknown_sweep(seen: Sighting, what: object, guess: float | None = None) -> d
 
 
 def directions(
-    seen: Mapping[str, Sighting], stated: Turntable, others: Callable[[], Iterable[Sighting]]
+    seen: Mapping[str, TurnEstimate],
+    stated: Turntable,
+    others: Callable[[], Iterable[TurnEstimate]],
 ) -> dict[str, int]:
     """1 or -1 for each object. One that does not show its own follows the setting, or the rest.
 
@@ -95,7 +97,7 @@ def directions(
     return {name: each.direction or usual or 1 for name, each in seen.items()}
 
 
-def _stated(seen: Sighting, sweep: float, check: bool, what: object) -> Degrees:
+def _stated(seen: TurnEstimate, sweep: float, check: bool, what: object) -> Degrees:
     measured = np.array(seen.degrees)
     even = np.linspace(0, sweep, len(measured), endpoint=sweep != 360)
     if sweep == 360 and seen.closed and check:
@@ -113,7 +115,7 @@ def _stated(seen: Sighting, sweep: float, check: bool, what: object) -> Degrees:
     return measured * even[-1] / measured[-1]
 
 
-def _confirms(seen: Sighting, named: Named) -> bool:
+def _confirms(seen: TurnEstimate, named: Named) -> bool:
     """Where no steps were measured, names count that state their unit or that fit the ends."""
     offsets = named.degrees - named.degrees[0]
     if seen.error is None:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rlf_jax.data import memo
-from rlf_jax.data.capture import angles, footage, sighting, turntable, video_timing
+from rlf_jax.data.capture import angles, footage, turn_estimate, turntable, video_timing
 from rlf_jax.data.capture.angles import Degrees
-from rlf_jax.data.capture.sighting import Sighting
+from rlf_jax.data.capture.turn_estimate import TurnEstimate
 from rlf_jax.data.capture.video_timing import Timing
 from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.pictures import file_states
@@ -33,7 +33,7 @@ class Course(NamedTuple):
 
     times: list[float]
     degrees: Degrees
-    seen: Sighting
+    seen: TurnEstimate
     is_sweep: bool = False
 
     def signed(self, direction: int) -> Degrees:
@@ -129,7 +129,11 @@ def _whole_length(video: pathlib.Path, found: Timing, settings: ReadOptions) -> 
 
 
 def _interpolated(
-    times: Sequence[float], probed: Sequence[float], degrees: Degrees, seen: Sighting, count: int
+    times: Sequence[float],
+    probed: Sequence[float],
+    degrees: Degrees,
+    seen: TurnEstimate,
+    count: int,
 ) -> Course:
     """Frames at about even angles. Those between two that were measured share the step."""
     places = np.searchsorted(times, probed)
@@ -146,15 +150,15 @@ def _nearest(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 def _sight(
     video: pathlib.Path, found: Timing, times: Sequence[float], settings: ReadOptions
-) -> Sighting:
+) -> TurnEstimate:
     pictures = footage.VideoPictures({video: times})
 
-    def look() -> Sighting:
-        return sighting.sight(
-            sighting.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
+    def look() -> TurnEstimate:
+        return turn_estimate.estimate(
+            turn_estimate.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
         )
 
-    seen = Sighting(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
+    seen = TurnEstimate(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
     if len(found.times) <= _FEW_FRAMES:
         return seen
     # A video's close frames show the drift well, so it has a vote of its own.

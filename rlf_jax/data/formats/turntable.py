@@ -8,7 +8,7 @@ from rlf_jax.data import images
 from rlf_jax.data.capture import angles
 from rlf_jax.data.capture.photographs import Photographs
 from rlf_jax.data.capture.rig import Rig
-from rlf_jax.data.capture.sighting import Sighting
+from rlf_jax.data.capture.turn_estimate import TurnEstimate
 from rlf_jax.data.formats import folders, frame_names, sidecars
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.settings import ReadOptions
@@ -150,7 +150,7 @@ def _distinct(degrees: np.ndarray, starts: list[int]) -> dict[tuple[int, float],
     return firsts
 
 
-def _remarks(seen: dict[str, Sighting], directions: dict[str, int]) -> list[str]:
+def _remarks(seen: dict[str, TurnEstimate], directions: dict[str, int]) -> list[str]:
     clockwise = [name for name, each in seen.items() if each.direction and directions[name] < 0]
     in_rows = [name for name, each in seen.items() if len(each.rows) > 1]
     return [

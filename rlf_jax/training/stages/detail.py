@@ -10,7 +10,7 @@ from jaxtyping import PRNGKeyArray
 from rlf_jax.config import build
 from rlf_jax.config.settings import Settings
 from rlf_jax.model import Model
-from rlf_jax.multiview.detail import Material
+from rlf_jax.multiview.detail import DetailInputs
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
@@ -52,5 +52,5 @@ class DetailStage(Stage):
 def _initial_params(key: PRNGKeyArray, model: Model) -> Any:
     assert model.detail is not None
     pictures = jnp.zeros((1, 2, *model.image_shape))
-    material = Material(pictures[:, 0], pictures, jnp.zeros((1, 2, 3, 3)), jnp.zeros((1, 2)))
-    return model.detail.init(key, material)["params"]
+    inputs = DetailInputs(pictures[:, 0], pictures, jnp.zeros((1, 2, 3, 3)), jnp.zeros((1, 2)))
+    return model.detail.init(key, inputs)["params"]

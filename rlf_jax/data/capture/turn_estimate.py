@@ -25,7 +25,7 @@ _JUMP = 1.2  # Of the changes before and after it.
 GLANCED_SIDE = 128
 
 
-class Sighting(NamedTuple):
+class TurnEstimate(NamedTuple):
     """What a series of pictures shows, in values that the cache can keep.
 
     Attributes:
@@ -56,7 +56,7 @@ def as_frames(pictures: Iterable[Image.Image]) -> Frames:
     return frames
 
 
-def sight(frames: Frames) -> Sighting:
+def estimate(frames: Frames) -> TurnEstimate:
     """Of the pictures of one object, in order."""
     return _in_rows(frames) or _one_row(frames)
 
@@ -76,7 +76,7 @@ def ends_as_it_began(frames: Frames) -> bool:
     return bool(np.abs(last - first).mean() < _SAME_PICTURE * np.abs(second - first).mean())
 
 
-def _one_row(frames: Frames) -> Sighting:
+def _one_row(frames: Frames) -> TurnEstimate:
     count, small = len(frames), _thumbnails(frames)
     changes = _changes(small)
     # Pictures of one object have more in common than noise has, and differ where flat ones do not.
@@ -99,15 +99,15 @@ def _one_row(frames: Frames) -> Sighting:
     if turn and (is_measured or turn.degrees[-1] > 400):
         error = float(turn.error) if is_measured else None
         rows = [int(row) for row in turn.rows] if is_measured else [0]
-        return Sighting(turn.degrees.tolist(), error, bool(closed), direction, rows, is_telling)
+        return TurnEstimate(turn.degrees.tolist(), error, bool(closed), direction, rows, is_telling)
     # With no steps to go by, only a picture that plainly repeats another takes none.
     is_step = changes >= _SAME_FRAME * np.median(changes)
     is_step[-1] &= count < 3 or not ends_as_it_began(frames)
     even = 360 * np.cumsum([0, *is_step[:-1]]) / is_step.sum()
-    return Sighting(even.tolist(), None, bool(closed), direction, [0], is_telling)
+    return TurnEstimate(even.tolist(), None, bool(closed), direction, [0], is_telling)
 
 
-def _in_rows(frames: Frames) -> Sighting | None:
+def _in_rows(frames: Frames) -> TurnEstimate | None:
     """Turns of one length at several elevations, which end with a jump back to the first."""
     count, small = len(frames), _equally_exposed(_thumbnails(frames))
     changes = _changes(small)
@@ -129,7 +129,9 @@ def _in_rows(frames: Frames) -> Sighting | None:
         return None
     degrees = [360 * n + each for n, row in enumerate(rows) for each in row.degrees]
     direction = int(np.sign(sum(row.direction for row in rows)))
-    return Sighting(degrees, max(errors, default=None), True, direction, starts, rows[0].is_telling)
+    return TurnEstimate(
+        degrees, max(errors, default=None), True, direction, starts, rows[0].is_telling
+    )
 
 
 def _equally_exposed(small: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ _CORNER = np.array([[0.0, 1, 0], [0, 0, 1], [1, 1, 1]])  # Three pixels fix an a
 
 
 @dataclasses.dataclass(frozen=True)
-class Rig:
+class Projection:
     """The camera, and the box of its pictures that moves. The box may be shown at any size."""
 
     camera: camera.Camera
