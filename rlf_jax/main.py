@@ -123,7 +123,12 @@ def _define_config(values: flags.FlagValues, arguments: list[str], required: boo
     config = configs.named(spec) if spec else configs.defaults()
     _check_field_names(config, others)
     flags.DEFINE_string("config_name", spec, "The value of --config.", values)
+    # absl spells out a flag's default, which for a user's own part would be all of its weights.
+    own = config.get("own", {})
+    parts = dict(own)
+    own.update(dict.fromkeys(parts))
     config_flags.DEFINE_config_dict("config", config, flag_values=values, sys_argv=["rlf", *others])
+    own.update(parts)
     return others
 
 

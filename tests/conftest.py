@@ -3,6 +3,7 @@ import ipaddress
 import os
 import pathlib
 import shutil
+import signal
 import socket
 
 import filelock
@@ -21,6 +22,8 @@ if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] = f"{os.environ.get('XLA_FLAGS', '')} {_QUICK}".strip()
 # JAX's caches hold millions of objects, and every full collection walks them all.
 gc.set_threshold(100_000, 20, 100)
+# A suite started in the background is deaf to Ctrl-C, and would pass that on to its processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

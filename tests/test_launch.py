@@ -68,10 +68,7 @@ def shell(tmp_path):
         assert not list(tmp_path.rglob("ran"))
         return result, list(map(ast.literal_eval, (folder / "calls").read_text().splitlines()))
 
-    # A suite started in the background would pass its deafness to Ctrl-C on to the scripts.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield run
-    signal.signal(signal.SIGINT, before)
+    return run
 
 
 def acts(calls):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from rlf_jax import main
-from tests.support import metrics_of, refusal, rlf
+from tests.support import metrics_of, noise, refusal, rlf, save
 
 SMOKE = "--config=so2_brdf:smoke"
 
@@ -123,3 +123,24 @@ def test_only_training_takes_a_steerers_config_or_workdir(tmp_path, monkeypatch)
     assert "a steerer's config" in refusal("inspect", "--config=s.py")
     (tmp_path / "config.json").write_text('{"format": 1, "steerer": {}}')
     assert "holds a steerer" in refusal("evaluate", "--workdir=.")
+
+
+def test_the_weights_of_an_own_part_are_never_spelt_out(tmp_path):
+    (tmp_path / "mine.py").write_text(f"""
+import pathlib, rlf_jax
+class Heavy:
+    def __reduce_ex__(self, _):
+        pathlib.Path({str(tmp_path / "spelt")!r}).touch()
+        return str, ()
+    def __call__(self, images):
+        raise ValueError("mine was called")
+def get_config():
+    config = rlf_jax.config.named("sd_vae")
+    config.own.encode = config.own.decode = Heavy()
+    return config
+""")
+    for seed in range(4):
+        save(tmp_path / "photos" / f"{seed}.png", noise(seed))
+    flags = f"--config.data.path={tmp_path / 'photos'}", f"--workdir={tmp_path / 'w'}"
+    assert "mine was called" in refusal(f"--config={tmp_path / 'mine.py'}", *flags)
+    assert not (tmp_path / "spelt").exists()
