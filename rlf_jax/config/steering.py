@@ -31,7 +31,7 @@ class Sizes:
     fineness: int = 4
     lifted_channels: int = 8
     flow_blocks: int = 2
-    solver_steps: int = 8
+    solver_steps: int = 16
 
     def fitted_to(self, stride: int) -> Self:
         """A lifted grid need be no finer than the pixels."""

@@ -14,7 +14,7 @@ from rlf_jax.steering.pictures import Split
 from rlf_jax.steering.steerer import FORMAT
 
 # These shape no weights. The pictures and the encoder are known by their content instead.
-_FREE = ("autoencoder", "data.path", "evaluation.", "cache.", "run.")
+_FREE = ("autoencoder", "steerer.solver_steps", "data.path", "evaluation.", "cache.", "run.")
 _PROBED_VALUES = 256
 _ROUNDING = 0.1  # An encoder in bfloat16 is still the same encoder.
 

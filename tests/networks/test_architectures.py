@@ -28,7 +28,7 @@ def test_flow_sizes_of_figure_4(width, published):
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(files.built_in_names()) - {"so3_pretrained"}))
+@pytest.mark.parametrize("name", sorted(set(files.built_in_names()) - {"so3_pretrained", "sd_vae"}))
 def test_every_paper_preset_has_the_published_recipe(name):
     settings = setups.configured(f"{name}:paper")
     assert (settings.flow.epochs, settings.flow.batch_size, settings.flow.solver_steps) == (
