@@ -14,8 +14,8 @@ from rlf_jax.steering.autoencoder_kl import AutoencoderKL
 MOTION = {"angle": np.radians(70), "flip": True}
 
 if __name__ == "__main__":
-    # NASA's portrait of Eileen Collins, which is in the public domain.
-    photograph = skimage.transform.resize(skimage.data.astronaut()[:384, 32:416], (256, 256))
+    # Stéfan van der Walt's photograph, which is in the public domain (CC0).
+    photograph = skimage.transform.resize(skimage.data.chelsea()[:, 95:395], (256, 256))
     autoencoder, steerer, group = AutoencoderKL.load(), rlf_jax.load_steerer("sd-vae"), Similarity()
     z = autoencoder.encode(photograph[None])
     panels = {

@@ -18,7 +18,7 @@ def bilinear(
     height, width = grid.shape[:2]
     rows, columns = jnp.clip(rows, 0, height - 1), jnp.clip(columns, 0, width - 1)
     top, left = (jax.lax.stop_gradient(jnp.floor(p)) for p in (rows, columns))
-    cells = jnp.reshape(grid, (height * width, -1))
+    cells = jnp.asarray(grid).reshape(height * width, -1)
 
     # One lookup takes every channel of a corner, where map_coordinates takes one for each.
     def corner(below: int, beside: int) -> Array:

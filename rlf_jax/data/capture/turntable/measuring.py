@@ -70,7 +70,8 @@ def repeats(pictures: Sequence[motion.Picture]) -> tuple[int, ...]:
 
 def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> Turn | None:
     """The camera for given angles. A `direction` of -1 says that the pictures contradict them."""
-    wrapped, order = np.asarray(degrees, float) % 360, []
+    wrapped = np.asarray(degrees, float) % 360
+    order: list[int] = []
     least = min(_STATED_STEP, np.ptp(wrapped) / 12)
     for frame in np.argsort(wrapped, kind="stable").tolist():
         if not order or wrapped[frame] - wrapped[order[-1]] > least:
@@ -244,6 +245,6 @@ def _differences(frames: Sequence[np.ndarray]) -> Float[np.ndarray, "frames fram
     """The root mean square between every two frames, blurred and equally exposed."""
     rows = np.stack([cv2.blur(motion.resized(frame, 40), (2, 2)).ravel() for frame in frames])
     rows = (rows + 16.0).astype(float)
-    rows /= rows.mean(axis=1, keepdims=True)
+    rows = rows / rows.mean(axis=1, keepdims=True)
     products = rows @ rows.T / rows.shape[1]
     return np.sqrt(np.maximum(np.add.outer(*[np.diag(products)] * 2) - 2 * products, 0))

@@ -32,7 +32,7 @@ class _Window(NamedTuple):
 
     @classmethod
     def spaced(cls, spacing: int) -> "_Window":
-        x, y = np.meshgrid(*[np.arange(-_RADIUS, _RADIUS + 1, spacing, np.float32)] * 2)
+        x, y = np.meshgrid(*[np.arange(-_RADIUS, _RADIUS + 1, spacing, dtype=np.float32)] * 2)
         weights = np.exp(-(x**2 + y**2).ravel() / _RADIUS**2 / 1.5)
         return cls(np.stack([x, y, 1 + 0 * x]).reshape(3, -1), weights / np.linalg.norm(weights))
 
