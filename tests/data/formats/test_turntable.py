@@ -15,7 +15,7 @@ from rlf_jax.data.views import NO_SPLIT, SPLITS
 from rlf_jax.render import raycast, shapes
 from tests.data.formats.test_folder_formats import degrees, write
 from tests.data.samples import globe, settled
-from tests.support import noise, refusal, rlf, save
+from tests.support import TINY, noise, refusal, rlf, save
 
 TWELVE = range(0, 360, 30)
 
@@ -157,6 +157,21 @@ def test_a_remedy_works_in_the_command_that_names_it(command, tmp_path):
         arguments += message.rpartition(", give ")[2].split()
     rlf(*arguments)
     assert out.exists()
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_remedy_works_in_the_commands_of_a_run(command, so2_copy, tmp_path):
+    folder = lit_ball(tmp_path / "ball")
+    (folder / "cameras.xml").touch()
+    arguments = {
+        "train": [*TINY, f"--config.data.path={folder}", f"--workdir={tmp_path / 'w'}"],
+        "evaluate": ["evaluate", f"--workdir={so2_copy}", f"--data={folder}"],
+    }[command]
+    for problem in ("seems to hold poses", "which way it turns"):
+        message = refusal(*arguments)
+        assert problem in message
+        arguments += message.rpartition(", give ")[2].split()
+    assert "copy_source" in rlf(*arguments).stdout
 
 
 def test_of_many_objects_only_a_sample_and_the_odd_ones_are_measured(tmp_path, monkeypatch):
