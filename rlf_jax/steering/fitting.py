@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax.core import FrozenDict
 from jaxtyping import Float, PRNGKeyArray
@@ -26,10 +27,10 @@ from rlf_jax.steering.encoder import Encode, Encoder
 from rlf_jax.steering.methods import Batch, Method
 from rlf_jax.steering.orbits import Orbits
 from rlf_jax.steering.steerer import Statistics, Steerer
+from rlf_jax.training.fitting import is_clear_gain
 from rlf_jax.training.job import Job, mapped_step
 
 _MARGIN = 2.0  # Of the usual size of latents, beyond those of nearly all training pictures.
-_CERTAINTY, _LEAST_GAIN = 2.0, 0.01
 _VALIDATION_PAIRS, _PAIRS_AT_ONCE = 128, 4
 
 _log = logging.getLogger(__name__)
@@ -120,14 +121,17 @@ def fit(run: Run) -> Steerer:
         .mean(axis=1)
         for method in (None, methods.REGRESSION)
     )
-    gains = before - after
-    doubt = _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))
-    helps = bool(gains.mean() > max(doubt, _LEAST_GAIN * before.mean()))
+    each = jnp.arange(len(before))
+    helps = bool(
+        is_clear_gain(
+            jnp.asarray(before), jnp.asarray(after), jnp.ones(len(each), bool), each, len(each)
+        )
+    )
     errors: FrozenDict = FrozenDict(before=float(before.mean()), after=float(after.mean()))
     steerer = jax.device_put(steerer.replace(errors=errors, helps=helps))
     if devices.is_primary():
         print(
-            f"On {len(gains)} held-out pictures, the latents' error is {errors['before']:.3f} of "
+            f"On {len(each)} held-out pictures, the latents' error is {errors['before']:.3f} of "
             f"their variance with the grid alone, and {errors['after']:.3f} with the steerer."
         )
         steerer.save(run.workdir.path / loading.FILE)

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from rlf_jax.evaluation import perceptual
+from rlf_jax.report import tables
 from rlf_jax.steering.conventions import as_array
 
 Picture = Float[np.ndarray, "height width 3"]
@@ -107,6 +108,4 @@ def cells(table: Mapping[str, Mapping[str, float]]) -> list[list[str]]:
 
 
 def as_text(table: Mapping[str, Mapping[str, float]]) -> str:
-    rows = cells(table)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return tables.aligned(cells(table))

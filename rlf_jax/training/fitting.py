@@ -190,7 +190,7 @@ def _fit(
     carry = state, (start.params, before["validation"])
     spans = jnp.stack([edges[:-1], edges[1:]], 1)
     (_, (params, after)), curves = jax.lax.scan(train_and_judge, carry, spans)
-    helps = _is_clear_gain(
+    helps = is_clear_gain(
         before["validation"],
         after,
         counted["validation"],
@@ -210,7 +210,7 @@ def _context_scales(context: Context) -> Float[Array, "2 features"] | None:
     return jnp.concatenate([mean, jnp.where(spread > 1e-5 * jnp.abs(mean), spread, 1)])
 
 
-def _is_clear_gain(
+def is_clear_gain(
     before: Array, after: Array, counted: Array, labels: Array, objects: int
 ) -> Bool[Array, ""]:
     """Whether the error fell by more than its spread over the held-out objects explains."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import pathlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Float
@@ -211,3 +211,18 @@ def _aim(poses: np.ndarray, positions: np.ndarray) -> float:
         return 0.0
     targets = np.einsum("nij,nj->ni", poses, centre - positions)
     return float(np.mean(np.abs(targets[:, 2]) / (np.linalg.norm(targets, axis=1) + 1e-9)))
+
+
+def scenes(
+    path: pathlib.Path,
+    find: Callable[[pathlib.Path], list[pathlib.Path]],
+    wanted: str,
+    notes: list[str],
+) -> dict[pathlib.Path, list[pathlib.Path]]:
+    """The camera files of a scene, or of each scene in a folder. Other folders get a note."""
+    if own := find(path):
+        return {path: own}
+    found = {folder: find(folder) for folder in folders.subfolders(path)}
+    others = [folder.name for folder, files in found.items() if not files]
+    notes += folders.counted(others, f"folders have no {wanted} and are ignored")
+    return {folder: files for folder, files in found.items() if files}

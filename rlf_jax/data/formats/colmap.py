@@ -48,13 +48,7 @@ class _Record(NamedTuple):
 
 def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     notes: list[str] = []
-    if models := _models(path):
-        scenes = {path: models}
-    else:
-        found = {folder: _models(folder) for folder in folders.subfolders(path)}
-        scenes = {folder: models for folder, models in found.items() if models}
-        others = [folder.name for folder in found if folder not in scenes]
-        notes += folders.counted(others, "folders have no COLMAP model and are ignored")
+    scenes = captures.scenes(path, _models, "COLMAP model", notes)
     if not scenes:
         return None
     photos = dict(_read_scene(scene, models, notes) for scene, models in scenes.items())

@@ -31,13 +31,8 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     notes: list[str] = []
     if path.is_file():
         scenes = {path.parent: [path]} if path.suffix.lower() == ".json" else {}
-    elif own := _transform_files(path):
-        scenes = {path: own}
     else:
-        found = {folder: _transform_files(folder) for folder in folders.subfolders(path)}
-        scenes = {folder: files for folder, files in found.items() if files}
-        others = [folder.name for folder in found if folder not in scenes]
-        notes += folders.counted(others, "folders have no transforms*.json and are ignored")
+        scenes = captures.scenes(path, _transform_files, "transforms*.json", notes)
     if not scenes:
         return None
     photos = {scene: _read_scene(files, settings, notes) for scene, files in scenes.items()}

@@ -69,8 +69,3 @@ def from_pixels(pixels: Points, shape: tuple[int, ...]) -> Points:
     """For columns and rows of a picture of this shape."""
     (height, width), half = shape[:2], max(shape[:2]) / 2
     return np.stack([pixels[0] - (width - 1) / 2, (height - 1) / 2 - pixels[1]]) / half
-
-
-def to_pixels(points: Points, shape: tuple[int, ...]) -> Points:
-    (height, width), half = shape[:2], max(shape[:2]) / 2
-    return np.stack([(width - 1) / 2 + half * points[0], (height - 1) / 2 - half * points[1]])
