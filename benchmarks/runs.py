@@ -52,10 +52,7 @@ def metrics_of(folder: pathlib.Path) -> dict[str, Any]:
 
 
 def seconds_in(folder: pathlib.Path, stage: str) -> float:
-    """The training time that a stage's log accounts for."""
-    rates = logs.read_scalars(Workdir(folder).logs(stage)).get("steps_per_second", {})
-    steps = sorted(rates)
-    return float(np.sum(np.diff([0, *steps]) / np.array([rates[step] for step in steps])))
+    return logs.seconds(Workdir(folder).logs(stage))
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:

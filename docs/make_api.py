@@ -12,7 +12,10 @@ from typing import Any
 import rlf_jax
 
 PAGE = pathlib.Path(__file__).parent / "reference" / "api.md"
-MODULES = ["data", "config", "groups", "flow", "losses", "pose", "training", "networks", "symmetry"]
+MODULES = [
+    *("data", "config", "groups", "flow", "losses", "pose"),
+    *("training", "networks", "symmetry", "rivals"),
+]
 # What public functions return, or hold, under no public name of its own.
 RETURNED = [
     "flow.corrector.Corrector",

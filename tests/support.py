@@ -23,6 +23,7 @@ from rlf_jax.training import stages
 
 ROOT = pathlib.Path(__file__).resolve().parents[1]
 STAGES = [stage.name for stage in stages.used(Settings())]
+TABLES = ("table1", "table2", "table3")
 TINY = (
     "--config=so2_brdf:smoke",
     "--config.data.image_size=16",

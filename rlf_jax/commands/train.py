@@ -10,7 +10,7 @@ from absl import flags
 
 from rlf_jax import devices
 from rlf_jax.commands import runtime
-from rlf_jax.config.files import default_workdir, is_steerer
+from rlf_jax.config.files import default_workdir, is_steerer, is_table
 from rlf_jax.pipeline.run import train
 from rlf_jax.report import tables
 from rlf_jax.runs.workdir import Workdir, read_json
@@ -26,8 +26,9 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     runtime.start(values, values.config.get("cache.directory", ""))
     workdir = Workdir(values.workdir or default_workdir(values.config_name))
-    if is_steerer(values.config):
-        importlib.import_module("rlf_jax.steering.run").main(values.config, workdir)
+    if is_steerer(values.config) or is_table(values.config):
+        package = "tables" if is_table(values.config) else "steering"
+        importlib.import_module(f"rlf_jax.{package}.run").main(values.config, workdir)
         return
     train(values.config, str(workdir))
     if devices.is_primary():

@@ -9,7 +9,7 @@ from ml_collections import ConfigDict
 from rlf_jax import flow, limits
 from rlf_jax.config import build, sizes
 from rlf_jax.config.defaults import RECIPES, defaults
-from rlf_jax.config.files import is_steerer
+from rlf_jax.config.files import is_steerer, is_table
 from rlf_jax.config.sections import flattened
 from rlf_jax.config.settings import Schedule, Settings
 from rlf_jax.data.settings import FORMATS, LAYOUTS
@@ -75,8 +75,9 @@ def resolved(config: ConfigDict, **own: Any) -> Settings:
 
     This is the one place where a `ConfigDict` is read. `own` names parts that replace its own.
     """
-    if is_steerer(config):
-        raise UserError("this is a steerer's config, which only `rlf train` takes")
+    if is_steerer(config) or is_table(config):
+        kind = "table" if is_table(config) else "steerer"
+        raise UserError(f"this is a {kind}'s config, which only `rlf train` takes")
     values = flattened(config) | {f"own.{k}": part for k, part in own.items() if part is not None}
     usual = flattened(defaults())
     for name, value in values.items():

@@ -50,7 +50,7 @@ def named(spec: str) -> ConfigDict:
         )
     # A field that it lacks has its default, so a file outlives the release that it was made for.
     missing = next((name for name in _SECTIONS if name not in config), None)
-    if missing and not is_steerer(config):
+    if missing and not is_steerer(config) and not is_table(config):
         raise UserError(f"the config in {file} has no {missing}; start from config.defaults()")
     return config.lock()
 
@@ -58,6 +58,10 @@ def named(spec: str) -> ConfigDict:
 def is_steerer(config: ConfigDict | Mapping[str, Any]) -> bool:
     """Whether a config, given or stored, is that of a steerer and not of a multi-view model."""
     return "steerer" in config
+
+
+def is_table(config: ConfigDict) -> bool:
+    return "table" in config
 
 
 def _described(error: Exception, file: pathlib.Path) -> str:

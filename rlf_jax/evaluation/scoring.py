@@ -166,7 +166,7 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     return pictures, shared | latents, angles.min(axis=1)
 
 
-def _picture_measures(stack: Array, target: Array, lpips: Any) -> dict[str, Array]:
+def picture_measures(stack: Array, target: Array, lpips: Any) -> dict[str, Array]:
     targets = jnp.broadcast_to(target, stack.shape)
     found = {f.__name__: f(stack, targets) for f in (metrics.mse, metrics.psnr, metrics.ssim)}
     if lpips is not None:
@@ -180,7 +180,7 @@ def _faded(pictures: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _measure_blend(lpips: Any, rows: tuple[Array, Array]) -> dict[str, Array]:
     blended, target = rows
-    return {k: v[0] for k, v in _picture_measures(blended[None], target, lpips).items()}
+    return {k: v[0] for k, v in picture_measures(blended[None], target, lpips).items()}
 
 
 def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, Array], Array]:
@@ -189,7 +189,7 @@ def _measure(shared: tuple[Models, Any], batch: Batch) -> tuple[Any, dict[str, A
     target, names = pictures.pop("target"), list(pictures)
     # Stacked, so that each measure is compiled once and not for every row.
     stack = jnp.stack(list(pictures.values()))
-    found = _picture_measures(stack, target, lpips)
+    found = picture_measures(stack, target, lpips)
     measures = {name: {k: v[row] for k, v in found.items()} for row, name in enumerate(names)}
 
     z = jnp.stack([latents[name] for name in models])

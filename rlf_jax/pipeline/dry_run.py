@@ -39,7 +39,7 @@ def weight_shapes(settings: Settings, colours: int) -> dict[str, Weights]:
     shapes: dict[str, Weights] = {}
     for stage in stages.used(settings):
         start = functools.partial(stage.start, settings=settings, statistics=statistics)
-        with _blaming(stage):
+        with blaming(f"the {stage.name} stage"):
             model = stages.foundation(settings, shapes, stage)
             shapes[stage.name] = jax.eval_shape(start, jax.random.key(0), model)
             if settings.own.names():
@@ -57,18 +57,16 @@ def trace_steps(
     signal = np.zeros(jax.local_device_count(), np.int32)
     for stage in pending:
         job, batch = Job.of(stage, settings, shapes), feed.batch(stage, 0)
-        with _blaming(stage):
+        with blaming(f"the {stage.name} stage"):
             jax.eval_shape(job.step, job.state_shapes(), job.model, batch, signal)
 
 
 @contextlib.contextmanager
-def _blaming(stage: Stage) -> Iterator[None]:
+def blaming(culprit: str) -> Iterator[None]:
     try:
         yield
     except UserError:
         raise
     except Exception as error:  # The networks may be the user's own programs.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise UserError(
-            f"the {stage.name} stage cannot run with these settings: {reason}"
-        ) from error
+        raise UserError(f"{culprit} cannot run with these settings: {reason}") from error

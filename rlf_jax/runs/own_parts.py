@@ -35,13 +35,16 @@ def check(
     """Refuses any of the `parts` that computes something else than it did."""
     for part in (part for part in parts if part in stored):
         then = stored[part]
-        now = _of_part(part, settings, colours, then.get("elements"))
-        change = np.linalg.norm(np.subtract(now["outputs"], then["outputs"]))
-        if change > then["tolerance"] * np.linalg.norm(then["outputs"]):
+        if differs(then, _of_part(part, settings, colours, then.get("elements"))):
             raise UserError(
                 f"{source} was trained with another {part}: this one computes something else; "
                 f"give the {part} as it was then, or train in another workdir"
             )
+
+
+def differs(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    change = np.linalg.norm(np.subtract(now["outputs"], then["outputs"]))
+    return bool(change > then["tolerance"] * np.linalg.norm(then["outputs"]))
 
 
 def stored(content: Any, source: object) -> Probes:
@@ -70,10 +73,10 @@ def _of_part(part: str, settings: Settings, colours: int, elements: Any) -> dict
     if part == "velocity":
         features = jax.eval_shape(group.features, group.identity()).shape if flow.sees_g else None
         inputs += [rows(()), features and rows(features), *[rows(latent)] * flow.sees_start]
-    return _of_network(Own(getattr(settings.own, part), image, latent), inputs)
+    return of_network(Own(getattr(settings.own, part), image, latent), inputs)
 
 
-def _of_network(network: Own, inputs: list[Any]) -> dict[str, Any]:
+def of_network(network: Own, inputs: list[Any]) -> dict[str, Any]:
     rng = np.random.RandomState(1)
 
     def weight(path: Any, like: jax.ShapeDtypeStruct) -> np.ndarray:

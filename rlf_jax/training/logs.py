@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -95,3 +96,10 @@ def read_scalars(folder: epath.Path) -> Scalars:
                 number, at = float(value), int(step)
                 scalars.setdefault(name, {})[at] = number
     return scalars
+
+
+def seconds(folder: epath.Path) -> float:
+    """The training time that a stage's log accounts for."""
+    rates = read_scalars(folder).get("steps_per_second", {})
+    spans = itertools.pairwise([0, *sorted(rates)])
+    return sum((end - start) / rates[end] for start, end in spans)

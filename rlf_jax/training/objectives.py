@@ -15,7 +15,7 @@ from jaxtyping import Array, Scalar
 
 from rlf_jax import losses
 from rlf_jax.data.batches import Batch
-from rlf_jax.groups.base import Latents
+from rlf_jax.groups.base import Group, Latents
 from rlf_jax.losses import Parts
 from rlf_jax.model import Images, Model
 from rlf_jax.multiview.detail import composed
@@ -84,6 +84,12 @@ def latent_pairs(model: Model, batch: Batch) -> tuple[Latents, Latents]:
     return _rotated(model, batch, z)[0], _other(z)
 
 
+def both_ways(group: Group, batch: Batch) -> tuple[Images, Array, Images]:
+    """The sources, g and the targets, with two rows for each pair."""
+    images = _images(batch)
+    return _rows(images), _rows(_each_way(group, batch)), _rows(_other(images))
+
+
 def with_autoencoder(model: Model, params: Any) -> Model:
     """The model with the first stage's weights, `{"encoder": ..., "decoder": ...}`, in place."""
     return model.replace(
@@ -130,10 +136,14 @@ def _rotated(model: Model, batch: Batch, z: Latents) -> tuple[Latents, Array]:
     if batch.offered is not None:  # Rows of several sources.
         assert model.fusion_powers is not None
         return Poses.of(group, batch.g, batch.offered).fused(group, model.fusion_powers, z)
+    g = _each_way(group, batch)
+    return group.act(g, z), g
+
+
+def _each_way(group: Group, batch: Batch) -> Array:
     rank, message = 1 + group.identity().ndim, "the objectives take one g for each pair"
     chex.assert_rank(batch.g, rank, custom_message=message, exception_type=ValueError)
-    g = jnp.stack([batch.g, group.inverse(batch.g)], axis=1)
-    return group.act(g, z), g
+    return jnp.stack([batch.g, group.inverse(batch.g)], axis=1)
 
 
 def _latents(model: Model, batch: Batch) -> Latents:

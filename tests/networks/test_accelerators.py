@@ -18,6 +18,7 @@ from rlf_jax.networks import layers
 from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job
+from tests.support import TABLES
 
 FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
 
@@ -125,7 +126,7 @@ SHALLOW = {
 }
 
 
-NOT_THE_PAPERS = {"sd_vae", "so2xso2_turn_and_sun", "so3_pretrained"}
+NOT_THE_PAPERS = {"sd_vae", "so2xso2_turn_and_sun", "so3_pretrained", *TABLES}
 
 
 def shallow(name, stage, dtype="float32"):

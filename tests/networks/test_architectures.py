@@ -7,6 +7,7 @@ import pytest
 from benchmarks import setups
 from rlf_jax.config import files
 from rlf_jax.networks.plain_conv import Doubling
+from tests.support import TABLES
 
 
 def millions(stage, changes):
@@ -28,7 +29,9 @@ def test_flow_sizes_of_figure_4(width, published):
     )
 
 
-@pytest.mark.parametrize("name", sorted(set(files.built_in_names()) - {"so3_pretrained", "sd_vae"}))
+@pytest.mark.parametrize(
+    "name", sorted(set(files.built_in_names()) - {"so3_pretrained", "sd_vae", *TABLES})
+)
 def test_every_paper_preset_has_the_published_recipe(name):
     settings = setups.configured(f"{name}:paper")
     assert (settings.flow.epochs, settings.flow.batch_size, settings.flow.solver_steps) == (
