@@ -11,12 +11,21 @@ from rlf_jax import config
 from rlf_jax.config import tables
 from rlf_jax.rivals import GIAE, LGA, SpatialVAE
 
-OURS = {"": {"autoencoder.steps": 45_000, "flow.steps": 3000, "finetune.steps": 2400}}
+OURS = {
+    "": {
+        "autoencoder.steps": 25_000,
+        "flow.steps": 1600,
+        "finetune.steps": 1400,
+        "evaluation.pairs": 500,
+        "evaluation.lpips": True,
+    },
+    "paper": {"evaluation.lpips": True},
+}
 RIVALS = {
     "": {
-        "SpatialVAE": SpatialVAE(learning_rate=2e-3),
-        "GIAE": GIAE(learning_rate=2e-3),
-        "LGA": LGA(learning_rate=1e-3, features=16, depth=2),
+        "SpatialVAE": SpatialVAE(learning_rate=3e-3),
+        "GIAE": GIAE(learning_rate=3e-3),
+        "LGA": LGA(learning_rate=2e-3, channels=32, features=16, depth=4),
     },
     "smoke": {
         "SpatialVAE": SpatialVAE(steps=40, encoder_widths=(32,), decoder_widths=(32,)),
@@ -35,6 +44,7 @@ RIVALS = {
 
 
 def get_config(preset: str = "") -> ConfigDict:
+    preset = "" if preset == "default" else preset
     ours = config.named(f"so2_rotmnist:{preset}")
     ours.update_from_flattened_dict(OURS.get(preset, {}))
     return tables.of_methods(2, ours, **RIVALS[preset])

@@ -16,13 +16,16 @@ OURS = {
     "": {
         "augment.tint": 0.25,
         "latent.max_degree": 4,
-        "autoencoder.steps": 20_000,
-        "flow.steps": 3000,
-        "finetune.steps": 1500,
-    }
+        "autoencoder.steps": 10_000,
+        "flow.steps": 2000,
+        "finetune.steps": 800,
+        "evaluation.pairs": 480,
+        "evaluation.lpips": True,
+    },
+    "paper": {"evaluation.lpips": True},
 }
 RIVALS = {
-    "": {"LGA": LGA(learning_rate=1e-3), "ENR": ENR(learning_rate=2e-3)},
+    "": {"LGA": LGA(learning_rate=3e-3), "ENR": ENR(learning_rate=4e-3, optimizer="muon")},
     "smoke": {
         "LGA": LGA(steps=40, channels=8, features=8, width=32, depth=1, skip=True),
         "ENR": ENR(steps=40, features=4, widths=(12,)),
@@ -36,6 +39,7 @@ RIVALS = {
 
 
 def get_config(preset: str = "") -> ConfigDict:
+    preset = "" if preset == "default" else preset
     ours = config.named(f"so3_smallnorb:{preset}")
     ours.update_from_flattened_dict(OURS.get(preset, {}))
     return tables.of_methods(3, ours, **RIVALS[preset])

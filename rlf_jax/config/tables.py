@@ -83,6 +83,8 @@ def resolved(config: ConfigDict) -> Table:
 def _method(name: str, values: dict[str, Any], ours: Settings) -> Any:
     if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) or name in ("NFT", "Ours"):
         raise UserError(f"{name!r} cannot name a row; use letters, digits and _, for a new name")
+    if values["optimizer"] not in ("adamw", "muon"):
+        raise UserError(f"rivals.{name}.optimizer must be adamw or muon")
     schedule = ("steps", "batch_size", "learning_rate")
     fields.check_fields({f"rivals.{name}.{field}": values[field] for field in schedule})
     devices.check_batch_size(f"rivals.{name}.batch_size", values["batch_size"], ours.run.accumulate)

@@ -42,6 +42,7 @@ class Method(nn.Module):
         learning_rate: The peak of the same schedule as our autoencoder's.
         batch_size: Pairs in a step. Each is used both ways round.
         steps: If 0, as many as fit in the time that ours took.
+        optimizer: `adamw` or `muon`.
         task: Set by the table: `group`, `image_shape`, `standardised(x)`, `restored(x)`, and
             `distance(x, target)`, which is our pixel loss.
         train: Set by the table, for Dropout and BatchNorm.
@@ -53,6 +54,7 @@ class Method(nn.Module):
     learning_rate: float = 1e-3
     batch_size: int = 32
     steps: int = 0
+    optimizer: str = "adamw"
     task: Any = None
     train: bool = False
 

@@ -33,7 +33,7 @@ from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job, mapped_step
 from rlf_jax.training.step import TrainState, on_views
 
-_TIMED_SECONDS = 3.0
+_TIMED_SECONDS = 10.0
 _KEY_PURPOSE = 4
 
 
@@ -87,7 +87,8 @@ class RivalRun:
         return self._rival.replace(**weights)
 
     def _plan(self, steps: int) -> Schedule:
-        own = {name: getattr(self._method, name) for name in ("batch_size", "learning_rate")}
+        names = "batch_size", "learning_rate", "optimizer"
+        own = {name: getattr(self._method, name) for name in names}
         return dataclasses.replace(self._ours.settings.autoencoder, steps=steps, **own)
 
     def _job(self, steps: int, weights: dict[str, Any]) -> Job:
@@ -133,10 +134,10 @@ class RivalRun:
         names = {field.name for field in dataclasses.fields(self._method)} - {"steps"}
         own = {name: getattr(self._method, name) for name in sorted(names)}
         ours = self._ours.settings.fields()
-        shared = ("seed", "data.split_seed", "autoencoder.schedule", "autoencoder.optimizer")
+        shared = "seed", "augment.", "autoencoder.schedule", "autoencoder.weight_decay"
         return {
             **{name: str(x) for name, x in own.items() if isinstance(x, int | float | str | tuple)},
-            **{name: ours[name] for name in ours if name.startswith((*shared, "augment."))},
+            **{name: ours[name] for name in ours if name.startswith(shared)},
             "data": self._ours.split.views.fingerprint,
             "split": zlib.crc32(self._ours.split.labels.tobytes()),
         }
