@@ -61,7 +61,7 @@ class SpatialVAE(Method):
         surprise = optax.sigmoid_binary_cross_entropy(self._logits(codes, grid), colours).mean()
 
         # The prior is N(0, 1), and N(0, π²) for the angle, since the pictures face any way.
-        prior = np.float32([[np.pi] + [1] * self.latents])
+        prior = np.array([[np.pi] + [1] * self.latents], np.float32)
         ratio = log_spread - np.log(prior)
         divergence = (jnp.exp(2 * ratio) + jnp.square(mean / prior) - 1) / 2 - ratio
         return surprise + divergence.sum(axis=1).mean() / math.prod(sources.shape[1:])

@@ -67,7 +67,7 @@ class RivalRun:
         with dry_run.blaming(name):
             self._check_shapes()
             probe = own_parts.of_network(self._rival.network, self._example)
-        self._record = {"format": FORMAT, "fields": self._fields(), "probe": probe}
+        self._record: dict[str, Any] = {"format": FORMAT, "fields": self._fields(), "probe": probe}
         self._check_folder()
 
     def trained(self, seconds: float) -> Rival:
@@ -128,6 +128,9 @@ class RivalRun:
         found = jax.eval_shape(Rival.predict, self._with_weights(shapes), sources, g).shape
         if found != sources.shape:
             raise UserError(f"{self.name} must predict pictures {sources.shape}, got {found}")
+        if not self.workdir.saved_steps(self.name):
+            job = self._job(self._method.steps or 1, shapes)
+            jax.eval_shape(job.step, job.state_shapes(), job.model, self._batch_at(0), _no_signal())
 
     def _fields(self) -> dict[str, Any]:
         """What shapes its weights, apart from its code and our run, which guards its own."""
@@ -165,13 +168,17 @@ def _step_seconds(job: Job, batch_at: Callable[[int], Batch], window: float) -> 
     """From rounds of twice as many steps each, until one is long enough. The first compiles."""
     params = job.weights["params"]
     state = TrainState(params, jax.jit(job.optimizer.init)(params))
-    state, quiet = devices.replicated(devices.on_host(state)), np.zeros(jax.local_device_count())
+    state = devices.replicated(devices.on_host(state))
     count, elapsed = 0.5, 0.0
     while count < 2 or elapsed < window / 2:
         count, start = 2 * count, time.perf_counter()
         for step in range(int(count)):
-            state, losses, _ = job.step(state, job.model, batch_at(step), quiet.astype(np.int32))
+            state, losses, _ = job.step(state, job.model, batch_at(step), _no_signal())
         jax.block_until_ready(losses)
         # Every host must take the same steps.
         elapsed = multihost_utils.broadcast_one_to_all(jnp.float32(time.perf_counter() - start))
     return float(elapsed) / count
+
+
+def _no_signal() -> np.ndarray:
+    return np.zeros(jax.local_device_count(), np.int32)

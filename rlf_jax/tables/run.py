@@ -113,7 +113,7 @@ def _of_methods(table: tables.Table, workdir: Workdir) -> Content:
         f"The data here: {views.source}, at {views.images.shape[1]} pixels",
         f"Scored on {len(pairs.target)} pairs of {len(set(found.objects))} objects of the "
         f"{options.split} split. The minutes are of training, on {devices.describe()}",
-        *filter(None, [settings.evaluation.lpips and no_lpips]),
+        *[no_lpips] * (settings.evaluation.lpips and lpips is None),
     ]
     return content
 

@@ -18,6 +18,7 @@ from rlf_jax.tables import published
 FILES = ("table.md", "table.tex", "table.csv", "table.png")
 GAIN = "gain_over_ours"
 
+_FORMS = {"psnr": ".2f", GAIN: "+.2f", "mse": ".5f", "lpips": ".4f", "ssim": ".4f"}
 _PICTURE_SIDE, _FONT_SIZE = 96, 16
 
 
@@ -26,7 +27,7 @@ class Row(NamedTuple):
 
     labels: dict[str, str]
     measured: Mapping[str, float]
-    published: Mapping[str, float]
+    published: Mapping[str, str]
 
 
 @dataclasses.dataclass
@@ -78,7 +79,7 @@ def _csv(content: Content) -> str:
     records = [
         {heading.lower(): label for heading, label in row.labels.items()}
         | {name: f"{value:.7g}" for name, value in row.measured.items()}
-        | {f"{name}_paper": f"{value:g}" for name, value in row.published.items()}
+        | {f"{name}_paper": value for name, value in row.published.items()}
         for row in content.rows
     ]
     measures = (*published.MEASURES[content.number], GAIN)
@@ -101,11 +102,15 @@ def _cells(content: Content) -> list[list[str]]:
     for row in content.rows:
         line = list(row.labels.values())
         for name in measures:
-            theirs = f"{row.published[name]:g}" if name in row.published else ""
-            line += [tables.cell(row.measured, name), theirs]
-        gain = {k.replace(GAIN, "psnr"): x for k, x in row.measured.items() if GAIN in k}
-        lines.append(line + [tables.cell(gain, "psnr", "+")] * has_gains)
+            line += [_cell(row, name), row.published.get(name, "")]
+        lines.append(line + [_cell(row, GAIN)] * has_gains)
     return lines
+
+
+def _cell(row: Row, name: str) -> str:
+    form = _FORMS.get(name, "#.3g")
+    both = (name, form), (f"{name}_stderr", form.removeprefix("+"))
+    return " ± ".join(f"{row.measured[key]:{spec}}" for key, spec in both if key in row.measured)
 
 
 def _sheet(pictures: Mapping[str, np.ndarray]) -> Image.Image:
