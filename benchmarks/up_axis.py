@@ -2,7 +2,8 @@
 
     python -m benchmarks.up_axis ModelNet10/
 
-Each mesh is tried facing four ways, both as it is and laid over to be Y up.
+Each mesh is tried facing four ways; laid over to be Y up, it would fare the same. The weights were
+fitted to ModelNet10's `train` folders and the procedural objects of seeds 0 to 79.
 """
 
 import collections
@@ -11,28 +12,32 @@ import sys
 
 import numpy as np
 
-from rlf_jax.render import mesh_files, up_axis
+from benchmarks import runs
+from rlf_jax.render import mesh_files, surfaces, up_axis, varied_shapes
 
 _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 
 
+def procedural(seed: int) -> np.ndarray:
+    parts = varied_shapes.draw(np.random.default_rng(seed))
+    triangles = np.concatenate([surfaces.triangles(grid)[0] for grid, _ in parts])
+    triangles -= (triangles.min(axis=(0, 1)) + triangles.max(axis=(0, 1))) / 2
+    return triangles / np.linalg.norm(triangles, axis=-1).max()
+
+
 def main(folder: str) -> None:
-    stances = collections.defaultdict(list)
-    for file in sorted(pathlib.Path(folder).rglob("*.off")):
-        triangles = mesh_files.read_mesh(file, "z").triangles
-        for _ in range(4):
-            triangles = triangles @ _QUARTER_TURN
-            stances["z"].append(up_axis.stance(triangles))
-            stances["y"].append(up_axis.stance(triangles @ mesh_files.Y_UP_TO_Z_UP))
-    print("| Format | True vertical | Cases | Right | Refused | Wrong | All files together |")
-    print("|---|---|---|---|---|---|---|")
-    for formats, usually_z in (("OBJ, PLY", False), ("OFF, STL", True)):
-        for truth, found in stances.items():
-            alone = [up_axis.shared([stance], usually_z) for stance in found]
-            right, refused = alone.count(truth), alone.count(None)
-            together = up_axis.shared(found, usually_z) or "refused"
-            counts = f"{len(alone)} | {right} | {refused} | {len(alone) - right - refused}"
-            print(f"| {formats} | {truth} | {counts} | {together} |")
+    files = sorted(pathlib.Path(folder).rglob("test/*.off"))
+    rows: list[list[object]] = [["Meshes", "Right", "Refused", "Wrong", "All together"]]
+    for name, meshes in {
+        "ModelNet10's test folders": [mesh_files.read_mesh(f, "z").triangles for f in files],
+        "Procedural objects": list(map(procedural, range(80, 160))),
+    }.items():
+        turns = [np.linalg.matrix_power(_QUARTER_TURN, n) for n in range(4)]
+        stances = [up_axis.stance(mesh @ turn) for mesh in meshes for turn in turns]
+        alone = collections.Counter(up_axis.shared([stance]) for stance in stances)
+        shares = (f"{alone[up] / len(stances):.1%}" for up in ("z", None, "y"))
+        rows.append([f"{name}, {len(meshes)}", *shares, up_axis.shared(stances) or "refused"])
+    runs.print_table(rows)
 
 
 if __name__ == "__main__":

@@ -22,15 +22,16 @@ POST = box(0, 0, 0, 1, 1, 5)
 
 
 def saved(file, mesh, up):
-    file.parent.mkdir(exist_ok=True)
+    file.parent.mkdir(exist_ok=True, parents=True)
     vertices = mesh.vertices @ mesh_files.Y_UP_TO_Z_UP if up == "y" else mesh.vertices
     trimesh.Trimesh(vertices, mesh.faces).export(file)
     return file
 
 
-@pytest.mark.parametrize("suffix", [".obj", ".ply"])
 @pytest.mark.parametrize("up", "yz")
-@pytest.mark.parametrize("mesh", [CONE, TABLE], ids=["cone", "table"])
+@pytest.mark.parametrize(
+    ("suffix", "mesh"), [(".obj", CONE), (".ply", TABLE), (".stl", CONE), (".off", TABLE)]
+)
 def test_a_shape_with_a_base_and_a_top_is_stood_up(mesh, up, suffix, tmp_path):
     views = read(file := saved(tmp_path / f"a{suffix}", mesh, up))
     assert_array_equal(views.images, read(file, up=up).images)
@@ -50,9 +51,9 @@ def test_files_of_one_format_share_their_vertical_unless_they_contradict_each_ot
 @pytest.mark.parametrize(
     ("name", "mesh", "up"),
     [
-        *((f"post{suffix}", POST, "y") for suffix in (".obj", ".ply", ".stl", ".off")),
-        ("cone.stl", CONE, "y"),
-        ("chair.obj", CHAIR, "y"),
+        ("post.obj", POST, "y"),
+        ("chair.stl", CHAIR, "y"),
+        ("chair.off", CHAIR, "z"),
         ("chair.ply", CHAIR, "z"),
         ("cabinet.obj", box(0, 0, 0, 3, 2, 2.5) + box(1, 2, 2, 2, 2.03, 2.1), "y"),
     ],
@@ -67,14 +68,13 @@ def test_a_vertical_in_doubt_is_refused_where_the_cameras_need_one(name, mesh, u
 @pytest.mark.parametrize(
     ("name", "mesh"),
     [
-        ("chair.stl", CHAIR),
-        ("chair.off", CHAIR),
+        ("chair/test/chair_0001.off", CHAIR),
         ("post.obj", POST),
         ("a.ply", box(0, 0, 0, 3, 2, 1)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_z_is_taken_where_it_is_the_custom_or_the_shape_has_no_top(name, mesh, tmp_path):
+def test_z_is_taken_in_modelnet_and_where_the_shape_has_no_top(name, mesh, tmp_path):
     file = saved(tmp_path / name, mesh, "z")
     assert_array_equal(read(file).images, read(file, up="z").images)
 

@@ -135,7 +135,7 @@ class MeshListing(Listing):
 
 
 def _up(suffix: str, stances: dict[str, up_axis.Stance]) -> str:
-    if up := up_axis.shared(list(stances.values()), usually_z=suffix in (".off", ".stl")):
+    if up := up_axis.shared(list(stances.values())):
         return up
     first, *others = stances
     more = f" and {len(others)} more {suffix} files" if others else ""

@@ -8,8 +8,12 @@ from rlf_jax import limits, text
 from rlf_jax.render.meshes import parts
 from rlf_jax.render.meshes.source import Source
 
+_IN_MODELNET = re.compile(r"/(\w+)/(train|test)/\1_\d{4}\.off$")
+
 
 def read(source: Source) -> list[parts.Part]:
+    if _IN_MODELNET.search(source.file.resolve().as_posix()):
+        source.up = "z"
     content = text.decoded(source.file.read_bytes(), "it")
     lines = [line for raw in content.split("\n") if (line := raw.partition("#")[0].strip())]
     # ModelNet glues the counts to the keyword in some files.
