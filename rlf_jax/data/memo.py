@@ -9,7 +9,7 @@ from typing import Any
 
 from rlf_jax import files
 
-_VERSION = 4  # Raise this when a measurement changes.
+_VERSION = 5  # Raise this when a measurement changes.
 
 
 def kept(cache_folder: pathlib.Path | None, key: object, measure: Callable[[], Any]) -> Any:

@@ -19,10 +19,14 @@ class MeasuredListing(Listing):
 
 
 class Named(NamedTuple):
-    """Numbers in the files' names that may be degrees. `is_stated` if the names say that."""
+    """Numbers in the files' names that may be degrees. `is_stated` if the names say that.
+
+    Names such as `front` and `left` are sides, and so give the direction too.
+    """
 
     degrees: Degrees
     is_stated: bool
+    are_sides: bool = False
 
 
 def settled_degrees(

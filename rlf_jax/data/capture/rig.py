@@ -3,7 +3,7 @@
 import collections
 import functools
 import pathlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rlf_jax.data.capture.turn_estimate import TurnEstimate
 from rlf_jax.data.pictures import Pictures
 
 _ALL_MEASURED_UP_TO = 12  # Objects with one number of frames.
-_SAMPLED = 6
+_SAMPLED, _GLANCED_SIDE = 6, 96
 
 
 class Rig:
@@ -24,49 +24,33 @@ class Rig:
         self._by_count = collections.defaultdict(list)
         for name, pictures in objects.items():
             self._by_count[pictures.count].append(name)
-        self.measured = functools.cache(self._measure)
+        look = functools.cache(self._look)
+        self.measured = functools.partial(look, turn_estimate.estimate, turntable.SIDE)
+        self._glanced = functools.partial(look, turn_estimate.glance, _GLANCED_SIDE)
 
     def seen(self, name: str) -> TurnEstimate:
-        """Many objects take their sample's turn, unless a few of their pictures say otherwise."""
+        """Many objects take their sample's turn, unless a glance shows that they differ from it."""
         peers = self._by_count[self._objects[name].count]
-        if len(peers) <= _ALL_MEASURED_UP_TO or name in _spread(peers):
+        if len(peers) <= _ALL_MEASURED_UP_TO or name in (sample := _spread(peers)):
             return self.measured(name)
-        usual = _agreed([self.measured(peer) for peer in _spread(peers)])
-        return usual if usual and self._looks_like(name, usual) else self.measured(name)
+        if usual := _agreed([self.measured(peer) for peer in sample]):
+            model = next(peer for peer in sample if self.measured(peer).degrees == usual.degrees)
+            if self._glanced(name) == self._glanced(model)._replace(direction=usual.direction):
+                return usual
+        return self.measured(name)
 
     def sample(self) -> list[TurnEstimate]:
         return [self.measured(name) for name in _spread(list(self._objects))]
 
-    def _measure(self, name: str) -> TurnEstimate:
+    def _look(
+        self, how: Callable[[turn_estimate.Frames], TurnEstimate], side: int, name: str
+    ) -> TurnEstimate:
+        pictures = self._objects[name]
+
         def look() -> TurnEstimate:
-            return turn_estimate.estimate(
-                self._frames(name, range(self._objects[name].count), turntable.SIDE)
-            )
+            return how(turn_estimate.as_frames(pictures.whole(np.arange(pictures.count), side)))
 
-        return TurnEstimate(
-            *memo.kept(self._cache_folder, ("turn", self._objects[name].inputs), look)
-        )
-
-    def _looks_like(self, name: str, usual: TurnEstimate) -> bool:
-        count = self._objects[name].count
-        if count < 3:
-            return True
-
-        def glance() -> tuple[bool, float]:
-            frames = self._frames(
-                name, [0, 1, count // 3, count // 3 + 1, count - 1], turn_estimate.GLANCED_SIDE
-            )
-            return turn_estimate.ends_as_it_began(frames), turn_estimate.leftward(
-                [frames[:2], frames[2:4]]
-            )
-
-        repeats, leftward = memo.kept(
-            self._cache_folder, ("glance", self._objects[name].inputs), glance
-        )
-        return repeats == (usual.degrees[-1] == 360) and leftward * usual.direction >= 0
-
-    def _frames(self, name: str, indices: Sequence[int], side: int) -> turn_estimate.Frames:
-        return turn_estimate.as_frames(self._objects[name].whole(np.array(indices), side))
+        return TurnEstimate(*memo.kept(self._cache_folder, (how.__name__, pictures.inputs), look))
 
 
 def _spread(names: list[str]) -> list[str]:

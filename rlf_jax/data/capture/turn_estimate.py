@@ -9,20 +9,17 @@ from jaxtyping import Float, UInt8
 from PIL import Image, ImageOps
 
 from rlf_jax.data import images
-from rlf_jax.data.capture import drift, turntable
-from rlf_jax.data.capture.turntable import motion
+from rlf_jax.data.capture import turntable, unrolling
 
 Frames = Sequence[UInt8[np.ndarray, "height width 3"]]
 
-# Fewer or smaller pictures than these seldom show their motion, and follow the convention.
-_FEWEST_TELLING, _SMALLEST_TELLING = 8, 48
+# Pixels. Icons follow the convention, and thumbnails do unless they lean against it.
+_ICON, _THUMBNAIL = 16, 48
+_FEWEST = 8  # Pictures, whose steps are then at most 45°.
 # A closing picture and a doubled one differ by less than these shares of a usual step.
 _SAME_PICTURE, _SAME_FRAME = 0.3, 0.05
-_CLEAR_SHARE, _FEWEST_MATCHES = 0.2, 60
-_FEWEST_DRIFTING = 18
 _ROUGH = 5  # Degrees. The steps of a whole turn with a larger error are taken as even.
 _JUMP = 1.2  # Of the changes before and after it.
-GLANCED_SIDE = 128
 
 
 class TurnEstimate(NamedTuple):
@@ -34,7 +31,7 @@ class TurnEstimate(NamedTuple):
         closed: The pictures come round to the first again.
         direction: 1 for a camera that goes counter-clockwise, -1 for clockwise, 0 if unclear.
         rows: The first picture of each row, where rows are at different elevations.
-        is_telling: These are enough pictures of one thing that its direction would matter.
+        is_telling: These are pictures of one thing, whose direction must not be guessed.
     """
 
     degrees: list[float]
@@ -58,53 +55,50 @@ def as_frames(pictures: Iterable[Image.Image]) -> Frames:
 
 def estimate(frames: Frames) -> TurnEstimate:
     """Of the pictures of one object, in order."""
-    return _in_rows(frames) or _one_row(frames)
+    if found := _in_rows(frames):
+        return found
+    found = _one_row(frames)
+    # A row's first picture is much like a closing one of the row before, so equal rows win a tie.
+    length, left_over = divmod(len(frames), len(found.rows))
+    is_one_off = np.abs(found.rows - length * np.arange(len(found.rows))).max() == 1
+    return (_rows_of(frames, length) or found) if is_one_off and not left_over else found
 
 
-def leftward(pairs: Iterable[Sequence[np.ndarray]]) -> float:
-    """From -1 to 1. As the camera goes counter-clockwise, the side that faces it moves left.
-
-    This rough cue is for steps too wide for the geometry, and for a glance at many objects.
-    """
-    small = ([motion.resized(picture, GLANCED_SIDE) for picture in pair] for pair in pairs)
-    found = np.concatenate([turntable.matches(one, two) for one, two in small])
-    return float(np.sign(found[:, 0, 0] - found[:, 1, 0]).sum() / max(len(found), _FEWEST_MATCHES))
-
-
-def ends_as_it_began(frames: Frames) -> bool:
-    first, second, last = _thumbnails([frames[0], frames[1], frames[-1]])
-    return bool(np.abs(last - first).mean() < _SAME_PICTURE * np.abs(second - first).mean())
+def glance(frames: Frames) -> TurnEstimate:
+    """What likeness alone shows: the direction, the repeats, and whether the ends meet."""
+    small = _thumbnails(frames)
+    changes, side = _changes(small), max(frames[0].shape[:2])
+    # Pictures of one object have more in common than noise has, and differ where flat ones do not.
+    contrast = np.abs(small - np.roll(small, small.shape[1] // 3, axis=1)).mean()
+    has_backdrop = np.quantile(small.std(axis=0), 0.1) < 0.1 * contrast
+    is_alike = has_backdrop or np.median(changes) < 0.85 * contrast
+    is_related = is_alike and np.median(changes) > 0 and len(frames) > 2 and side >= _ICON
+    # With no steps to go by, only a picture that plainly repeats another takes none.
+    is_step = changes >= _SAME_FRAME * np.median(changes)
+    is_step[-1] &= len(frames) < 3 or changes[-1] >= _SAME_PICTURE * changes[0]
+    even = 360 * np.cumsum([0, *is_step[:-1]]) / is_step.sum()
+    lean = unrolling.lean(list(itertools.compress(frames, is_step))) if is_related else 0.0
+    # Across wide steps a pattern can mimic the opposite turn, so there it only confirms the custom.
+    direction = int(lean > 1) - int(lean < -1 and len(frames) >= _FEWEST)
+    is_telling = bool(is_related and (side >= _THUMBNAIL or direction or lean < -0.4))
+    *within, ends = _changes(_equally_exposed(small))
+    closed = not is_telling or len(frames) < 4 or ends < 1.2 * max(within)
+    return TurnEstimate(even.tolist(), None, bool(closed), direction, [0], is_telling)
 
 
 def _one_row(frames: Frames) -> TurnEstimate:
-    count, small = len(frames), _thumbnails(frames)
-    changes = _changes(small)
-    # Pictures of one object have more in common than noise has, and differ where flat ones do not.
-    contrast = np.abs(small - np.roll(small, small.shape[1] // 3, axis=1)).mean()
-    is_related = count > 3 and 0 < np.median(changes) < 0.85 * contrast
-    is_judged = bool(is_related and max(frames[0].shape[:2]) >= _SMALLEST_TELLING)
-    is_telling = is_judged and count >= _FEWEST_TELLING
-    turn = turntable.measure(frames)
-    direction = int(turn.direction) if turn else 0
-    if is_telling and not direction:
-        direction = _rough_direction(frames)
-
-    *within, ends = _changes(_equally_exposed(small))
-    if turn is None:
-        closed = not is_judged or ends < 1.2 * max(within)
-    else:  # Ends that are far apart close a turn only across a gap.
-        is_gap = 360 - turn.degrees[-1] % 360 > 1.5 * np.median(np.diff(turn.degrees))
-        closed = turn.closed and (is_gap or len(turn.rows) > 1 or ends < 2 * max(within))
-    is_measured = turn and turn.closed == closed and turn.error < (_ROUGH if closed else np.inf)
-    if turn and (is_measured or turn.degrees[-1] > 400):
-        error = float(turn.error) if is_measured else None
-        rows = [int(row) for row in turn.rows] if is_measured else [0]
-        return TurnEstimate(turn.degrees.tolist(), error, bool(closed), direction, rows, is_telling)
-    # With no steps to go by, only a picture that plainly repeats another takes none.
-    is_step = changes >= _SAME_FRAME * np.median(changes)
-    is_step[-1] &= count < 3 or not ends_as_it_began(frames)
-    even = 360 * np.cumsum([0, *is_step[:-1]]) / is_step.sum()
-    return TurnEstimate(even.tolist(), None, bool(closed), direction, [0], is_telling)
+    rough = glance(frames)
+    if (turn := turntable.measure(frames)) is None:
+        return rough
+    # Ends that are far apart close a turn only across a gap.
+    *within, ends = _changes(_equally_exposed(_thumbnails(frames)))
+    is_gap = 360 - turn.degrees[-1] % 360 > 1.5 * np.median(np.diff(turn.degrees))
+    closed = turn.closed and (is_gap or len(turn.rows) > 1 or ends < 2 * max(within))
+    rough = rough._replace(closed=bool(closed), direction=int(turn.direction) or rough.direction)
+    if turn.closed == closed and turn.error < (_ROUGH if closed else np.inf):
+        rows = [int(row) for row in turn.rows]
+        return rough._replace(degrees=turn.degrees.tolist(), error=float(turn.error), rows=rows)
+    return rough._replace(degrees=turn.degrees.tolist()) if turn.degrees[-1] > 400 else rough
 
 
 def _in_rows(frames: Frames) -> TurnEstimate | None:
@@ -117,14 +111,18 @@ def _in_rows(frames: Frames) -> TurnEstimate | None:
         early, at, late = (np.abs(small[n:] - small[:-n]).mean() for n in length + np.r_[-2, 0, 2])
         return at < min(early, late)
 
-    lengths = [n for n in range(_FEWEST_TELLING, count // 2 + 1) if count % n == 0]
+    lengths = [n for n in range(_FEWEST, count // 2 + 1) if count % n == 0]
     if jumps[-1] < _JUMP or not (lengths := list(filter(comes_round, lengths))):
         return None
     length = max(lengths, key=lambda n: (jumps[n - 1 : -1 : n].min() > _JUMP, n))
-    starts = list(range(0, count, length))
+    return _rows_of(frames, length, is_marked=jumps[length - 1 : -1 : length].max() > _JUMP)
+
+
+def _rows_of(frames: Frames, length: int, is_marked: bool = False) -> TurnEstimate | None:
+    """If each comes round. Unless a jump marks their ends, each must be measured too."""
+    starts = list(range(0, len(frames), length))
     rows = [_one_row(frames[start : start + length]) for start in starts]
     errors = [row.error for row in rows if row.error is not None]
-    is_marked = jumps[length - 1 : -1 : length].max() > _JUMP
     if not all(row.closed for row in rows) or not (is_marked or len(errors) == len(rows)):
         return None
     degrees = [360 * n + each for n, row in enumerate(rows) for each in row.degrees]
@@ -142,13 +140,6 @@ def _equally_exposed(small: np.ndarray) -> np.ndarray:
 def _changes(small: np.ndarray) -> Float[np.ndarray, " frames"]:
     """From each picture to the next, and from the last to the first."""
     return np.abs(small - np.roll(small, -1, axis=0)).mean(axis=(1, 2, 3))
-
-
-def _rough_direction(frames: Frames) -> int:
-    if len(frames) >= _FEWEST_DRIFTING:
-        return drift.measure(frames).direction
-    share = leftward(itertools.pairwise(frames))
-    return int(np.sign(share)) if abs(share) > _CLEAR_SHARE else 0
 
 
 def _thumbnails(frames: Frames) -> Float[np.ndarray, "frames 24 24 3"]:

@@ -92,17 +92,17 @@ def steadiest_turn(found: Timing) -> Timing:
 def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Course:
     """The pictures repeat, after a turn or, if the object is symmetric, after a part of one."""
     turn, count = steadiest_turn(found), settings.turntable.frames
-    probed, by_time = steady(turn, found.period, _MEASURED_FRAMES)
+    probed, by_time = _probes(turn)
     seen = _sight(video, found, probed, settings)
     is_exact = seen.closed and seen.error is not None and seen.error < _EXACT_WITHIN
     is_part = not seen.closed and (seen.error or np.inf) < _SOUND_WITHIN and seen.degrees[-1] < 240
     is_steady = not found.pauses and found.wobble <= _STEADY_WITHIN
-    varies = (
-        np.ptp(np.diff(seen.degrees)) > 0.1 and np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN
-    )
-    if is_exact and (varies or not is_steady):
+    is_even = np.ptp(np.diff(seen.degrees)) < 0.1
+    differs = not is_steady or np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN
+    if is_exact and (found.pauses or (differs and not is_even)):
         return _interpolated(found.times, probed, np.array(seen.degrees), seen, count)
-    if is_exact or (is_steady and not is_part and not found.may_be_half):
+    is_confirmed = is_exact and found.wobble <= 3 * _STEADY_WITHIN
+    if is_confirmed or (is_steady and not is_part and not found.may_be_half):
         return Course(*steady(turn, found.period, count), seen)
     fault = "may be only a part of a turn" if is_steady else "it does not turn steadily through"
     periods = (round(parts * found.period, 2) for parts in (1, 2))
@@ -110,6 +110,15 @@ def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Co
         f"{video} repeats after {found.period:.2f} s, which {fault}",
         {f"if a steady turn takes {each} s": {"turntable.period": each} for each in periods},
     )
+
+
+def _probes(turn: Timing) -> tuple[list[float], Degrees]:
+    """As `steady`, but a fixed number of frames apart, so that a steady table takes even steps."""
+    moments = np.array(turn.moments)
+    first, end = (_nearest(moments, np.array([each]))[0] for each in (turn.start, turn.stop))
+    stride = max(1, round((end - first) / _MEASURED_FRAMES))
+    chosen = np.arange(first, end - stride // 2, stride)
+    return [turn.times[i] for i in chosen], 360 * (moments[chosen] - moments[first]) / turn.period
 
 
 def _whole_length(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Course:

@@ -37,7 +37,8 @@ def series(frames: Frames) -> dict[str, list[pathlib.Path]]:
 def ordered(frames: Frames) -> tuple[list[pathlib.Path], Named | None]:
     """The frames of one series as they were taken, and the degrees that their names may give."""
     if (sides := _sides(frames)) is not None:
-        return _by_degrees(frames, sides, is_stated=True)
+        frames, named = _by_degrees(frames, sides, is_stated=True)
+        return frames, named._replace(are_sides=True)
     frames = _in_natural_order(frames)
     if (numbers := counter(frames)) is None:
         return frames, None

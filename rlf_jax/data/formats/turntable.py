@@ -44,6 +44,9 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     else:
         name = folders.chosen_object(list(objects), settings.only, path)
         seen = {name: rig.measured(name)}
+    for name, each in seen.items():
+        if (names := named[name]) and names.are_sides:
+            seen[name] = each._replace(is_telling=False)
     sweep = settings.turntable.sweep
     degrees = {
         name: angles.settled_degrees(each, sweep, settings.check_poses, name, named[name])

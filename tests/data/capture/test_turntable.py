@@ -5,8 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from benchmarks import spin_scene
+from benchmarks import spin_scene, spins
 from rlf_jax.data.capture import turntable
+from rlf_jax.data.capture.turntable import patches, steps
+from rlf_jax.data.capture.turntable.adjustment import Fit
 from tests.support import noise
 
 EVEN = np.arange(0, 360, 20)
@@ -26,7 +28,7 @@ def test_an_even_turn_is_exactly_even_and_has_its_direction_and_camera(way, elev
     shifted = [np.roll(each, 6, axis=1) for each in pictures(way * EVEN, elevation)]
     turn = turntable.measure(shifted)
     assert_array_equal(turn.degrees, EVEN)
-    assert (turn.direction, turn.closed, turn.even, turn.repeats) == (way, True, True, ())
+    assert (turn.direction, turn.closed) == (way, True)
     assert turn.camera.elevation == pytest.approx(elevation, abs=2)
     assert turn.camera.axis == pytest.approx(6 / 48, abs=0.02)
 
@@ -42,7 +44,34 @@ def test_a_missing_frame_a_doubled_one_and_a_noisy_closing_one():
     last = np.clip(last + np.random.default_rng(0).integers(-3, 4, last.shape), 0, 255)
     turn = turntable.measure([*frames, last.astype(np.uint8)])
     assert_allclose(turn.degrees, degrees)
-    assert (turn.repeats, turn.gaps) == ((4, 18), (10,))
+
+
+@pytest.mark.parametrize(
+    ("number", "degrees", "within"),
+    [
+        (20, np.delete(np.arange(0, 360, 30), 2), 1e-6),
+        (14, np.delete(np.arange(0, 360, 15), 12), 1e-6),
+        (17, np.arange(355, 0, -10), 1e-6),
+        (8, np.cumsum([0, *[15, 25, 10, 20, 5, 30, 15] * 3][:-1]), 5),
+    ],
+    ids=["a shot of 12 deleted", "a shot of 24 deleted", "the last is not the likest", "by hand"],
+)
+def test_the_angles_of_photographs_with_few_corners(number, degrees, within, real_data):
+    photographs = spins.read(real_data / "coil-20", 128, f"obj{number}__*")
+    turn = turntable.measure([photographs[each // 5] for each in degrees])
+    assert_allclose(turn.degrees, abs(degrees - degrees[0]), atol=within)
+
+
+def test_three_quarters_of_a_turn_of_a_square_thing_are_not_a_whole(real_data):
+    assert not turntable.measure(spins.read(real_data / "coil-20", 128, "obj14__*")[:54:3]).closed
+
+
+@pytest.mark.parametrize(("found", "is_believed"), [(45, True), (90, False)])
+def test_a_slow_change_of_speed_is_believed_only_if_most_corners_fit(found, is_believed):
+    measured = 10 + 1.8 * np.sin(np.radians(np.arange(0, 360, 10)))
+    counts = np.full(36, found), np.full(36, 40)
+    fit = Fit(turntable.Camera(), measured[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
+    assert_allclose(steps.settled(fit, fit, True).steps, measured if is_believed else 10)
 
 
 def test_half_a_turn_is_not_stretched_to_a_whole():
@@ -53,10 +82,10 @@ def test_half_a_turn_is_not_stretched_to_a_whole():
 def test_a_turn_that_goes_on_repeats_and_one_from_higher_up_is_a_row():
     again = turntable.measure(pictures(range(0, 500, 20)))
     assert_allclose(again.degrees, range(0, 500, 20))
-    assert (again.rows, again.repeats) == ((0,), tuple(range(18, 25)))
+    assert again.rows == (0,)
     rows = turntable.measure(pictures(EVEN, 0) + pictures(EVEN, 20))
     assert_allclose(rows.degrees, range(0, 720, 20))
-    assert (rows.rows, rows.repeats) == ((0, 18), ())
+    assert rows.rows == (0, 18)
 
 
 def test_stated_angles_are_confirmed_or_contradicted_in_any_order():
@@ -72,12 +101,9 @@ def test_noise_and_stillness_show_no_turn(shape):
     assert turntable.flow(*frames[:2]).shape == (*shape[:2], 2)
 
 
-def test_repeats_are_found_without_a_turn():
-    assert turntable.repeats([noise(seed, (16, 16, 3)) for seed in (0, 1, 1, 2, 3, 0)]) == (2, 5)
-
-
 def test_matches_are_exact_to_a_fraction_of_a_pixel():
     moved = ndimage.shift(picture(0, 20), (-1.3, 6.4, 0), output=float, mode="nearest")
-    found = turntable.matches(picture(0, 20), moved.clip(0, 255).astype(np.uint8))
-    assert len(found) > 20
-    assert_allclose(np.median(found[:, 1] - found[:, 0], axis=0), [6.4, -1.3], atol=0.05)
+    one, two = (np.float32(each.mean(axis=-1)) for each in (picture(0, 20), moved))
+    landed, is_found = patches.follow(one, points := patches.corners(one, [two], 150), two)
+    assert is_found.sum() > 20
+    assert_allclose(np.median((landed - points)[is_found], axis=0), [6.4, -1.3], atol=0.05)

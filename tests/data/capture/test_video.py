@@ -177,10 +177,28 @@ def test_webm_keeps_its_alpha(tmp_path):
 COLOURS = np.array([[200, 40, 40], [40, 160, 60], [50, 70, 200], [128] * 3, [230, 180, 140]])
 
 
+TO_2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+
+
+def linear(colours):
+    return ((colours + 0.055) / 1.055) ** 2.4
+
+
+def in_p3(colours):
+    """Display P3 has sRGB's curve."""
+    to_p3 = np.array([[0.8225, 0.1775, 0], [0.0332, 0.9668, 0], [0.0171, 0.0724, 0.9105]])
+    return 1.055 * (linear(colours) @ to_p3.T) ** (1 / 2.4) - 0.055
+
+
+def in_pq(colours):
+    """By SMPTE ST 2084, with white at 203 nits."""
+    y = (0.0203 * linear(colours) @ TO_2020.T) ** (2610 / 16384)
+    return ((3424 + 77216 * y) / (4096 + 76544 * y)) ** (2523 / 32)
+
+
 def in_hlg(colours):
     """By ITU-R BT.2100, with white at the 203 nits of BT.2408 on a display of 1000."""
-    to_2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
-    shown = 0.203 * ((colours + 0.055) / 1.055) ** 2.4 @ np.transpose(to_2020)
+    shown = 0.203 * linear(colours) @ TO_2020.T
     scene = shown * (shown @ [[0.2627], [0.678], [0.0593]]) ** (-0.2 / 1.2)
     bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
     return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
@@ -188,8 +206,13 @@ def in_hlg(colours):
 
 @pytest.mark.parametrize(
     ("encoded", "tags"),
-    [(np.array, {}), (in_hlg, {"colorspace": 1, "color_trc": 18, "color_primaries": 9})],
-    ids=["untagged HD", "HLG"],
+    [
+        (np.array, {}),
+        (in_hlg, {"colorspace": 1, "color_trc": 18, "color_primaries": 9}),
+        (in_pq, {"colorspace": 1, "color_trc": 16, "color_primaries": 9}),
+        (in_p3, {"colorspace": 1, "color_trc": 13, "color_primaries": 12}),
+    ],
+    ids=["untagged HD", "HLG", "PQ", "Display P3"],
 )
 def test_colours_come_out_as_srgb(encoded, tags, tmp_path):
     bars = np.uint16(65535 * encoded(COLOURS / 255))[None].repeat(720, 0).repeat(256, 1)
@@ -198,7 +221,10 @@ def test_colours_come_out_as_srgb(encoded, tags, tmp_path):
     )
     stored.colorspace = tags.get("colorspace", 2)
     found = first_frame(tmp_path / "a.mp4", stored, **tags)
-    np.testing.assert_allclose(found[360, 128::256, :3], COLOURS, atol=7)
+    within = (
+        12 if encoded is in_pq else 7
+    )  # PQ's steps are coarse in a vivid colour's dark channel.
+    np.testing.assert_allclose(found[360, 128::256, :3], COLOURS, atol=within)
 
 
 def test_a_video_is_watched_once_and_can_be_streamed(orbit, tmp_path, monkeypatch):

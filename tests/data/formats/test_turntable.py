@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
 from rlf_jax.data import sequence
-from rlf_jax.data.capture import rig, turntable
+from rlf_jax.data.capture import rig, turn_estimate, turntable
 from rlf_jax.data.poses import from_camera_degrees
 from rlf_jax.data.settings import Framing, ReadOptions
 from rlf_jax.data.views import NO_SPLIT, SPLITS
@@ -99,6 +99,35 @@ def test_the_pictures_give_the_angles(taken, kept, tmp_path):
     assert_allclose(degrees(views), taken[:kept], atol=2)
 
 
+@pytest.mark.parametrize(("step", "size"), [(72, 64), (60, 32), (30, 20), (-30, 20)])
+def test_few_or_tiny_pictures_show_their_direction(step, size, tmp_path):
+    taken = step * np.arange(360 // abs(step))
+    assert_allclose(degrees(data.read_views(shoot(tmp_path, taken, size=size))), taken)
+
+
+@pytest.mark.parametrize("size", [20, 64])
+def test_few_pictures_that_lean_clockwise_are_refused(size, tmp_path):
+    _, views = settled(shoot(tmp_path, range(0, -360, -72), size=size), "which way it turns")
+    assert degrees(views) == list(range(0, -360, -72))
+
+
+def test_three_photographs_cannot_show_it_unless_they_are_named_as_sides(tmp_path):
+    left, right = settled(shoot(tmp_path / "a", [0, 120, 240]), "which way it turns")
+    assert (degrees(left)[1], degrees(right)[1]) == (120, -120)
+    shoot(tmp_path / "b", [0, 90, 180], ["front", "right", "back"])
+    assert degrees(data.read_views(tmp_path / "b")) == [0, 90, 180]
+
+
+def test_rows_of_one_length_win_over_a_boundary_one_frame_away(monkeypatch):
+    def measure(frames):
+        rows = (0, 13) if len(frames) > 12 else (0,)
+        return turntable.Turn(30.0 * np.arange(len(frames)), 1, True, 1, rows, turntable.Camera())
+
+    monkeypatch.setattr(turntable, "measure", measure)
+    frames = [globe(angle, size=16) for angle in 2 * [*TWELVE]]
+    assert turn_estimate.estimate(frames).rows == [0, 12]
+
+
 def test_each_row_is_a_turn_of_its_own(tmp_path):
     around = 3 * list(range(0, 360, 15))
     cameras = from_camera_degrees(np.array(around), np.repeat([10, 30, 50], 24))
@@ -184,6 +213,9 @@ def test_of_many_objects_only_a_sample_and_the_odd_ones_are_measured(tmp_path, m
     for _ in range(2):
         assert degrees(data.read_views(tmp_path))[1::12] == [30, 30, 30, 30, -30, 30]
     assert len(calls) == 3
+    shoot(tmp_path / "globe5", range(0, 180, 15))
+    with pytest.raises(ValueError, match="globe5 do not show a whole turn"):
+        data.read_views(tmp_path)
 
 
 def test_one_object_is_read_whole_and_without_the_others(tmp_path):

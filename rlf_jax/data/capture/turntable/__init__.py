@@ -1,27 +1,10 @@
 """The geometry of a turntable, measured from its pictures."""
 
 from rlf_jax.data.capture.turntable.camera import Camera
-from rlf_jax.data.capture.turntable.measuring import (
-    Turn,
-    fit_stated,
-    measure,
-    measure_stated,
-    repeats,
-)
+from rlf_jax.data.capture.turntable.measuring import Turn, fit_stated, measure, measure_stated
 from rlf_jax.data.capture.turntable.motion import flow
-from rlf_jax.data.capture.turntable.patches import matches
 
-__all__ = [
-    "SIDE",
-    "Camera",
-    "Turn",
-    "fit_stated",
-    "flow",
-    "matches",
-    "measure",
-    "measure_stated",
-    "repeats",
-]
+__all__ = ["SIDE", "Camera", "Turn", "fit_stated", "flow", "measure", "measure_stated"]
 
 # Pixels along the longer side of a picture that are enough, even if the object is small in it.
 SIDE = 384

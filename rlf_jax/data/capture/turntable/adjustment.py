@@ -56,15 +56,20 @@ class Fit(NamedTuple):
         return self._replace(camera=camera, links=self.links * [-1, 1, 1, 1], depths=-self.depths)
 
 
-def adjust(tracks: Tracks, stated: Float[np.ndarray, " links"] | None = None) -> Fit | None:
-    """Gauss-Newton with a Cauchy loss. Steps that are `stated` stay. None without tracks."""
+def adjust(
+    tracks: Tracks, stated: Float[np.ndarray, " links"] | None = None, closed: bool = False
+) -> Fit | None:
+    """Gauss-Newton with a Cauchy loss. None without tracks.
+
+    Steps that are `stated` stay, and those of a `closed` turn sum to 360°.
+    """
     count, across = tracks.valid.shape[1], tracks.points[0][tracks.valid.any(axis=0)]
     if len(across) < 2 * count:
         return None
     reach = np.ptp(np.quantile(across, [0.02, 0.98])) / 2 + tracks.pixel
     moves = np.abs(tracks.seen[0] - tracks.points[0])[tracks.valid]
     guess = np.clip(np.degrees(np.quantile(moves, 0.7) / reach), 2, 360 / count)
-    steps = np.full(count, guess) if stated is None else stated
+    steps = np.full(count, 360 / count if closed else guess) if stated is None else stated
     values = np.concatenate([np.zeros(4), np.pad(steps[:, None], [(0, 0), (0, 3)]).ravel()])
     values[2] = np.median(across)
     usual = np.concatenate([values[:4], np.zeros(4 * count)])
@@ -75,7 +80,9 @@ def adjust(tracks: Tracks, stated: Float[np.ndarray, " links"] | None = None) ->
     for tolerance in _TOLERANCES:
         local = values[columns]
         errors, depths = _errors(tracks, weights, local)
-        weights = tracks.valid / (1 + np.square(errors).sum(axis=0) / tolerance**2)
+        # A corner that strays in either neighbour is on an outline or a highlight, in both.
+        strays = np.square(errors * tracks.valid).sum(axis=(0, 1))
+        weights = tracks.valid / (1 + strays / tolerance**2)
         root = np.sqrt(weights / _CORNERS_PER_WITNESS) / (tolerance / 2)
         at, slopes = _linearised(lambda x: _errors(tracks, weights, x)[0] * root, local)  # noqa: B023
         normal, pull = np.zeros((len(values),) * 2), np.zeros(len(values))
@@ -87,8 +94,7 @@ def adjust(tracks: Tracks, stated: Float[np.ndarray, " links"] | None = None) ->
         if stated is not None:
             prior[4::4, 4::4], usual[4::4] = 1e8 * np.eye(count), steps
         else:
-            prior[4::4, 4::4] = _alike(values[4::4])
-            prior[4::4, 4::4] += np.eye(count) / (count * 30.0**2)
+            prior[4::4, 4::4] = _alike(values[4::4]) + np.eye(count) / (count * 30.0**2) + closed
             usual[4::4] = np.median(steps)
         covariance = np.linalg.inv(normal + prior)
         values = values - covariance @ (pull + prior @ (values - usual))

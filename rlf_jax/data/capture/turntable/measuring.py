@@ -32,9 +32,6 @@ class Turn:
             that is unclear.
         closed: The pictures come round, so the degrees are scaled to whole turns.
         error: About how far the degrees may be off; infinite if they could not be measured.
-        even: All steps are equal, but for repeated frames.
-        repeats: Frames that show an earlier view again.
-        gaps: Frames before which one or more are missing; 0 stands for the end of a closed turn.
         rows: The first frame of each row, where rows are at different elevations.
         camera: Of the first row.
     """
@@ -43,9 +40,6 @@ class Turn:
     direction: int
     closed: bool
     error: float
-    even: bool
-    repeats: tuple[int, ...]
-    gaps: tuple[int, ...]
     rows: tuple[int, ...]
     camera: Camera
 
@@ -56,16 +50,6 @@ def measure(pictures: Sequence[motion.Picture]) -> Turn | None:
         return None
     turn = _measured(tracker, _differences(tracker.frames), list(range(len(pictures))))
     return turn if turn and (turn.direction or np.isfinite(turn.error)) else None
-
-
-def repeats(pictures: Sequence[motion.Picture]) -> tuple[int, ...]:
-    """For pictures that show no turn: those that equal the one before, or end with the first."""
-    frames = list(range(len(pictures)))
-    if len(frames) < _FEWEST_FRAMES:
-        return ()
-    differences = _differences([motion.grey(picture) for picture in pictures])
-    distinct = _distinct(differences, frames)
-    return tuple(sorted({*frames} - {*distinct})) if len(distinct) > 1 else ()
 
 
 def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> Turn | None:
@@ -80,9 +64,8 @@ def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> T
     stated = np.diff(wrapped[order], append=wrapped[order[0]] + 360)
     if not (fit := fit_stated([pictures[frame] for frame in order], stated)):
         return None
-    (direction, camera), is_near = _direction(fit), stated < _LONGEST_STEP
-    closed, even = bool(is_near.all()), bool(np.ptp(stated[is_near]) < 1e-3)
-    return Turn(np.asarray(degrees), direction, closed, 0.0, even, (), (), (0,), camera)
+    (direction, camera), closed = _direction(fit), bool(stated.max() < _LONGEST_STEP)
+    return Turn(np.asarray(degrees), direction, closed, 0.0, (0,), camera)
 
 
 def fit_stated(pictures: Sequence[motion.Picture], stated: np.ndarray) -> Fit | None:
@@ -113,26 +96,14 @@ def _measured(tracker: Tracker, differences: np.ndarray, frames: list[int]) -> T
     if not (fit := _credible(fit, np.arange(len(distinct)) < len(distinct) - 1)):
         return None
     apart = differences[distinct, np.roll(distinct, -1)]
-    lap = steps.settled(fit, apart[-1] < 1.2 * max(*apart[:2], *apart[-3:-1]))
+    whole = adjustment.adjust(tracker.ring(distinct), closed=True) or fit
+    lap = steps.settled(fit, whole, apart[-1] < 1.2 * max(*apart[:2], *apart[-3:-1]))
     reached = np.concatenate([[0], np.cumsum(lap.steps)[:-1]]).round(9)
-    used = lap.steps if lap.closed else lap.steps[:-1]
-    if not np.any(used > 0):
+    if not reached[-1]:
         return None
-    direction, camera = _direction(fit)
+    direction, camera = _direction(whole if lap.closed and np.isfinite(lap.error) else fit)
     shown = np.searchsorted(distinct, frames, "right") - 1
-    places = np.array(distinct) - frames[0]
-    is_new = np.diff(reached, prepend=-1) * (reached < 360 - 1e-6) > 0
-    turn = Turn(
-        degrees=reached[shown],
-        direction=direction,
-        closed=lap.closed,
-        error=lap.error,
-        even=bool(np.ptp(used[used > 0]) < 1e-6),
-        repeats=tuple(np.setdiff1d(range(len(frames)), places[is_new]).tolist()),
-        gaps=tuple(np.roll(places, -1)[: len(used)][used > 1.6 * np.median(used)].tolist()),
-        rows=(0,),
-        camera=camera,
-    )
+    turn = Turn(reached[shown], direction, lap.closed, lap.error, (0,), camera)
     is_beyond = differences[distinct[-1], frames] > _SAME_PICTURE * np.median(apart)
     rest = np.flatnonzero(is_beyond & (np.array(frames) > distinct[-1]))
     if not len(rest):
@@ -176,7 +147,9 @@ def _first_lap(
             usual, reached = pace, pace * np.arange(len(frames))
     from_first = np.where(abs(reached - 360) < 70, differences[frames[0], frames], np.inf)
     end = int(from_first.argmin()) + 1
-    if reached[-1] < 330 or from_first.min() > 1.5 * differences[frames[:2], frames[1:3]].max():
+    is_unlike = from_first.min() > 1.5 * differences[frames[:2], frames[1:3]].max()
+    meets = fit.support[-1] > 0.5 * np.median(fit.support) and fit.steps[-1] > 0.5 * usual
+    if is_unlike or reached[-1] < (400 if meets else 330):
         return frames, fit
     for count in (end, end - 1):
         lap = frames[:count]
@@ -197,9 +170,6 @@ def _joined(turn: Turn, row: Turn, start: int) -> Turn:
         turn,
         degrees=np.concatenate([turn.degrees[:start], 360 + row.degrees]),
         error=max(turn.error, row.error),
-        even=turn.even and row.even,
-        repeats=(*(i for i in turn.repeats if i < start), *(start + i for i in row.repeats)),
-        gaps=(*turn.gaps, *(start + i for i in row.gaps)),
         rows=(0, *(start + i for i in row.rows)),
     )
 

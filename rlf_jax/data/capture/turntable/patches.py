@@ -49,16 +49,6 @@ class _Window(NamedTuple):
 _COARSE, _FINE = _Window.spaced(2), _Window.spaced(1)
 
 
-def matches(
-    first: motion.Picture, second: motion.Picture, count: int = 150
-) -> Float[np.ndarray, "matches 2 2"]:
-    """Corners that move: for each, its column and row in the first picture and in the second."""
-    one, two = (motion.grey(picture).astype(np.float32) for picture in (first, second))
-    points = corners(one, [two], count)
-    landed, is_found = follow(one, points, two)
-    return np.stack([points, landed], axis=1)[is_found]
-
-
 def corners(level: Level, others: list[Level], count: int) -> Places:
     """The most distinct points among those that look different in one of the other pictures."""
     change = np.max([_local_variance(level - other) for other in others], axis=0)

@@ -1,71 +1,113 @@
-"""From measured steps to the angles of a lap: even where the measurement cannot tell otherwise."""
+"""From measured steps to the angles of a lap: even where the measurement cannot tell otherwise.
+
+The steps are fitted twice. Left free, their sum shows whether the pictures come round. Held to a
+whole turn, they are far more exact, and a missing frame shows as a step of twice the usual length.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from rlf_jax.data.capture.turntable.adjustment import Fit
 
+Steps = Float[np.ndarray, " links"]
+
 _LEAST_SUPPORT = 5  # Corners, for a step to count as measured.
+_CLEAN = 0.65  # The share of the corners that fit, if few are on outlines or highlights.
 _SCALE_ERROR = 0.04  # What is usual for the sum of the steps, beyond its formal error.
-_BY_HAND = 0.07  # The share by which many steps are off, if no motor made them.
+_WIDEST = 45.0  # Degrees, across which few corners are followed.
+_MOST_OFF = 120.0  # Degrees, for a whole turn's free sum, as outlines lag behind the surface.
+# Shares of the usual step.
+_BY_HAND, _PLAINLY_BY_HAND = 0.07, 0.22  # By which many steps are off, if no motor made them.
+_MISLED = 0.1  # More scatter than this, on few corners, comes from highlights.
+_GAP = 1.33
 
 
 class Lap(NamedTuple):
     """Steps from each frame to the next, and from the last to the first if the lap is `closed`."""
 
-    steps: Float[np.ndarray, " links"]
+    steps: Steps
     closed: bool
     error: float
 
 
-def settled(fit: Fit, looks_closed: bool) -> Lap:
+def settled(free: Fit, whole: Fit, looks_closed: bool) -> Lap:
     """`looks_closed` says that the last picture is as like the first as neighbours are."""
-    steps, is_measured = _regular(fit)
-    usual, total = np.median(steps), steps.sum()
-    error = float(np.hypot(np.sqrt(fit.covariance[:-1, :-1].sum()), _SCALE_ERROR * total))
-    share = fit.support / max(np.median(fit.support), 1)
-    is_sound = np.median(fit.support) > 3 * _LEAST_SUPPORT and np.median(_agreeing(fit)) > 0.37
-    is_off = abs(total - 360) > max(2.5 * error, 1.5 * usual)
-    # A missing frame leaves two pictures with far less in common than the pairs on either side.
-    beside = np.minimum(np.roll(fit.support, 1), np.roll(fit.support, -1))
-    weakest = int((fit.support / np.maximum(beside, 1) + is_measured).argmin())
-    is_broken = not is_measured[weakest] and 4 * (fit.support[weakest] + 1) < beside[weakest]
-    is_closed = share[-1] > 0.3 or 360 - total < 1.7 * usual
-    if is_sound and is_broken and is_closed and 360 - total > 0.6 * usual:
-        steps[weakest] += usual * round((360 - total) / usual)
-        return Lap(steps * 360 / steps.sum(), True, error)
+    if not _comes_round(free, whole, looks_closed):
+        return Lap(_regular(free), False, _sum_error(free) if _is_sound(free) else np.inf)
+    is_trusted = _is_sound(free) or _is_sound(whole) or _sure(whole).mean() > 0.6
+    is_misled = _scatter(whole) > _MISLED and not is_trusted
+    if is_misled or abs(free.steps.sum() - 360) > _MOST_OFF:
+        return Lap(np.full_like(free.steps, 360 / len(free.steps)), True, np.inf)
+    steps = _regular(whole)
+    return Lap(steps * 360 / steps.sum(), True, float(np.sqrt(np.diag(free.covariance).mean())))
+
+
+def _comes_round(free: Fit, whole: Fit, looks_closed: bool) -> bool:
+    """A part of a turn is stretched to a whole one only by a wide last step, or by a poor fit."""
+    is_wide = whole.steps[-1] > max(2.5 * np.median(whole.steps), _WIDEST)
+    if is_wide or whole.support.sum() < 0.75 * free.support.sum():
+        return False
+    steps, error, meets = _regular(free), _sum_error(free), _measured(free)[-1]
+    short = abs(steps.sum() - 360)
+    if not _is_sound(free) or short < max(2.5 * error, 1.5 * np.median(steps)):
+        return bool(meets or looks_closed or short < error)
     # A box looks the same after half a turn, and only the sum of its steps tells.
-    if is_sound and is_off and (share[-1] < 0.4 or abs(total - 180) < 2 * error):
-        return Lap(steps, False, error)
-    if not (is_measured[-1] or looks_closed or abs(total - 360) < error):
-        return Lap(steps, False, error if is_sound else np.inf)
-    if abs(total - 360) > 3 * error:  # Highlights and outlines have misled the fit.
-        return Lap(np.full(len(steps), 360 / len(steps)), True, np.inf)
-    return Lap(steps * 360 / total, True, float(np.sqrt(np.diag(fit.covariance).mean())))
+    is_held = free.support[-1] >= 0.4 * np.median(free.support) or (meets and looks_closed)
+    return bool(is_held and abs(steps.sum() - 180) > 2 * error)
+
+
+def _regular(fit: Fit) -> Steps:
+    """The steps, as multiples of the usual one unless many are irregular."""
+    count, is_measured = len(fit.steps), _measured(fit)
+    usual = np.median(fit.steps[is_measured] if is_measured.any() else fit.steps)
+    centring = np.eye(count) - 1 / count
+    shares = fit.steps / usual
+    errors = np.sqrt(np.diag(centring @ fit.covariance @ centring)) / usual
+    if _is_irregular(fit, shares, errors):
+        return np.maximum(fit.steps, 0)
+    is_odd = _sure(fit) & (fit.support >= 3 * _LEAST_SUPPORT) & (abs(shares - 1) > 0.2 + 3 * errors)
+    multiples = np.rint(shares)
+    odd = np.where(abs(shares - multiples) < np.maximum(0.2 * multiples, 0.15), multiples, shares)
+    # The few corners that cross a gap make it too short, so the other steps must leave no doubt.
+    is_gap = ~is_odd & (shares > _GAP)
+    noise = np.abs(shares - 1)[~is_gap & ~is_odd].max(initial=0)
+    is_gap &= (shares[is_gap] > 1 + 4 * noise).all()
+    return usual * np.select([is_odd, is_gap], [odd, np.maximum(multiples, 2)], 1)
+
+
+def _is_irregular(fit: Fit, shares: Steps, errors: Steps) -> bool:
+    """Corners on outlines make a steady table seem to speed up and slow down, but never to jerk."""
+    trend, is_sure = np.median([np.roll(shares, n) for n in (-2, -1, 1, 2)], axis=0), _sure(fit)
+    is_clean = np.median(_agreeing(fit)) > _CLEAN
+    least = np.maximum(_BY_HAND if is_clean else 2 * _BY_HAND, 3 * errors)
+    jerks = is_sure & (np.abs(shares - trend) > least)
+    drifts = is_clean and np.median(np.abs(trend - 1)) > _BY_HAND
+    is_shown = is_sure.mean() > 0.6 and (drifts or jerks.mean() > 0.3)
+    return bool(is_shown or _scatter(fit) > _PLAINLY_BY_HAND)
+
+
+def _scatter(fit: Fit) -> float:
+    return float(np.median(np.abs(fit.steps / np.median(fit.steps) - 1)))
+
+
+def _sum_error(fit: Fit) -> float:
+    formal = np.sqrt(fit.covariance[:-1, :-1].sum())
+    return float(np.hypot(formal, _SCALE_ERROR * fit.steps.sum()))
+
+
+def _is_sound(fit: Fit) -> bool:
+    return bool(np.median(fit.support) > 3 * _LEAST_SUPPORT and np.median(_agreeing(fit)) > 0.37)
+
+
+def _measured(fit: Fit) -> Bool[np.ndarray, " links"]:
+    return (fit.support >= _LEAST_SUPPORT) & (fit.support > 0.15 * np.median(fit.support))
+
+
+def _sure(fit: Fit) -> Bool[np.ndarray, " links"]:
+    return _measured(fit) & (_agreeing(fit) > 0.4)
 
 
 def _agreeing(fit: Fit) -> Float[np.ndarray, " links"]:
     return fit.support / np.maximum(fit.found, 1)
-
-
-def _regular(fit: Fit) -> tuple[Float[np.ndarray, " links"], np.ndarray]:
-    """The steps, as multiples of the usual one where they may be, and which were measured."""
-    steps, count = fit.steps, len(fit.steps)
-    is_measured = (fit.support >= _LEAST_SUPPORT) & (fit.support > 0.15 * np.median(fit.support))
-    usual = np.median(steps[is_measured] if is_measured.any() else steps)
-    centring = np.eye(count) - 1 / count
-    errors = np.sqrt(np.diag(centring @ fit.covariance @ centring))
-    multiples = np.maximum(np.rint(steps / usual), 1)
-    off = np.abs(steps - multiples * usual)
-    is_sure = is_measured & (_agreeing(fit) > 0.4)
-    is_irregular = is_sure & (off > np.maximum(_BY_HAND * usual, 3 * errors))
-    if is_sure.mean() > 0.6 and is_irregular.mean() > 0.3:
-        return np.maximum(steps, 0), is_measured
-    # Outlines and highlights lag behind the surface, so a short step needs more evidence.
-    is_long = is_measured & (steps > 1.25 * usual + 3 * errors)
-    is_short = is_sure & (fit.support >= 3 * _LEAST_SUPPORT) & (steps < 0.8 * usual - 3 * errors)
-    multiples[steps < 0.15 * usual] = 0
-    odd = np.where((off < 0.2 * multiples * usual) | (multiples == 0), multiples * usual, steps)
-    return np.where(is_long | is_short, odd, usual), is_measured
