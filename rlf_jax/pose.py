@@ -16,8 +16,8 @@ __all__ = ["Estimates", "estimate"]
 
 Latent = Float[Array, "dim channels"]
 
-# On COIL-20, 97% of an unseen object's wrong answers score less, and 0.6% of seen objects' pairs.
-LEAST_SCORE = 0.6
+# The highest multiple of 0.05 that refuses under 5% of the right answers on COIL-20's `val`.
+LEAST_SCORE = 0.65
 
 # The steps of the climb, as shares of the least distance between two peaks.
 _STEPS = 0.5 ** np.repeat(np.arange(2, 11), [6, 3, 2, 2, 2, 2, 2, 2, 2])

@@ -15,8 +15,8 @@ from rlf_jax.symmetry.rotational import ROUND, rotational_symmetry
 
 _FRAMES = 60
 _ORDERS = (ROUND, 6, 5, 4, 3, 2)
-# A share of the picture's variance, chosen to lie between COIL-20's round objects and the others.
-_ALIKE = 0.15
+# Of the picture's variance; midway between the round objects and the others on COIL's `val`.
+_ALIKE = 0.16
 
 
 def order(model: Model, picture: Images) -> int:
