@@ -51,6 +51,12 @@ class Seen:
         both = np.unique(np.concatenate([self.table, other.table]), axis=0)
         return type(self)(both.tobytes(), self.is_complete and other.is_complete)
 
+    def reframed(self, before: Views, after: Views) -> Self:
+        """Knows as `after` shows them the pictures that it knows as `before` does."""
+        labels = self.labels(before)
+        table = np.column_stack([after.signatures, labels.astype(np.uint8)])[labels != NO_SPLIT]
+        return self | type(self)(table.tobytes())
+
     def trained_on(self, views: Views) -> Bool[np.ndarray, " views"]:
         return self.labels(views) == TRAIN
 

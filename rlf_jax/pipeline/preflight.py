@@ -129,7 +129,7 @@ def _split(
         is_inherited = origin and origin.finished
         resuming.check_data(owner, views, _SAME_DATA if is_inherited else resuming.ADVICE)
         return released_seen.with_own_split(owner, views)
-    earlier = origin.seen(settings.data.path) if origin else NOTHING
+    earlier = origin.seen(settings, views) if origin else NOTHING
     split = build.split(settings, views, earlier)
     return split, earlier | Seen.of(split)
 

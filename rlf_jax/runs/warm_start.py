@@ -10,8 +10,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from rlf_jax.config import build
 from rlf_jax.config.settings import READING_FIELDS, Settings
 from rlf_jax.data.seen import Seen
+from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.runs import checkpoints, loading, own_parts
 from rlf_jax.runs.exports import Trained
@@ -21,6 +23,7 @@ from rlf_jax.training import stages
 from rlf_jax.training.stages.base import Weights
 
 _log = logging.getLogger(__name__)
+_FRAMING = ("data.crop", "data.pad", "data.background")
 _PARTS = ("encoder", "decoder", "group")
 _OWN_FIELDS = tuple(f"own.{part}" for part in _PARTS)
 
@@ -55,8 +58,14 @@ class Origin(NamedTuple):
     trained: Trained
     finished: checkpoints.Checkpoint | None = None
 
-    def seen(self, data_path: str) -> Seen:
-        return released.completed(self.trained.seen, self.place, data_path)
+    def seen(self, settings: Settings, views: Views) -> Seen:
+        """What the model has met. Files that it framed otherwise are read again in its way."""
+        seen = released.completed(self.trained.seen, self.place, settings.data.path)
+        differing = self.trained.settings.differences(settings)
+        theirs = {field: differing[field][0] for field in _FRAMING if field in differing}
+        if not (theirs and seen.content and settings.data.path):
+            return seen
+        return seen.reframed(build.views(settings.with_fields(theirs)), views)
 
     def weights(self, settings: Settings) -> dict[str, Weights]:
         """What each stage starts from."""

@@ -57,9 +57,10 @@ def scored(model, path, out, *flags):
     return {views.images[int(row[key])].tobytes() for row in rows for key in ("sources", "target")}
 
 
-def test_training_on_keeps_the_record_through_an_export(home, trained, tmp_path):
+@pytest.mark.parametrize("crop", [1.0, 0.7])
+def test_training_on_keeps_the_record_through_an_export(crop, home, trained, tmp_path):
     flags = (f"--config.data.path={home / 'grown'}", f"--config.start_from={home / 'm.npz'}")
-    rlf(*TINY, *flags, f"--workdir={tmp_path}")
+    rlf(*TINY, *flags, f"--config.data.crop={crop}", f"--workdir={tmp_path}")
     held_out = pictures(tmp_path, home / "grown", "val", "test", "ood")
     assert held_out and not held_out & trained
     assert metrics_of(tmp_path)["surely_unseen"]
