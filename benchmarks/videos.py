@@ -7,7 +7,6 @@ python -m benchmarks.videos speed        # Unix only
 import argparse
 import collections
 import concurrent.futures
-import itertools
 import multiprocessing
 import pathlib
 import resource
@@ -104,7 +103,9 @@ def judged(file: pathlib.Path, truth: np.ndarray) -> tuple[str, float]:
 
 def angles(coil: str, seed: int, every: int, folder: pathlib.Path) -> None:
     found = collections.defaultdict(list)
-    for kind, label, frames, truth in itertools.islice(cases(coil, seed, folder), 0, None, every):
+    for number, (kind, label, frames, truth) in enumerate(cases(coil, seed, folder)):
+        if number % every and not kind.startswith("renders"):
+            continue
         outcome, worst = judged(filming.write_video(folder / "turn.mp4", frames), truth)
         found[kind, outcome].append(worst)
         if outcome != ("refused" if kind.endswith("short") else "right"):
@@ -146,7 +147,7 @@ def main() -> None:
     parser.add_argument("coil", nargs="?", help="the folder of COIL-20")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=pathlib.Path, help="keeps the video for another timing")
-    parser.add_argument("--every", type=int, default=1, help="films only every nth case")
+    parser.add_argument("--every", type=int, default=1, help="of COIL-20's and the prisms' cases")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = options.folder or pathlib.Path(temporary)

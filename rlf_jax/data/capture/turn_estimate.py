@@ -57,7 +57,7 @@ def estimate(frames: Frames) -> TurnEstimate:
     """Of the pictures of one object, in order."""
     if found := _in_rows(frames):
         return found
-    found = _one_row(frames)
+    found = one_row(frames)
     # A row's first picture is much like a closing one of the row before, so equal rows win a tie.
     length, left_over = divmod(len(frames), len(found.rows))
     is_one_off = np.abs(found.rows - length * np.arange(len(found.rows))).max() == 1
@@ -86,7 +86,8 @@ def glance(frames: Frames) -> TurnEstimate:
     return TurnEstimate(even.tolist(), None, bool(closed), direction, [0], is_telling)
 
 
-def _one_row(frames: Frames) -> TurnEstimate:
+def one_row(frames: Frames) -> TurnEstimate:
+    """As `estimate`, without first trying each split into rows of one length."""
     rough = glance(frames)
     if (turn := turntable.measure(frames)) is None:
         return rough
@@ -121,7 +122,7 @@ def _in_rows(frames: Frames) -> TurnEstimate | None:
 def _rows_of(frames: Frames, length: int, is_marked: bool = False) -> TurnEstimate | None:
     """If each comes round. Unless a jump marks their ends, each must be measured too."""
     starts = list(range(0, len(frames), length))
-    rows = [_one_row(frames[start : start + length]) for start in starts]
+    rows = [one_row(frames[start : start + length]) for start in starts]
     errors = [row.error for row in rows if row.error is not None]
     if not all(row.closed for row in rows) or not (is_marked or len(errors) == len(rows)):
         return None

@@ -163,12 +163,11 @@ def _sight(
     pictures = footage.VideoPictures({video: times})
 
     def look() -> TurnEstimate:
-        return turn_estimate.estimate(
-            turn_estimate.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
-        )
+        frames = turn_estimate.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
+        return (turn_estimate.estimate if found.is_animation else turn_estimate.one_row)(frames)
 
     seen = TurnEstimate(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
-    if len(found.times) <= _FEW_FRAMES:
+    if found.is_animation:
         return seen
     # A video's close frames show the drift well, so it has a vote of its own.
     return seen._replace(direction=int(np.sign(seen.direction + found.direction)))

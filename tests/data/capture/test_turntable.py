@@ -66,11 +66,20 @@ def test_three_quarters_of_a_turn_of_a_square_thing_are_not_a_whole(real_data):
     assert not turntable.measure(spins.read(real_data / "coil-20", 128, "obj14__*")[:54:3]).closed
 
 
+def fitted(degrees, found, support):
+    counts = (np.broadcast_to(each, 36) for each in (found, support))
+    return Fit(turntable.Camera(), degrees[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
+
+
+def test_steps_that_happen_to_sum_to_a_turn_do_not_join_ends_with_nothing_in_common():
+    fit = fitted(np.full(36, 10.0), 45, [*[40] * 35, 0])
+    assert not steps.settled(fit, fit, False).closed
+
+
 @pytest.mark.parametrize(("found", "is_believed"), [(45, True), (90, False)])
 def test_a_slow_change_of_speed_is_believed_only_if_most_corners_fit(found, is_believed):
     measured = 10 + 1.8 * np.sin(np.radians(np.arange(0, 360, 10)))
-    counts = np.full(36, found), np.full(36, 40)
-    fit = Fit(turntable.Camera(), measured[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
+    fit = fitted(measured, found, 40)
     assert_allclose(steps.settled(fit, fit, True).steps, measured if is_believed else 10)
 
 

@@ -16,7 +16,7 @@ Steps = Float[np.ndarray, " links"]
 _LEAST_SUPPORT = 5  # Corners, for a step to count as measured.
 _CLEAN = 0.65  # The share of the corners that fit, if few are on outlines or highlights.
 _SCALE_ERROR = 0.04  # What is usual for the sum of the steps, beyond its formal error.
-_WIDEST = 45.0  # Degrees, across which few corners are followed.
+_FOLLOWED, _WIDEST = 25.0, 45.0  # Degrees, across which many corners are followed, and few.
 _MOST_OFF = 120.0  # Degrees, for a whole turn's free sum, as outlines lag behind the surface.
 # Shares of the usual step.
 _BY_HAND, _PLAINLY_BY_HAND = 0.07, 0.22  # By which many steps are off, if no motor made them.
@@ -38,7 +38,9 @@ def settled(free: Fit, whole: Fit, looks_closed: bool) -> Lap:
         return Lap(_regular(free), False, _sum_error(free) if _is_sound(free) else np.inf)
     is_trusted = _is_sound(free) or _is_sound(whole) or _sure(whole).mean() > 0.6
     is_misled = _scatter(whole) > _MISLED and not is_trusted
-    if is_misled or abs(free.steps.sum() - 360) > _MOST_OFF:
+    # The steps' scale is loose, so a large stretch needs ends that plainly meet.
+    most_off = _MOST_OFF if looks_closed and _measured(whole)[-1] else 3 * _sum_error(free)
+    if is_misled or abs(_regular(free).sum() - 360) > most_off:
         return Lap(np.full_like(free.steps, 360 / len(free.steps)), True, np.inf)
     steps = _regular(whole)
     return Lap(steps * 360 / steps.sum(), True, float(np.sqrt(np.diag(free.covariance).mean())))
@@ -52,7 +54,8 @@ def _comes_round(free: Fit, whole: Fit, looks_closed: bool) -> bool:
     steps, error, meets = _regular(free), _sum_error(free), _measured(free)[-1]
     short = abs(steps.sum() - 360)
     if not _is_sound(free) or short < max(2.5 * error, 1.5 * np.median(steps)):
-        return bool(meets or looks_closed or short < error)
+        # Ends with nothing in common can only be a step apart that is too wide to follow.
+        return bool(meets or looks_closed or (short < error and whole.steps[-1] > _FOLLOWED))
     # A box looks the same after half a turn, and only the sum of its steps tells.
     is_held = free.support[-1] >= 0.4 * np.median(free.support) or (meets and looks_closed)
     return bool(is_held and abs(steps.sum() - 180) > 2 * error)
