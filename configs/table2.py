@@ -13,9 +13,9 @@ from rlf_jax.rivals import GIAE, LGA, SpatialVAE
 
 OURS = {
     "": {
-        "autoencoder.steps": 25_000,
-        "flow.steps": 1600,
-        "finetune.steps": 1400,
+        "autoencoder.steps": 24_000,
+        "flow.steps": 1000,
+        "finetune.steps": 800,
         "evaluation.pairs": 500,
         "evaluation.lpips": True,
     },
