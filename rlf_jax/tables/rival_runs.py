@@ -150,8 +150,9 @@ class RivalRun:
         if not self.workdir.saved_steps(self.name):
             return
         stored, advice = read_json(self.workdir.config_file), f"undo that, or delete {self.workdir}"
+        own_parts.stored({self.name: stored.get("probe")}, self.workdir.config_file)
         for name, now in self._record["fields"].items():
-            if (then := stored["fields"].get(name, now)) != now:
+            if (then := stored.get("fields", {}).get(name, now)) != now:
                 raise UserError(f"{self.name} was trained with {name}={then}, not {now}; {advice}")
         if own_parts.differs(stored["probe"], self._record["probe"]):
             raise UserError(f"{self.name} computes something else than when it trained; {advice}")
