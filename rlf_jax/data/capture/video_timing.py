@@ -203,8 +203,9 @@ def _period(differences: np.ndarray) -> tuple[float, float]:
         lags.append(valley + shift)
         # Landing between two frames costs something, even if the pictures repeat exactly.
         depths.append(max(at - abs(shift) * profile[1], 0))
-    # Exactly one turn ends on the way down into its valley.
-    if profile[-1] <= 1.5 * profile[1] and profile[-1] < profile[-2] and profile.max() > 0.5:
+    # Exactly one turn ends on the way down into its valley. A blank side makes a plain instead.
+    falls = profile[-1] < min(profile[-2], 0.67 * profile[-3 - count // 24])
+    if falls and profile[-1] <= 1.5 * profile[1] and profile.max() > 0.5:
         lags.append(count - 1 + round(np.sqrt(profile[-1] / max(profile[1], 1e-12))))
         depths.append(max(profile[-1] - 1.5 * profile[1], min(depths, default=0) / 4))
     if not depths or min(depths) > _RETURNS_BELOW:

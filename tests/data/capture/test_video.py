@@ -5,6 +5,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import linalg
 
 from benchmarks import filming
 from rlf_jax import data
@@ -97,6 +98,15 @@ def test_a_turn_that_closes_while_a_cups_handle_is_hidden(real_data):
     assert video_timing.timing(np.arange(182) / 30, frames).period == pytest.approx(
         144 / 30, abs=0.05
     )
+
+
+@pytest.mark.parametrize(
+    ("tail", "period"), [([0.3, 0.2, 0.1], 39), ([0.079, 0.079, 0.079, 0.078], 0)]
+)
+def test_ends_that_match_close_a_turn_only_if_they_are_drawing_together(tail, period):
+    """On a bottle's blank side all frames match, however far apart they are."""
+    by_lag = [*np.linspace(0, 1, 11), *np.linspace(1, tail[0], 25), *tail]
+    assert video_timing._period(linalg.toeplitz(by_lag))[0] == period
 
 
 def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
