@@ -45,7 +45,7 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
         name = folders.chosen_object(list(objects), settings.only, path)
         seen = {name: rig.measured(name)}
     for name, each in seen.items():
-        if (names := named[name]) and names.are_sides:
+        if (labels := named[name]) and labels.are_sides:
             seen[name] = each._replace(is_telling=False)
     sweep = settings.turntable.sweep
     degrees = {
