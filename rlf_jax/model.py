@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import flax.struct
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Scalar
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 
 from rlf_jax.data import images as image_files
 from rlf_jax.data.batches import as_floats
@@ -18,7 +18,8 @@ from rlf_jax.flow.corrector import Corrector
 from rlf_jax.groups import Group
 from rlf_jax.groups.base import Latents, require_shape
 from rlf_jax.multiview.detail import DetailNetwork
-from rlf_jax.multiview.sources import fused, sharpened
+from rlf_jax.multiview.generative import GenerativeDecoder, drawn
+from rlf_jax.multiview.sources import fused, given, sharpened
 from rlf_jax.networks.autoencoder import Coder
 from rlf_jax.networks.own import Own
 from rlf_jax.resampling import resized
@@ -50,11 +51,13 @@ class Model(flax.struct.PyTreeNode):
     decoder: Coder | Own = flax.struct.field(pytree_node=False)
     framing: Framing = flax.struct.field(pytree_node=False)
     flow_sees_g: bool = flax.struct.field(pytree_node=False)
-    # Ours, beyond the paper: several sources, and the detail stage.
+    # Ours, beyond the paper: several sources, the detail stage and the generative decoder.
     fusion_powers: Float[Array, " channels"] | None = None  # None if it trained on one source.
     most_sources: int = flax.struct.field(pytree_node=False, default=1)
     detail_params: Any = None
     detail: DetailNetwork | None = flax.struct.field(pytree_node=False, default=None)
+    generative_params: Any = None
+    generative: GenerativeDecoder | None = flax.struct.field(pytree_node=False, default=None)
     # What it trained on, which `evaluate` leaves out.
     seen: Any = flax.struct.field(pytree_node=False, default=None, repr=False)
 
@@ -135,22 +138,29 @@ class Model(flax.struct.PyTreeNode):
         """
         return self.correct(self.group.act(g, z), g)
 
-    def predict(self, images: ArrayLike, g: ArrayLike) -> Images:
+    def predict(
+        self,
+        images: ArrayLike,
+        g: ArrayLike,
+        key: PRNGKeyArray | None = None,
+        steps: int | None = None,
+    ) -> Images:
         """Equation 16: Ψ(ψ₁(ρ(g) Φ(x))), the views at g = target_pose · source_pose⁻¹.
 
-        With a detail stage, square images of any size give views of that size.
+        With a detail stage, square images of any size give views of that size. With a generative
+        decoder, a `key` draws a sample in place of the best guess, in `steps` Euler steps (by
+        default `generative.solver_steps`). Each view gets noise of its own.
 
         >>> import jax, rlf_jax
         >>> model, picture = rlf_jax.pretrained(), np.zeros((64, 64, 3), np.uint8)
         >>> jax.eval_shape(Model.predict, model, picture, model.group.identity()).shape
         (64, 64, 3)
         """
-        if self.detail is None:
+        if self.detail is None and self.generative is None and key is None:
             return self.decode(self.transport(self.encode(images), g))
         views_axis = -1 - self.group.identity().ndim
-        return self.predict_fused(
-            jnp.expand_dims(as_floats(images), -4), jnp.expand_dims(jnp.asarray(g), views_axis)
-        )
+        images, g = as_floats(images), jnp.expand_dims(jnp.asarray(g), views_axis)
+        return self.predict_fused(jnp.expand_dims(images, -4), g, key, steps)
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
         """What the velocity field is told about g. The paper's is told nothing.
@@ -196,8 +206,40 @@ class Model(flax.struct.PyTreeNode):
         sources, g = as_floats(sources), jnp.asarray(g)
         return sharpened(self.group, self.detail, self.detail_params, decoded, sources, g)
 
-    def predict_fused(self, images: ArrayLike, g: ArrayLike) -> Images:
-        """One view from several of the same object: encode, `fuse`, decode and `sharpen`.
+    def render(
+        self,
+        z: ArrayLike,
+        sources: ArrayLike,
+        g: ArrayLike,
+        key: PRNGKeyArray | None = None,
+        steps: int | None = None,
+    ) -> Images:
+        """`decode`, and then the detail stage or the generative decoder, if this method has one.
+
+        >>> import jax, rlf_jax
+        >>> model, sources = rlf_jax.pretrained(), np.zeros((1, 96, 96, 3))
+        >>> z = np.zeros(model.encoder.latent_shape)
+        >>> jax.eval_shape(Model.render, model, z, sources, np.eye(3)[None]).shape
+        (96, 96, 3)
+        """
+        decoded = self.decode(z)
+        if self.generative is None:
+            if key is not None:
+                raise UserError("only a method with a generative decoder draws samples")
+            return self.sharpen(decoded, sources, g)
+        z, g = jnp.asarray(z), jnp.asarray(g)
+        seen = given(self.group, decoded, z, as_floats(sources), g, self.group.angle(g))
+        views = drawn(self.generative, self.generative_params, seen, key, steps)
+        return views.reshape(decoded.shape)
+
+    def predict_fused(
+        self,
+        images: ArrayLike,
+        g: ArrayLike,
+        key: PRNGKeyArray | None = None,
+        steps: int | None = None,
+    ) -> Images:
+        """One view from several of the same object: `encode`, `fuse` and `render`.
 
         `images` is `[..., views, height, width, colours]`, with one g for each view.
 
@@ -211,7 +253,7 @@ class Model(flax.struct.PyTreeNode):
         require_shape(sources, (None,) * 4, "expected images [..., views, H, W, C]")
         if self.detail is not None and sources.shape[-3] == sources.shape[-2]:
             fitted = resized(sources, self.image_shape[0])
-        return self.sharpen(self.decode(self.fuse(self.encode(fitted), g)), sources, g)
+        return self.render(self.fuse(self.encode(fitted), g), sources, g, key, steps)
 
 
 def _check_output(network: str, output: Any, shape: tuple[int, ...]) -> None:

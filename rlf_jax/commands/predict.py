@@ -42,6 +42,11 @@ def run(values: flags.FlagValues, photographs: Sequence | None, output: frames.O
     trained = loading.read(path, values.method)
     covered = coverage.stored(trained.sweep, trained.elevations, path)
     model = loading.rebuilt(trained, path, stored.own_parts(values))
+    if values.sample is not None and model.generative is None:
+        raise UserError(
+            f"--sample needs a generative decoder, and {trained.method} has none; train one with "
+            "--config.generative.steps=2000"
+        )
     given = _sources(values, photographs, model)
     # The pretrained model does not know the object, so it cannot draw a side that it was not shown.
     stays_near = path == str(loading.PRETRAINED_FILE) and not (photographs or values.full_turn)
@@ -53,7 +58,7 @@ def run(values: flags.FlagValues, photographs: Sequence | None, output: frames.O
     with futures.ThreadPoolExecutor() as pool:  # The two compile side by side.
         least = None if values.allow_foreign else trained.foreign_below
         judged = pool.submit(_refuse_foreign, model, given, least)
-        views = _predicted(model, given, g)
+        views = _predicted(model, given, g, values.sample)
         views = itertools.chain([next(views)], views)
         judged.result()
     name = photographs.name if photographs else pathlib.Path(values.image[0]).stem
@@ -94,15 +99,20 @@ def _refuse_foreign(model: Model, sources: Sources, least: float | None) -> None
         )
 
 
-def _predicted(model: Model, given: Sources, g: np.ndarray) -> Iterator[Image.Image]:
+def _predicted(
+    model: Model, given: Sources, g: np.ndarray, sample: int | None
+) -> Iterator[Image.Image]:
     """From all of the single files, or from each frame's nearest views of a dataset."""
-    predict, pictures = jax.jit(Model.predict_fused), given.pictures
+    pictures, key = given.pictures, None if sample is None else jax.random.key(sample)
+    # Under vmap, every frame starts from the same noise, so that a turn does not flicker.
+    each = jax.vmap(Model.predict_fused, (None, None if given.poses is None else 0, 0, None))
+    predict = jax.jit(Model.predict_fused if key is None else each)
     size = int(np.clip(_PIXELS_AT_ONCE // pictures.shape[1] ** 2, 1, min(len(g), _FRAMES_AT_ONCE)))
     for rows in devices.padded_chunks(len(g), size):
         if given.poses is None:
-            views = predict(model, pictures, g[rows])
+            views = predict(model, pictures, g[rows], key)
         else:
             angles = np.asarray(jax.jit(model.group.angle)(g[rows]))
             nearest = angles.argsort()[:, : max(2, model.most_sources)]
-            views = predict(model, pictures[nearest], g[rows[:, None], nearest])
+            views = predict(model, pictures[nearest], g[rows[:, None], nearest], key)
         yield from map(images.to_pillow, np.asarray(views)[: len(g) - rows[0]])

@@ -20,7 +20,7 @@ from rlf_jax.commands import common, frames, reading, spin
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 
-_MODEL_FLAGS = ("workdir", "method", "config", "azimuth", "elevation")
+_MODEL_FLAGS = ("workdir", "method", "config", "azimuth", "elevation", "sample")
 
 
 def define(values: flags.FlagValues) -> None:
@@ -41,6 +41,8 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_string("workdir", None, "A run's folder, an exported file, or pretrained.", values)
     flags.DEFINE_string("method", None, "Which of the run's methods. [The last]", values)
     flags.DEFINE_string("config", None, "The file with the run's own networks or group.", values)
+    text = "Draws the sample of this number, and not the best guess, from a generative decoder."
+    flags.DEFINE_integer("sample", None, text, 0, 2**31 - 1, values)
     common.define_number(values, "azimuth", None, "SO(3): one view, from this azimuth.")
     common.define_number(values, "elevation", None, "SO(3): the elevation of the view or orbit.")
     common.define_numbers(values, "source_azimuth", "Where each source stands on its orbit.")

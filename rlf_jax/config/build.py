@@ -18,6 +18,7 @@ from rlf_jax.groups import Group, names
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.multiview import field
 from rlf_jax.multiview.detail import DetailNetwork
+from rlf_jax.multiview.generative import GenerativeDecoder
 from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
 from rlf_jax.networks.own import Own
 
@@ -136,6 +137,11 @@ def corrector(settings: Settings, scales: Scales) -> Corrector:
 def detail(settings: Settings) -> DetailNetwork:
     sizes: dict[str, Any] = {"width": settings.detail.width, "elevation": settings.latent.elevation}
     return DetailNetwork(**_computing(settings), **sizes)
+
+
+def generative(settings: Settings) -> GenerativeDecoder:
+    sizes = {"width": settings.generative.width, "solver_steps": settings.generative.solver_steps}
+    return GenerativeDecoder(**_computing(settings), **sizes)
 
 
 def _own(settings: Settings, part: str) -> Any:

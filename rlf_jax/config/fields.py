@@ -119,8 +119,8 @@ def checked(settings: Settings) -> Settings:
 
 def schedules(settings: Settings) -> dict[str, Schedule]:
     """Of the stages that this run has."""
-    used = (name for name in sizes.SCHEDULES if name != "detail" or settings.has_detail)
-    return {name: getattr(settings, name) for name in used}
+    plans = {name: getattr(settings, name) for name in sizes.SCHEDULES}
+    return {name: x for name, x in plans.items() if x.is_used or name not in sizes.OPTIONAL}
 
 
 def with_steps(settings: Settings, training_views: int) -> Settings:
@@ -162,6 +162,8 @@ def _check_networks(settings: Settings) -> None:
         raise UserError(
             f"data.image_size must be a multiple of {stride} for the {name} autoencoder, got {size}"
         )
+    if settings.generative.is_used and size % 4:
+        raise UserError(f"the generative stage needs a multiple of 4 as data.image_size, got {size}")
     if name == "group_conv" and group != "so2":
         raise UserError("the group_conv encoder is for turns in the image plane, so it needs so2")
     if settings.velocity.architecture == "unet" and group != "so3":
@@ -177,7 +179,7 @@ def _check_geometry(settings: Settings) -> None:
     field, is_field = settings.network.field, settings.network.architecture == "field"
     users = {
         "network.architecture=field": is_field,
-        "the detail stage": settings.has_detail,
+        "the detail stage": settings.detail.is_used,
         "fusion.near": settings.fusion.near,
     }
     is_turn = settings.own.group is None and settings.latent.group in ("so2", "so3")

@@ -137,6 +137,10 @@ class Schedule:
     schedule: str = "decay"
     optimizer: str = "adamw"
 
+    @property
+    def is_used(self) -> bool:
+        return bool(self.steps or self.epochs)
+
 
 @dataclasses.dataclass(frozen=True)
 class Flow(Schedule):
@@ -152,6 +156,12 @@ class Flow(Schedule):
 class Detail(Schedule):
     width: int = 32
     corrected: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Generative(Schedule):
+    width: int = 32
+    solver_steps: int = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -199,13 +209,10 @@ class Settings:
     flow: Flow = Flow(steps=2000, batch_size=64, learning_rate=1e-3)
     finetune: Schedule = Schedule(steps=800, batch_size=32, learning_rate=1e-4)
     detail: Detail = Detail(steps=0, batch_size=2, learning_rate=1.5e-3, optimizer="muon")
+    generative: Generative = Generative(steps=0, batch_size=8, learning_rate=3e-3, optimizer="muon")
     evaluation: Evaluation = Evaluation()
     cache: Caching = Caching()
     run: Running = Running()
-
-    @property
-    def has_detail(self) -> bool:
-        return bool(self.detail.steps or self.detail.epochs)
 
     def fields(self) -> dict[str, Any]:
         """The values by dotted name, as they are stored."""

@@ -5,7 +5,8 @@ from typing import Any
 from rlf_jax import limits
 from rlf_jax.config.settings import Settings
 
-SCHEDULES = ("autoencoder", "flow", "finetune", "detail")
+OPTIONAL = ("detail", "generative")
+SCHEDULES = ("autoencoder", "flow", "finetune", *OPTIONAL)
 _WIDTHS = ("width", "widths", "features", "channels", "hidden", "heads", "head_size")
 # By the last part of a field's name.
 _LIMITS = {

@@ -24,6 +24,7 @@ def thresholds(models: Mapping[str, Model], views: Views, rows: np.ndarray) -> d
     def threshold(model: Model) -> float:
         # Without the parts that a reconstruction does not use, all methods compile as one.
         bare = model.replace(corrector=None, detail=None, detail_params=None)
+        bare = bare.replace(generative=None, generative_params=None)
         psnr = devices.in_chunks(
             lambda chunk: reconstruction_psnr(bare, views.images[rows[chunk]] / np.float32(255)),
             len(rows),

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -20,6 +21,7 @@ from rlf_jax.evaluation import blending, metrics, perceptual
 from rlf_jax.model import Model
 
 BLENDS = ("blend_sources", "blend_training", "optical_flow")
+SAMPLE = "sample"  # Of the last method, if it has a generative decoder.
 REFERENCES = ("copy_source", *BLENDS, "mean_image", "target_latent", "target_latent_finetuned")
 
 # By method, in the order of training. They share one encoder.
@@ -73,7 +75,7 @@ class Scorer:
 
     def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
         listed = sorted(models, key=lambda name: _complexity(models[name]))
-        self._views, self._order = views, (*listed, *REFERENCES)
+        self._views, self._order = views, (*listed, SAMPLE, *REFERENCES)
         # LPIPS takes one picture at a time, and far too long to be spent on padding.
         batch_size = batch_size if lpips is None else 1
         self._map = devices.RowMap(_measure, (in_order(models), lpips), batch_size)
@@ -130,8 +132,8 @@ def in_order(models: Models) -> Models:
     return collections.OrderedDict((name, m.replace(seen=None)) for name, m in models.items())
 
 
-def _complexity(model: Model) -> tuple[bool, bool]:
-    return model.detail is not None, model.corrector is not None
+def _complexity(model: Model) -> tuple[bool, ...]:
+    return model.generative is not None, model.detail is not None, model.corrector is not None
 
 
 def latent_of(model: Model) -> str:
@@ -148,10 +150,10 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     g = batch.g[:, None] if images.shape[1] == 2 else batch.g
     angles = group.angle(g)
     latents = {name: model.fuse(z[:, :-1], g) for name, model in models.items()}
-    pictures = {
-        name: model.sharpen(model.decode(latents[name]), images[:, :-1], g)
-        for name, model in models.items()
-    }
+    pictures = {name: m.render(latents[name], images[:, :-1], g) for name, m in models.items()}
+    if models[last := list(models)[-1]].generative is not None:
+        draw = jax.vmap(models[last].render)
+        pictures[SAMPLE] = draw(latents[last], images[:, :-1], g, batch.row_keys(4))
     pictures |= {
         "copy_source": images[jnp.arange(len(images)), angles.argmin(axis=1)],
         "mean_image": jnp.broadcast_to(base.pixels.mean, images[:, 0].shape),

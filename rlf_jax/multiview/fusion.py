@@ -38,9 +38,9 @@ def picked(values: Shaped[Array, "..."], index: Int[Array, "... count"]) -> Arra
     return jnp.take_along_axis(values, wide, axis=index.ndim - 1)
 
 
-def nearest(g: Array, angles: Angles) -> Array:
-    """The g of the nearest source."""
-    return picked(g, angles.argmin(axis=-1, keepdims=True)).squeeze(angles.ndim - 1)
+def nearest(values: Array, angles: Angles) -> Array:
+    """For values `[..., sources, more...]`, those of the nearest source."""
+    return picked(values, angles.argmin(axis=-1, keepdims=True)).squeeze(angles.ndim - 1)
 
 
 def neighbours(group: Group, g: Array, angles: Angles) -> tuple[Int[Array, "... 2"], Array]:

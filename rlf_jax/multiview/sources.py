@@ -1,5 +1,6 @@
 """A view from several sources: what `Model` and the objectives need beyond the paper's pairs."""
 
+import functools
 import math
 from typing import Any, NamedTuple, Self
 
@@ -10,6 +11,7 @@ from rlf_jax.groups import Group
 from rlf_jax.groups.base import Elements, Latents
 from rlf_jax.multiview import fusion
 from rlf_jax.multiview.detail import DetailNetwork, composed
+from rlf_jax.multiview.generative import Given
 
 Images = Float[Array, "... height width colours"]
 Powers = Float[Array, " channels"]
@@ -31,16 +33,29 @@ def sharpened(
 ) -> Images:
     """The finished views, at the size of the sources `[..., views, side, side, colours]`."""
     batch, views = decoded.shape[:-3], sources.shape[-4]
-
-    def rows(x: Array, shape: tuple[int, ...]) -> Array:
-        return jnp.broadcast_to(x, (*batch, *shape)).reshape(math.prod(batch), *shape)
-
+    rows = functools.partial(_rows, batch)
     g = rows(g, (views, *group.identity().shape))
     pictures = rows(decoded, decoded.shape[-3:]), rows(sources, sources.shape[-4:])
     inputs = network.inputs(group, *pictures, g, group.angle(g))
     plans: Any = network.apply({"params": params}, inputs.at(decoded.shape[-3]))
     sharp = composed(inputs.at(sources.shape[-2]), plans[-1])
     return jnp.clip(sharp, 0, 1).reshape(*batch, *sharp.shape[1:])
+
+
+def given(
+    group: Group, decoded: Images, z: Latents, sources: Images, g: Array, angles: Array
+) -> Given:
+    """What the generative decoder sees, in rows. Of the sources, it is the nearest."""
+    batch, views = decoded.shape[:-3], angles.shape[-1]
+    rows, picture = functools.partial(_rows, batch), decoded.shape[-3:]
+    g, angles = rows(g, (views, *group.identity().shape)), rows(angles, (views,))
+    source = fusion.nearest(rows(sources, (views, *picture)), angles)
+    motion = group.features(fusion.nearest(g, angles))
+    return Given(rows(decoded, picture), source, rows(z, z.shape[-2:]), motion)
+
+
+def _rows(batch: tuple[int, ...], x: Array, shape: tuple[int, ...]) -> Array:
+    return jnp.broadcast_to(x, (*batch, *shape)).reshape(math.prod(batch), *shape)
 
 
 class Poses(NamedTuple):

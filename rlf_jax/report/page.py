@@ -41,7 +41,9 @@ _PAGES = jinja2.Environment(
 def write(folder: epath.Path, results: Results, run: Workdir, settings: Settings) -> None:
     """Every split gets its table and grid; the hardest one also gets the plots and animations."""
     summary, saved = results.summary, folder / FIGURES
-    names, rows = list(reversed(summary["splits"])), ["copy_source", *summary["compared"], "target"]
+    draws = results.models[summary["compared"][-1]].generative is not None
+    names = list(reversed(summary["splits"]))
+    rows = ["copy_source", *summary["compared"], *[scoring.SAMPLE] * draws, "target"]
     saved.mkdir(exist_ok=True)
     splits = [
         {

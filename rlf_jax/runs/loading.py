@@ -40,8 +40,9 @@ def load(
 
     Args:
         workdir: The folder of a run, which may be unfinished, or a file from `rlf export`.
-        method: `base`, `base_finetuned`, `flow`, `flow_finetuned` or `detail`. The default is the
-            last that has been trained, or the one that an exported file holds.
+        method: `base`, `base_finetuned`, `flow`, `flow_finetuned`, `detail`, `base_generative` or
+            `flow_generative`. The default is the last that has been trained, or the one that an
+            exported file holds.
         encoder: The module that was given to `train`, if one was. Its weights are the run's.
         decoder: Likewise.
         velocity: Likewise.

@@ -18,12 +18,14 @@ from rlf_jax.data.batches import Batch
 from rlf_jax.groups.base import Group, Latents
 from rlf_jax.losses import Parts
 from rlf_jax.model import Images, Model
+from rlf_jax.multiview import generative as generating
 from rlf_jax.multiview.detail import composed
-from rlf_jax.multiview.sources import Poses
+from rlf_jax.multiview.sources import Poses, given
 from rlf_jax.resampling import resized
 from rlf_jax.training.pixel_loss import PixelLoss
 
 _GUIDANCE_WEIGHT = 0.3
+_SHARE_AT_START = 0.5  # Of the generative decoder's times. Those teach it the best guess.
 
 Objective = Callable[[Any, Model, Batch], tuple[Scalar, Parts]]
 
@@ -99,7 +101,7 @@ def with_autoencoder(model: Model, params: Any) -> Model:
     )
 
 
-# The next two are ours, and not the paper's.
+# The next three are ours, and not the paper's.
 
 
 def true_latents(
@@ -128,6 +130,19 @@ def detail(
     # A warp that is far out gets no gradient from fine pixels.
     guidance = loss(plans[0], 2 * plans[0].shape[1])
     return prediction + _GUIDANCE_WEIGHT * guidance, {"prediction": prediction}
+
+
+def generative(params: Any, model: Model, batch: Batch) -> tuple[Scalar, Parts]:
+    """Flow matching from noise to each view, given all that the model has made of the others."""
+    assert model.generative is not None
+    images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
+    z = model.correct(*_rotated(model, batch, _latents(model, batch)))
+    seen = given(model.group, model.decode(z), z, images[:, None], g, angles)
+    draws = jax.vmap(lambda key: jax.random.uniform(key, z.shape[1:2]))(batch.row_keys(1))
+    t = jnp.maximum(draws - _SHARE_AT_START, 0) / (1 - _SHARE_AT_START)
+    noise = jax.vmap(lambda key: jax.random.normal(key, images.shape[1:]))(batch.row_keys(2))
+    ends = map(_rows, (_other(images), noise, t))
+    return generating.loss(model.generative, params, seen, *ends), {}
 
 
 def _rotated(model: Model, batch: Batch, z: Latents) -> tuple[Latents, Array]:

@@ -27,6 +27,7 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "flow.sees_start": False,
     "frozen_decoder": False,
     "fusion.sources": 1,
+    "generative.steps": 0,
     "init_from": "",
     "loss.edge_weight": 0.0,
     "loss.log_above": 0.0,
@@ -39,7 +40,10 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
 # What was once the default, and is now the way to leave it to the pictures.
 _UNSTATED = {"data.turntable.sweep": (360, 0.0), "data.turntable.clockwise": (False, None)}
 # These say nothing about a run from before them, so any value will do.
-_UNUSED_BEFORE = ("detail.", "fusion.", "latent.elevation", "network.field.")
+_UNUSED_BEFORE = (
+    *("detail.", "fusion.", "generative.", "latent.elevation"),
+    *("network.field.", "network.palette."),
+)
 
 
 def upgrade(stored: Mapping[str, Any]) -> Settings:

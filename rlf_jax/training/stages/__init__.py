@@ -10,6 +10,7 @@ from rlf_jax.training.stages.base import Stage, Weights
 from rlf_jax.training.stages.correction import Correction
 from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 from rlf_jax.training.stages.detail import DetailStage
+from rlf_jax.training.stages.generative import BaseGenerative, FlowGenerative
 
 # In the order of training. The method of the last one that a run has is its default.
 STAGES: list[Stage] = [
@@ -18,6 +19,8 @@ STAGES: list[Stage] = [
     BaseDecoder(),
     FlowDecoder(),
     DetailStage(),
+    BaseGenerative(),
+    FlowGenerative(),
 ]
 FIRST = STAGES[0]
 

@@ -45,7 +45,7 @@ class DetailStage(Stage):
         return ("autoencoder", *later)
 
     def is_used(self, settings: Settings) -> bool:
-        return settings.has_detail
+        return settings.detail.is_used
 
 
 @jax.jit
