@@ -9,6 +9,7 @@ except for PyTorch's where PyTorch is not installed for this device.
 """
 
 import argparse
+import collections
 import importlib.util
 import math
 import os
@@ -21,16 +22,16 @@ from typing import Any
 
 import jax
 
-from benchmarks import measurements, setups
+from benchmarks import inference, measurements, setups
 from benchmarks.measurements import Case, Steps
 from benchmarks.runs import print_table
 from benchmarks.timing import hardware
 from benchmarks.worker import Failed, Worker
 from rlf_jax.config.files import built_in_names
 
-PARTS = ("algebra", "main", "steps", "pytorch")
+PARTS = ("algebra", "main", "inference", "steps", "pytorch")
 # The share of the time by which each part must end. What one leaves, the next may use.
-_ENDS = dict(zip(PARTS, (0.15, 0.5, 0.87, 1.0), strict=True))
+_ENDS = dict(zip(PARTS, (0.1, 0.42, 0.6, 0.85, 1.0), strict=True))
 # Every stage of the paper's main experiment, and the other kind of flow.
 _DEFAULT_STEPS = [("so3_abo", "flow"), *(("so2_brdf", stage) for stage in setups.STAGES)]
 _DTYPES = ("float32", "bfloat16")
@@ -60,6 +61,7 @@ class Session:
         self._start, self._seconds = time.monotonic(), 60 * minutes
         self.checks: list[tuple[str, str]] = []
         self.failures: list[str] = []
+        self.calls: dict[str, dict[str, float | None]] = collections.defaultdict(dict)
 
     def measure(self, worker: Worker, part: str, label: str, *call: Any) -> Any:
         """The call's result, or None after a failure."""
@@ -108,6 +110,19 @@ def run_main_job(session: Session, worker: Worker, folder: pathlib.Path, small: 
         session.record(label, text.format(*found))
 
 
+def time_calls(
+    session: Session, worker: Worker, part: str, names: Sequence[str], small: bool
+) -> None:
+    measure = inference.peer if part == "pytorch" else inference.ours
+    for name in names:
+        label = name + " in PyTorch" * (part == "pytorch")
+        session.calls[name][part] = found = session.measure(
+            worker, part, label, measure, name, small
+        )
+        if found:
+            session.say(label, f"{found:.1f} ms")
+
+
 def take_steps(
     session: Session, worker: Worker, part: str, measure: Callable[..., Any], cases: Sequence[Case]
 ) -> list[Steps | None]:
@@ -120,7 +135,9 @@ def take_steps(
     return results
 
 
-def take_peer_steps(session: Session, platform: str, cases: Sequence[Case]) -> list[Steps | None]:
+def take_peer_steps(
+    session: Session, platform: str, cases: Sequence[Case], small: bool
+) -> list[Steps | None]:
     # JAX stays on the CPU there, so the two libraries share neither memory nor a cuDNN.
     environment = {"JAX_PLATFORMS": "cpu", "PEER_DEVICE": "cpu" if platform == "cpu" else "cuda"}
     with Worker(_one_gpu() | environment) as worker:
@@ -130,6 +147,7 @@ def take_peer_steps(session: Session, platform: str, cases: Sequence[Case]) -> l
             version, has_gpu = found
             if platform == "cpu" or has_gpu:
                 session.record("PyTorch", f"{version}, eager")
+                time_calls(session, worker, "pytorch", list(session.calls), small)
                 return take_steps(session, worker, "pytorch", measurements.peer_steps, cases)
             session.record("PyTorch", f"{version} cannot use this device, so not timed")
     return [None] * len(cases)
@@ -151,10 +169,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
                 check_algebra(session, worker, degree=2 if options.small else 8)
             if "main" in options.only:
                 run_main_job(session, worker, pathlib.Path(folder, "run"), options.small)
+            if "inference" in options.only:
+                time_calls(session, worker, "inference", list(inference.PEERS), options.small)
             if "steps" in options.only:
                 ours = take_steps(session, worker, "steps", measurements.our_steps, cases)
     if "pytorch" in options.only:
-        theirs = take_peer_steps(session, platform, cases)
+        theirs = take_peer_steps(session, platform, cases, options.small)
     for case, own, peer in zip(cases, ours, theirs, strict=True):
         exact = ours[cases.index(case._replace(dtype="float32"))]
         session.require_same_loss(f"{_label(case)}, beside float32", own, exact)
@@ -197,16 +217,26 @@ def _label(case: Case) -> str:
     return f"`{case.config}`{' (shrunk)' * bool(case.changes)} {case.stage}, {case.dtype}"
 
 
+def _times(ours: float | None, peer: float | None) -> list[str]:
+    ratio = f"{peer / ours:.2f}" if ours and peer else "–"
+    return [*(f"{side:.1f}" if side else "–" for side in (ours, peer)), ratio]
+
+
 def _row(case: Case, ours: Steps | None, peer: Steps | None) -> list[str]:
-    times = [f"{side.milliseconds:.1f}" if side else "–" for side in (ours, peer)]
-    ratio = f"{peer.milliseconds / ours.milliseconds:.2f}" if ours and peer else "–"
+    times = _times(*(side and side.milliseconds for side in (ours, peer)))
     peaks = [side and side.peak_bytes for side in (ours, peer)]
-    return [_label(case), *times, ratio, *(f"{math.ceil(p / 1e6):,}" if p else "–" for p in peaks)]
+    return [_label(case), *times, *(f"{math.ceil(p / 1e6):,}" if p else "–" for p in peaks)]
 
 
 def _print_report(session: Session, steps: list[list[str]]) -> None:
     print()
     print_table([("Check", "Result"), *session.checks])
+    if session.calls:
+        print()
+        rows = (
+            [name, *_times(x["inference"], x.get("pytorch"))] for name, x in session.calls.items()
+        )
+        print_table([["Call", "Ours, ms", "PyTorch, ms", "Times as fast"], *rows])
     if steps:
         print()
         heading = ["Step", "Ours, ms", "PyTorch, ms", "Times as fast", "Ours, MB", "PyTorch, MB"]

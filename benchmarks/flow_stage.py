@@ -1,6 +1,6 @@
 """The whole flow stage, beside a PyTorch one that encodes its pairs at every step.
 
-    python -m benchmarks.flow_stage runs/so2_brdf
+    python -m benchmarks.flow_stage runs/so2_brdf-dense
 
 Ours is timed from a cold start, with its statistics, its one encoding pass and its compilation.
 PyTorch's is the better of eager and `torch.compile`, and is not charged for compiling.

@@ -1,6 +1,6 @@
 """What the correction gains for whatever expects the encoder's own latents, beside a linear one.
 
-    python -m benchmarks.frozen_decoder --config so2_brdf --seeds 3 --split ood
+    python -m benchmarks.frozen_decoder --config so2_brdf:dense --seeds 3 --split ood
 
 It trains with `frozen_decoder=True`, and resumes. Each correction is then scored by that decoder's
 PSNR, by finding the true view among other objects' views, and by the relative pose that it gives.
@@ -138,7 +138,7 @@ def scores(folder: pathlib.Path, name: str) -> dict[str, list[float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--config", default="so2_brdf")
+    parser.add_argument("--config", default="so2_brdf:dense")
     parser.add_argument("--set", nargs="+", default=[], metavar="FIELD=VALUE")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--split", choices=("val", "test", "ood"), default="val")

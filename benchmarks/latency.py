@@ -1,6 +1,6 @@
 """The time of a correction in ten steps and in one, alone and within a whole prediction.
 
-python -m benchmarks.latency runs/so2_brdf
+python -m benchmarks.latency runs/so2_brdf-dense
 """
 
 import argparse

@@ -45,6 +45,10 @@ def weight_shapes(settings: Settings) -> Weights:
 
 
 def random_weights(settings: Settings) -> Weights:
+    return drawn_like(weight_shapes(settings))
+
+
+def drawn_like(shapes: Any) -> Any:
     """The same in every process, with nothing to compile.
 
     No layer is zero, since that would hide a difference between two implementations.
@@ -57,7 +61,7 @@ def random_weights(settings: Settings) -> Weights:
         noise = rng.standard_normal(leaf.shape, np.float32)
         return np.asarray(centres.get(path[-1].key, 0.0) + spread * noise, np.float32)
 
-    return jax.tree.map_with_path(draw, weight_shapes(settings))
+    return jax.tree.map_with_path(draw, shapes)
 
 
 def random_batch(model: Model, size: int, stage: str = "autoencoder") -> Batch:

@@ -1,6 +1,6 @@
 """Each stage's step, and the prediction, beside the same model in PyTorch.
 
-    python -m benchmarks.steps so2_brdf so3_custom
+    python -m benchmarks.steps so2_brdf:dense so3_custom
     python -m benchmarks.steps so3_abo:paper --only flow --batch_size 256
 
 PyTorch's time is the better of eager and `torch.compile`. Both sides get cached latents in the

@@ -4,11 +4,26 @@
 
 It renders procedural objects, so it needs no download. With `--config.data.path` it reads
 Kubric's ComplexBRDFs, or renders your meshes. docs/reference/results.md has the expected scores.
+`:dense` has the other configs' autoencoder, which assumes nothing of colours or the backdrop.
 """
 
 from ml_collections import ConfigDict
 
 from rlf_jax import config
+
+MAIN_JOB = {
+    "augment.mirror": True,
+    "network.architecture": "palette",
+    "latent.max_degree": 4,
+    # With less, each view lists the colours in its own order, and the correction mixes them.
+    "loss.equivariance_weight": 1.0,
+    "autoencoder.optimizer": "muon",
+    "autoencoder.batch_size": 128,
+    "autoencoder.steps": 4000,
+    "autoencoder.learning_rate": 7e-3,
+    "flow.steps": 1500,
+    "finetune.steps": 1500,
+}
 
 
 def get_config(preset: str = "") -> ConfigDict:
@@ -23,6 +38,8 @@ def get_config(preset: str = "") -> ConfigDict:
             "finetune.steps": 3000,
             "finetune.learning_rate": 5e-4,
         },
+        default=MAIN_JOB,
+        dense={},
         smoke={"data.render.objects": 40},
         paper=config.paper("so2", channels=128, rate=3e-4, batch_size=48, epochs=100)
         | {"data.image_size": 224, "data.crop": 224 / 256},

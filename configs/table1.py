@@ -24,4 +24,5 @@ CONFIGS = (
 
 def get_config(preset: str = "") -> ConfigDict:
     runs = {name.partition("_")[2]: config.named(f"{name}:{preset}") for name in CONFIGS}
+    runs["brdf"] = config.named(f"so2_brdf:{preset or 'dense'}")  # The others' architecture.
     return tables.of_datasets(**runs)

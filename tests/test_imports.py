@@ -42,6 +42,19 @@ assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """)
 
 
+def test_help_and_a_mistyped_flag_do_not_wait_for_jax():
+    run("""
+import contextlib, sys
+from rlf_jax import main
+asked = [[name, flag] for name in main.COMMANDS for flag in ("--help", "--wrokdir=w")]
+asked += [["--config=so2_brdf", "--wrokdir=w"], ["--config=sd_vae", "--config.sede=1"]]
+for arguments in asked:
+    with contextlib.suppress(SystemExit):
+        main.main(["rlf", *arguments])
+    assert not {"jax", "scipy", "cv2", "matplotlib"} & set(sys.modules), arguments
+""")
+
+
 def layers():
     """From the top down, as BUILD_NOTES.md draws them."""
     (drawn,) = re.findall(r"```\n(main.*?)```", (ROOT / "BUILD_NOTES.md").read_text(), re.S)

@@ -113,10 +113,11 @@ class TorchModel:
         """A step with fused AdamW, which is PyTorch's fastest."""
         parts = {"autoencoder": ("encoder", "decoder"), "flow": ("flow",)}.get(stage, ("decoder",))
         trained = [w.requires_grad_() for w in jax.tree.leaves([self.weights[p] for p in parts])]
-        optimizer = torch.optim.AdamW(trained, 1e-4, weight_decay=0.05, fused=True)
+        optimizer = torch.optim.AdamW(trained, betas=(0.9, 0.99), weight_decay=0.05, fused=True)
         loss = torch.compile(self.stage_loss) if compiled else self.stage_loss
 
-        def step(*batch: Tensor | None) -> Tensor:
+        def step(*batch: Tensor | None, rate: float = 1e-4) -> Tensor:
+            optimizer.param_groups[0]["lr"] = rate
             optimizer.zero_grad()
             value = loss(stage, *batch)
             value.backward()

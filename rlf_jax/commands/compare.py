@@ -6,9 +6,12 @@ Where two runs were scored on the same pairs, their difference is paired over ob
 """
 
 from absl import flags
+from etils import epy
 
 from rlf_jax.errors import UserError
-from rlf_jax.report import comparison
+
+with epy.lazy_imports():
+    from rlf_jax.report import comparison
 
 TAKES_PATHS = True
 

@@ -7,30 +7,40 @@ Only the first form rewrites the run's own metrics.json and report.html. Other d
 --split, --sources, --method, --save_predictions and --out, go to a folder of their own.
 """
 
+from __future__ import annotations
+
 import contextlib
 import logging
 import pathlib
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
-from etils import epath
+from etils import epy
 
-from rlf_jax import devices, files, limits
+from rlf_jax import files, limits
 from rlf_jax.commands import runtime, stored
-from rlf_jax.config import build, fields
 from rlf_jax.config.settings import READING_FIELDS, Settings
-from rlf_jax.data.pairs import Pairs
-from rlf_jax.data.seen import Seen
-from rlf_jax.data.splits import Split
 from rlf_jax.data.views import SPLITS, Views
 from rlf_jax.errors import InUse, UserError
-from rlf_jax.evaluation import any_data, perceptual, results, scoring
-from rlf_jax.groups import Group
-from rlf_jax.report import publishing, tables
-from rlf_jax.runs import loading, resuming
-from rlf_jax.runs.migrations import seen as released_seen
-from rlf_jax.runs.workdir import Workdir
+
+with epy.lazy_imports():
+    from etils import epath
+
+    from rlf_jax import devices
+    from rlf_jax.config import build, fields
+    from rlf_jax.evaluation import any_data, perceptual, results, scoring
+    from rlf_jax.report import publishing, tables
+    from rlf_jax.runs import loading, resuming
+    from rlf_jax.runs import workdir as workdirs
+    from rlf_jax.runs.migrations import seen as released_seen
+
+if TYPE_CHECKING:
+    from rlf_jax.data.pairs import Pairs
+    from rlf_jax.data.seen import Seen
+    from rlf_jax.data.splits import Split
+    from rlf_jax.groups import Group
+    from rlf_jax.runs.workdir import Workdir
 
 _OTHERWISE = ("split", "sources", "method", "save_predictions", "out")
 _READING = {
@@ -65,7 +75,7 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    workdir, out = Workdir(stored.model_path(values)), _new_folder(values.out)
+    workdir, out = workdirs.Workdir(stored.model_path(values)), _new_folder(values.out)
     if workdir.is_export() and values.save_predictions and not out:
         raise UserError("an exported file has no folder for predictions; give --out")
     settings = _settings(values, workdir)
@@ -100,7 +110,7 @@ def run(values: flags.FlagValues) -> None:
             )
         if out:
             # An interrupted run must not leave half a folder, which the next one would refuse.
-            is_new = values.out and Workdir(out).is_local and devices.is_primary()
+            is_new = values.out and workdirs.Workdir(out).is_local and devices.is_primary()
             with files.filling(out) if is_new else contextlib.nullcontext(out) as folder:
                 publishing.publish(
                     epath.Path(folder), found, workdir, settings, values.save_predictions
@@ -110,7 +120,7 @@ def run(values: flags.FlagValues) -> None:
 
 
 def _new_folder(name: str | None) -> epath.Path | None:
-    folder = Workdir(name).path if name else None
+    folder = workdirs.Workdir(name).path if name else None
     if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"--out={name} is not a new or empty folder")
     return folder

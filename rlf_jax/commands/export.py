@@ -6,9 +6,12 @@
 """
 
 from absl import flags
+from etils import epy
 
 from rlf_jax.commands import common, stored
-from rlf_jax.runs import exports, loading
+
+with epy.lazy_imports():
+    from rlf_jax.runs import exports, loading
 
 
 def define(values: flags.FlagValues) -> None:

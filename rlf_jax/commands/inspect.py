@@ -12,12 +12,16 @@ import pathlib
 
 import numpy as np
 from absl import flags
+from etils import epy
 from PIL import PngImagePlugin
 
 from rlf_jax.commands import common
-from rlf_jax.config import build, fields
-from rlf_jax.data import images, overview
+from rlf_jax.data import images
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    from rlf_jax.config import build, fields
+    from rlf_jax.data import overview
 
 NEEDS_CONFIG = False
 _SUFFIXES = (".png", ".jpg")

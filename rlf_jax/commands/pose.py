@@ -6,23 +6,30 @@ It needs a run that has trained on such objects. `angle` is in degrees, `score` 
 and `symmetry` says whether the object looks alike from several sides.
 """
 
+from __future__ import annotations
+
 import json
 import logging
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 from absl import flags
-from scipy.spatial.transform import Rotation
+from etils import epy
 
-from rlf_jax import pose
 from rlf_jax.commands import stored
 from rlf_jax.errors import UserError
-from rlf_jax.evaluation import novelty, self_similarity
-from rlf_jax.groups import SO2, SO3, Group
-from rlf_jax.model import Model
-from rlf_jax.runs import loading
-from rlf_jax.symmetry.rotational import ROUND
+
+with epy.lazy_imports():
+    import jax
+    from scipy.spatial import transform
+
+    from rlf_jax import groups, pose
+    from rlf_jax.evaluation import novelty, self_similarity
+    from rlf_jax.runs import loading
+    from rlf_jax.symmetry import rotational
+
+if TYPE_CHECKING:
+    from rlf_jax.model import Model
 
 _CLOSE_SCORE = 0.05
 
@@ -32,11 +39,10 @@ _log = logging.getLogger(__name__)
 def define(values: flags.FlagValues) -> None:
     stored.define_model_flags(values, required=False)
     values["workdir"].help = "The folder of a run, or an exported file."
-    values.set_default("workdir", None)
     flags.DEFINE_string("image", None, "The source picture.", values, required=True)
     flags.DEFINE_string("target", None, "The same object, turned.", values, required=True)
     flags.DEFINE_integer("runners_up", 3, "Further answers, at most.", 0, 15, values)
-    flags.DEFINE_float("min_score", pose.LEAST_SCORE, "Less is refused.", -1, 1, values)
+    flags.DEFINE_float("min_score", None, "Less is refused. [pose.LEAST_SCORE]", -1, 1, values)
     flags.DEFINE_bool("allow_foreign", False, "Take pictures unlike the run's own.", values)
 
 
@@ -54,15 +60,16 @@ def run(values: flags.FlagValues) -> None:
     if trained.foreign_below is not None and not values.allow_foreign:
         _require_familiar(model, files, pictures, trained.foreign_below)
 
-    best, *others = _answers(model, pictures, max(2, values.runners_up + 1), values.min_score)
+    least = pose.LEAST_SCORE if values.min_score is None else values.min_score
+    best, *others = _answers(model, pictures, max(2, values.runners_up + 1), least)
     order = self_similarity.order(model, pictures[0])
     is_ambiguous = bool(others) and best["score"] - others[0]["score"] < _CLOSE_SCORE
     if order != 1:
-        sides = "from all round" if order == ROUND else f"every {360 // order}°"
+        sides = "from all round" if order == rotational.ROUND else f"every {360 // order}°"
         _log.warning("the object looks alike %s, so the answer rests on small differences", sides)
     if is_ambiguous:
         _log.warning("the runner-up fits nearly as well as the answer")
-    symmetry = {ROUND: "round", 1: None}.get(order, f"{order}-fold")
+    symmetry = {rotational.ROUND: "round", 1: None}.get(order, f"{order}-fold")
     doubts = {"symmetry": symmetry, "ambiguous": is_ambiguous}
     print(json.dumps(best | doubts | {"runners_up": others[: values.runners_up]}))
 
@@ -79,7 +86,7 @@ def _require_familiar(
 
 
 def _answers(model: Model, pictures: np.ndarray, count: int, least: float) -> list[dict[str, Any]]:
-    source, target = jax.jit(Model.encode)(model, pictures)
+    source, target = jax.jit(type(model).encode)(model, pictures)
     found = jax.device_get(pose.estimate(model.group, source, target, count))
     if not np.isfinite(found.score[0]):
         raise UserError("the latents of these pictures single out no rotation")
@@ -92,11 +99,11 @@ def _answers(model: Model, pictures: np.ndarray, count: int, least: float) -> li
     return [_described(model.group, g, score) for g, score in peaks if np.isfinite(score)]
 
 
-def _described(group: Group, g: np.ndarray, score: float) -> dict[str, Any]:
-    if isinstance(group, SO2):
+def _described(group: groups.Group, g: np.ndarray, score: float) -> dict[str, Any]:
+    if isinstance(group, groups.SO2):
         fields = {"angle": (np.degrees(g) + 180) % 360 - 180}
-    elif isinstance(group, SO3):
-        vector = Rotation.from_matrix(g).as_rotvec(degrees=True)
+    elif isinstance(group, groups.SO3):
+        vector = transform.Rotation.from_matrix(g).as_rotvec(degrees=True)
         angle = np.linalg.norm(vector)
         fields = {"angle": angle, "axis": vector / angle if angle else [0, 0, 1], "matrix": g}
     else:

@@ -1,9 +1,15 @@
 """The flags that say how to read a dataset, for a command that has no config."""
 
-from absl import flags
+from __future__ import annotations
 
-from rlf_jax.data import doubts, sequence
+from absl import flags
+from etils import epy
+
+from rlf_jax.data import doubts
 from rlf_jax.data.settings import FORMATS, Framing, ReadOptions, Rendering, Turntable
+
+with epy.lazy_imports():
+    from rlf_jax.data import sequence
 
 
 def define(values: flags.FlagValues) -> None:

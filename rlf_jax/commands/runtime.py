@@ -6,13 +6,17 @@ import os
 import pathlib
 import socket
 
-import jax
 from absl import flags
+from etils import epy
 
-from rlf_jax import devices
 from rlf_jax.commands import allocator
 from rlf_jax.data.cache import Cache
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    import jax
+
+    from rlf_jax import devices
 
 _COMPILATION_CACHE_BYTES = 2 * 10**9
 _BY_HAND = ("coordinator", "process_count", "process_id")

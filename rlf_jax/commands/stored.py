@@ -4,18 +4,19 @@ import os
 from typing import Any
 
 from absl import flags
+from etils import epy
 
-from rlf_jax.config import fields, named
-from rlf_jax.runs import loading
-from rlf_jax.runs.workdir import ENTRIES
-from rlf_jax.training import stages
+from rlf_jax.config import named
+
+with epy.lazy_imports():
+    from rlf_jax.config import fields
+    from rlf_jax.runs import loading, workdir
 
 
 def define_model_flags(values: flags.FlagValues, required: bool = True) -> None:
-    text = f"The folder of a run, an exported file, or {loading.PRETRAINED}."
-    default = None if required else loading.PRETRAINED
-    flags.DEFINE_string("workdir", default, text, values, required=required)
-    flags.DEFINE_string("method", None, f"{', '.join(stages.methods())}. [The last]", values)
+    text = "The folder of a run, an exported file, or pretrained."
+    flags.DEFINE_string("workdir", None, text, values, required=required)
+    flags.DEFINE_string("method", None, "Which of the run's methods. [The last]", values)
     flags.DEFINE_string("config", None, "The file with the run's own networks or group.", values)
 
 
@@ -30,7 +31,7 @@ def own_parts(values: flags.FlagValues) -> dict[str, Any]:
     return vars(fields.resolved(named(values.config)).own) if values.config else {}
 
 
-def model_inputs(workdir: str) -> list[str]:
+def model_inputs(name: str) -> list[str]:
     """An exported file, or the parts of a workdir that are the run's own."""
-    path = os.path.expanduser(workdir)
-    return [os.path.join(path, part) for part in ENTRIES] if os.path.isdir(path) else [path]
+    path = os.path.expanduser(name)
+    return [os.path.join(path, part) for part in workdir.ENTRIES] if os.path.isdir(path) else [path]

@@ -8,6 +8,8 @@ gets one line, which names it. The first call downloads a ResNet-18 (47 MB). --f
 needs no download, but misses more axes.
 """
 
+from __future__ import annotations
+
 import collections
 import json
 import os
@@ -16,13 +18,17 @@ from typing import Any
 
 import numpy as np
 from absl import flags
+from etils import epy
 from PIL import Image, ImageDraw
 
-from rlf_jax import files, symmetry
+from rlf_jax import files
 from rlf_jax.commands import common
 from rlf_jax.data import images
 from rlf_jax.errors import UserError
-from rlf_jax.symmetry import pretrained
+
+with epy.lazy_imports():
+    from rlf_jax import symmetry
+    from rlf_jax.symmetry import pretrained
 
 # Enough for the detector's finest level, at any shape that it takes.
 _WORKING_SIDE = 1024

@@ -15,10 +15,14 @@ need no model. Anything else uses the model in --workdir, or the pretrained one.
 """
 
 from absl import flags
+from etils import epy
 
-from rlf_jax.commands import common, frames, reading, spin
+from rlf_jax.commands import common, reading
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    from rlf_jax.commands import frames, predict, spin
 
 _MODEL_FLAGS = ("workdir", "method", "config", "azimuth", "elevation", "sample")
 
@@ -63,8 +67,6 @@ def run(values: flags.FlagValues) -> None:
         if photographs.poses.ndim == 1 and not any(values[name].present for name in _MODEL_FLAGS):
             spin.run(values, photographs, output)
             return
-    from rlf_jax.commands import predict  # noqa: PLC0415 - a spin does not wait for JAX to load
-
     predict.run(values, photographs, output)
 
 

@@ -4,16 +4,19 @@ rlf --config=so2_brdf:smoke
 rlf --config=so2_custom --config.data.path=my_turntable/ --workdir=runs/mine
 """
 
-import importlib
-
 from absl import flags
+from etils import epy
 
-from rlf_jax import devices
 from rlf_jax.commands import runtime
 from rlf_jax.config.files import default_workdir, is_steerer, is_table
-from rlf_jax.pipeline.run import train
-from rlf_jax.report import tables
-from rlf_jax.runs.workdir import Workdir, read_json
+
+with epy.lazy_imports():
+    from rlf_jax import devices
+    from rlf_jax.pipeline import run as pipeline
+    from rlf_jax.report import tables
+    from rlf_jax.runs import workdir as workdirs
+    from rlf_jax.steering import run as steering
+    from rlf_jax.tables import run as paper_tables
 
 NEEDS_CONFIG = True
 
@@ -25,11 +28,10 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     runtime.start(values, values.config.get("cache.directory", ""))
-    workdir = Workdir(values.workdir or default_workdir(values.config_name))
+    workdir = workdirs.Workdir(values.workdir or default_workdir(values.config_name))
     if is_steerer(values.config) or is_table(values.config):
-        package = "tables" if is_table(values.config) else "steering"
-        importlib.import_module(f"rlf_jax.{package}.run").main(values.config, workdir)
+        (paper_tables if is_table(values.config) else steering).main(values.config, workdir)
         return
-    train(values.config, str(workdir))
+    pipeline.train(values.config, str(workdir))
     if devices.is_primary():
-        print(tables.for_terminal(read_json(workdir.metrics_file), workdir.path))
+        print(tables.for_terminal(workdirs.read_json(workdir.metrics_file), workdir.path))

@@ -19,11 +19,12 @@ from rlf_jax.model import Model, PixelScales
 from rlf_jax.multiview import field
 from rlf_jax.multiview.detail import DetailNetwork
 from rlf_jax.multiview.generative import GenerativeDecoder
-from rlf_jax.networks import patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
+from rlf_jax.networks import palette, patch_mlp, plain_conv, ring_encoder, unet, velocity, vit
 from rlf_jax.networks.own import Own
 
 AUTOENCODERS: dict[str, dict[str, Any]] = {
     "patch_mlp": {"encoder": patch_mlp.PatchEncoder, "decoder": patch_mlp.PatchDecoder},
+    "palette": {"encoder": palette.PaletteEncoder, "decoder": palette.PaletteDecoder},
     "field": {"encoder": field.FieldEncoder, "decoder": field.FieldDecoder},
     "group_conv": {"encoder": ring_encoder.RingEncoder, "decoder": patch_mlp.PatchDecoder},
     "plain_conv": {"encoder": plain_conv.PlainConvEncoder, "decoder": plain_conv.PlainConvDecoder},
@@ -102,6 +103,8 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
         by_side = {name: sizes.pop(name, {}) for name in ("encoder", "decoder")}
         if settings.network.architecture == "field":
             sizes |= {"group": acting, "elevation": settings.latent.elevation}
+        if settings.network.architecture == "palette":
+            palette.require_fit(acting, *ends.values(), sizes["frequencies"])
         kind = AUTOENCODERS[settings.network.architecture][side]
         return kind(**_computing(settings), **ends, **sizes, **by_side[side])
 
@@ -155,7 +158,7 @@ def _own(settings: Settings, part: str) -> Any:
 
 
 def _sizes(section: Network | Velocity) -> dict[str, Any]:
-    return getattr(section, section.architecture).unfreeze()
+    return getattr(section, section.architecture).to_dict()
 
 
 def _computing(settings: Settings) -> dict[str, Any]:

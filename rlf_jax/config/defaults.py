@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from flax import traverse_util
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
+from rlf_jax.config import sections
 from rlf_jax.config.settings import OwnParts, Settings
 
 _USUAL = Settings().fields()
@@ -28,4 +28,4 @@ def defaults() -> ConfigDict:
     unset = {name: placeholder(type(_USUAL[name])) for name in (*_PUBLISHED, "flow.solver_steps")}
     unset["data.turntable.clockwise"] = placeholder(bool)
     own = {f"own.{name}": placeholder(object) for name in vars(OwnParts())}
-    return ConfigDict(traverse_util.unflatten_dict(_USUAL | unset | own, sep=".")).lock()
+    return ConfigDict(sections.unflattened(_USUAL | unset | own)).lock()

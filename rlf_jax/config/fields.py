@@ -157,13 +157,17 @@ def _check_networks(settings: Settings) -> None:
     group = settings.latent.group if own.group is None else "own"
     chosen = getattr(settings.network, name)
     chosen = chosen["decoder"] if name == "group_conv" else chosen
-    stride = chosen.get("patch") or 2 ** (len(chosen["widths"]) - (name == "unet"))
-    if name != "field" and size % stride and (own.encoder is None or own.decoder is None):
+    stride = 1  # The field and the palette resize their pictures.
+    if name not in ("field", "palette"):
+        stride = chosen.get("patch") or 2 ** (len(chosen["widths"]) - (name == "unet"))
+    if size % stride and (own.encoder is None or own.decoder is None):
         raise UserError(
             f"data.image_size must be a multiple of {stride} for the {name} autoencoder, got {size}"
         )
     if settings.generative.is_used and size % 4:
-        raise UserError(f"the generative stage needs a multiple of 4 as data.image_size, got {size}")
+        raise UserError(
+            f"data.image_size must be a multiple of 4 for the generative stage, got {size}"
+        )
     if name == "group_conv" and group != "so2":
         raise UserError("the group_conv encoder is for turns in the image plane, so it needs so2")
     if settings.velocity.architecture == "unet" and group != "so3":

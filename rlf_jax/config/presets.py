@@ -88,19 +88,16 @@ def sharp(group: str) -> Fields:
     return fields
 
 
-def preset(
-    name: str,
-    base: Fields,
-    *,
-    smoke: Fields,
-    paper: Fields | None = None,
-    sharp: Fields | None = None,
-) -> ConfigDict:
-    """The defaults, then `base`, then the named preset. Fields go by their dotted names."""
-    given = {"smoke": SMOKE | smoke, "paper": paper, "sharp": sharp}
+def preset(name: str, base: Fields, *, smoke: Fields, **others: Fields | None) -> ConfigDict:
+    """The defaults, then `base`, then the named preset. Fields go by their dotted names.
+
+    Each keyword is a preset, such as `paper`. One called `default` applies where none is named.
+    """
+    given = {"smoke": SMOKE | smoke, **others}
     presets = {key: fields for key, fields in given.items() if fields is not None}
-    if name not in ("", "default", *presets):
-        raise UserError(f"there is no preset {name!r}; use :{', :'.join(presets)} or none")
+    if (name := name or "default") not in ("default", *presets):
+        listed = ", :".join(key for key in presets if key != "default")
+        raise UserError(f"there is no preset {name!r}; use :{listed} or none")
     config = defaults()
     config.update_from_flattened_dict(base | presets.get(name, {}))
     return config

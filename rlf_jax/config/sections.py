@@ -2,13 +2,12 @@
 
 import dataclasses
 import difflib
+import functools
 import numbers
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
-from flax import traverse_util
-from flax.core import FrozenDict
-from ml_collections import ConfigDict
+from ml_collections import ConfigDict, FrozenConfigDict
 
 from rlf_jax.errors import UserError
 
@@ -24,7 +23,7 @@ def replaced(section: Section, values: Mapping[str, Any]) -> Section:
     >>> replaced(Data(), {"render.views": 12}).render.views
     12
     """
-    return _replaced(section, traverse_util.unflatten_dict(dict(values), sep="."), "")
+    return _replaced(section, unflattened(values), "")
 
 
 def nested(section: Any) -> Any:
@@ -35,9 +34,22 @@ def nested(section: Any) -> Any:
 
 def flattened(config: ConfigDict | Mapping[str, Any]) -> dict[str, Any]:
     """Values by dotted name, with lists as tuples, so that a stored config equals its source."""
-    plain = config.to_dict() if isinstance(config, ConfigDict) else dict(config)
-    flat = traverse_util.flatten_dict(plain, sep=".")
-    return {name: tuple(x) if isinstance(x, list) else x for name, x in flat.items()}
+    flat: dict[str, Any] = {}
+    for name, x in (config.to_dict() if isinstance(config, ConfigDict) else config).items():
+        if isinstance(x, dict):
+            flat |= {f"{name}.{inner}": value for inner, value in flattened(x).items()}
+        else:
+            flat[name] = tuple(x) if isinstance(x, list) else x
+    return flat
+
+
+def unflattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Flax has this too, but a config is read before JAX is loaded."""
+    tree: dict[str, Any] = {}
+    for name, value in values.items():
+        *path, last = name.split(".")
+        functools.reduce(lambda inner, key: inner.setdefault(key, {}), path, tree)[last] = value
+    return tree
 
 
 def check_name(name: str, known: Collection[str]) -> None:
@@ -49,8 +61,8 @@ def check_name(name: str, known: Collection[str]) -> None:
 
 def _items(value: Any) -> Mapping[str, Any] | None:
     """Those of a section, or None for a single value."""
-    if isinstance(value, FrozenDict):
-        return value
+    if isinstance(value, FrozenConfigDict):
+        return dict(value.items())
     return vars(value) if dataclasses.is_dataclass(value) else None
 
 
@@ -65,7 +77,7 @@ def _replaced(old: Any, new: Any, name: str) -> Any:
     # A field that is None by default, such as a user's own network, takes any value whole.
     typed = [key for key in new if getattr(type(old), key, ...) is not None]
     changed = {**items, **new} | {k: _replaced(items[k], new[k], prefix + k) for k in typed}
-    return FrozenDict(changed) if isinstance(old, FrozenDict) else type(old)(**changed)
+    return FrozenConfigDict(changed) if isinstance(old, FrozenConfigDict) else type(old)(**changed)
 
 
 def _as_type_of(old: Any, new: Any, name: str) -> Any:

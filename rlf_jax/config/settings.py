@@ -8,12 +8,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, Self
 
-from flax.core import FrozenDict
+from ml_collections import FrozenConfigDict
 
 from rlf_jax.config import sections
-from rlf_jax.data.batches import Augmentation
-from rlf_jax.data.settings import Rendering, Turntable
-from rlf_jax.groups import Group
+from rlf_jax.data.settings import Augmentation, Rendering, Turntable
 
 # The data's fingerprint stands for these, so they may change while the views stay the same.
 # They go by the beginnings of their names.
@@ -60,7 +58,7 @@ class Fusion:
 
 
 def _sizes(**sizes: Any) -> Any:
-    return dataclasses.field(default_factory=lambda: FrozenDict(sizes))
+    return dataclasses.field(default_factory=lambda: FrozenConfigDict(sizes))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,27 +66,33 @@ class Network:
     """Each architecture's sizes are the arguments of its modules."""
 
     architecture: str = "patch_mlp"
-    patch_mlp: FrozenDict = _sizes(
+    patch_mlp: FrozenConfigDict = _sizes(
         patch=4,
         features=32,
         shortcut=False,
         encoder={"width": 256, "depth": 3},
         decoder={"width": 256, "depth": 3},
     )
-    field: FrozenDict = _sizes(
+    palette: FrozenConfigDict = _sizes(
+        colours=6,
+        frequencies=14,
+        encoder={"width": 160, "depth": 3},
+        decoder={"width": 160, "depth": 3},
+    )
+    field: FrozenConfigDict = _sizes(
         cells=16,
         patch=2,
         features=8,
         encoder={"widths": (32, 64, 96), "blocks": 2},
         decoder={"widths": (32, 64), "blocks": 1},
     )
-    group_conv: FrozenDict = _sizes(
+    group_conv: FrozenConfigDict = _sizes(
         encoder={"rotations": 8, "features": 4},
         decoder={"patch": 4, "features": 16, "width": 256, "depth": 1, "shortcut": True},
     )
-    plain_conv: FrozenDict = _sizes(widths=(32, 64))
-    unet: FrozenDict = _sizes(widths=(64, 128, 256, 256), blocks=2, heads=8)
-    vit: FrozenDict = _sizes(
+    plain_conv: FrozenConfigDict = _sizes(widths=(32, 64))
+    unet: FrozenConfigDict = _sizes(widths=(64, 128, 256, 256), blocks=2, heads=8)
+    vit: FrozenConfigDict = _sizes(
         patch=16,
         encoder={"depth": 12, "width": 768, "heads": 12},
         decoder={"depth": 6, "width": 256, "heads": 8},
@@ -98,9 +102,9 @@ class Network:
 @dataclasses.dataclass(frozen=True)
 class Velocity:
     architecture: str = "mlp"
-    mlp: FrozenDict = _sizes(width=256, depth=2)
-    transformer: FrozenDict = _sizes(width=128, depth=4, heads=8, hidden=512)
-    unet: FrozenDict = _sizes(width=256, heads=8, head_size=64)
+    mlp: FrozenConfigDict = _sizes(width=256, depth=2)
+    transformer: FrozenConfigDict = _sizes(width=128, depth=4, heads=8, hidden=512)
+    unet: FrozenConfigDict = _sizes(width=256, heads=8, head_size=64)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -236,6 +240,8 @@ class Settings:
 
 
 def _name(part: Any) -> str:
+    from rlf_jax.groups import Group  # noqa: PLC0415 - a config is read before JAX is loaded
+
     # A group has no weights that could show a change, so its fields are part of its name.
     is_described = isinstance(part, Group) and dataclasses.is_dataclass(part)
     return (

@@ -11,7 +11,7 @@ _WIDTHS = ("width", "widths", "features", "channels", "hidden", "heads", "head_s
 # By the last part of a field's name.
 _LIMITS = {
     **dict.fromkeys(_WIDTHS, limits.WIDTH),
-    **dict.fromkeys(("depth", "blocks", "rotations"), limits.DEPTH),
+    **dict.fromkeys(("depth", "blocks", "rotations", "colours"), limits.DEPTH),
     **dict.fromkeys(("steps", "epochs", "log_steps", "validation_steps"), limits.STEPS),
     **dict.fromkeys(("batch_size", "accumulate"), limits.BATCH_ROWS),
     "objects": limits.RENDERED_OBJECTS,

@@ -4,13 +4,18 @@ import dataclasses
 import os
 from typing import Any, NamedTuple, Self
 
+from etils import epy
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from rlf_jax import devices, limits
-from rlf_jax.config import fields, sections
+from rlf_jax import limits
+from rlf_jax.config import sections
 from rlf_jax.config.settings import Caching, Running, Schedule
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    from rlf_jax import devices
+    from rlf_jax.config import fields
 
 
 @dataclasses.dataclass(frozen=True)

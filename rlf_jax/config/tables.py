@@ -4,12 +4,16 @@ import dataclasses
 import re
 from typing import Any, NamedTuple
 
+from etils import epy
 from ml_collections import ConfigDict
 
-from rlf_jax import devices
-from rlf_jax.config import fields, sections
+from rlf_jax.config import sections
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    from rlf_jax import devices
+    from rlf_jax.config import fields
 
 OURS = "ours"
 _SET_BY_THE_TABLE = ("task", "train", "parent", "name")

@@ -1,6 +1,5 @@
 """From pairs of indices to the images that a step sees."""
 
-import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar, Shaped, UInt32
 
 from rlf_jax.data.pairs import Pairs
+from rlf_jax.data.settings import Augmentation
 from rlf_jax.data.views import Views
 from rlf_jax.groups import Group
 from rlf_jax.resampling import bilinear
@@ -41,24 +41,6 @@ class Batch(NamedTuple):
         """A key for each row, so that no result depends on how rows are shared among devices."""
         keys = jax.random.wrap_key_data(jnp.asarray(self.keys), impl="threefry2x32")
         return jax.vmap(jax.random.fold_in, (0, None))(keys, purpose)
-
-
-@dataclasses.dataclass(frozen=True)
-class Augmentation:
-    """Changes that turn a true pair into a true pair of another object.
-
-    Attributes:
-        mirror: Flip both views left to right in half of the pairs, and mirror g with them.
-        zoom: Enlarge or shrink both views alike, by up to this share.
-        tint: Mix the colours of both views alike, by about this share. The corners keep theirs.
-    """
-
-    mirror: bool = False
-    zoom: float = 0.0
-    tint: float = 0.0
-
-    def __bool__(self) -> bool:
-        return bool(self.mirror or self.zoom or self.tint)
 
 
 def gather(views: Views, pairs: Pairs) -> Batch:

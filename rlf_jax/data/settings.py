@@ -1,4 +1,4 @@
-"""The choices that reading a dataset involves."""
+"""The choices that reading a dataset, and augmenting it, involve."""
 
 import dataclasses
 import math
@@ -124,3 +124,21 @@ class ReadOptions:
     check_poses: bool = True
     only: str | None = None
     cache_folder: pathlib.Path | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Augmentation:
+    """Changes that turn a true pair into a true pair of another object.
+
+    Attributes:
+        mirror: Flip both views left to right in half of the pairs, and mirror g with them.
+        zoom: Enlarge or shrink both views alike, by up to this share.
+        tint: Mix the colours of both views alike, by about this share. The corners keep theirs.
+    """
+
+    mirror: bool = False
+    zoom: float = 0.0
+    tint: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.mirror or self.zoom or self.tint)

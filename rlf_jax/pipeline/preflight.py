@@ -17,6 +17,7 @@ from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.pipeline import dry_run
 from rlf_jax.runs import checkpoints, coverage, loading, own_parts, resuming, warm_start
+from rlf_jax.runs.migrations import main_job
 from rlf_jax.runs.migrations import seen as released_seen
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
@@ -42,6 +43,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     """A run that is ready to train. Its settings are complete, and change no more."""
     settings = _located(settings, workdir) if views is None else _describing(settings, views)
     origin = warm_start.origin(settings, workdir)
+    settings = main_job.as_begun(settings, _owner_of_split(workdir, origin))
     settings = warm_start.adopted(settings, workdir, origin)
     if settings.start_from and views is not None:
         views = arrays.fitted(views, (*2 * (settings.data.image_size,), views.images.shape[-1]))

@@ -19,7 +19,7 @@ from rlf_jax.model import Model
 from rlf_jax.report import sheets
 from rlf_jax.training.stages.base import Weights
 
-_PAIRS, _SHOWN = 128, 8
+_PAIRS, _SHOWN, _CELL = 128, 8, 96
 
 
 def batch(split: Split, group: Group, options: Evaluation, seed: int) -> Batch | None:
@@ -39,7 +39,8 @@ def scores(
     """
     psnr, pictures = devices.on_host(_predict(devices.on_host(model_of(weights)), pairs))
     shown = np.linspace(0, len(psnr) - 1, min(_SHOWN, len(psnr))).astype(int)
-    return {"psnr": float(psnr.mean())}, sheets.grid(pictures[:, shown])
+    sheet = sheets.grid(pictures[:, shown])
+    return {"psnr": float(psnr.mean())}, sheets.enlarged(sheet, max(1, _CELL // pictures.shape[2]))
 
 
 @jax.jit

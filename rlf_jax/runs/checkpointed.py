@@ -42,8 +42,9 @@ def train(
             workdir.discard(name)
         writer.save(checkpoint)
 
+    logs = workdir.logs(job.name)
     with (
         checkpoints.Writer(workdir, job.name) as writer,
-        Progress(job.name, steps, workdir.logs(job.name), options, validation) as progress,
+        Progress(job.name, steps, logs, options, validation, workdir.progress_file) as progress,
     ):
         return loop.run(job, batch_at, resumed, progress, save, options.checkpoint_seconds)

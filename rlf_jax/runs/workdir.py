@@ -55,6 +55,7 @@ class Workdir:
         self.seen_file = self.path / "seen.npz"
         self.metrics_file = self.path / METRICS
         self.evaluations = self.path / "evaluations"
+        self.progress_file = self.path / "logs" / "latest_views.png"
 
     def __str__(self) -> str:
         return str(self.path)

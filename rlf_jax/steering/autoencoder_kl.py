@@ -129,17 +129,23 @@ class AutoencoderKL(flax.struct.PyTreeNode):
             ) from error
 
     @classmethod
-    def _built(cls, config: dict[str, Any], state: dict[str, np.ndarray]) -> Self:
+    def unfilled(cls, config: dict[str, Any]) -> Self:
+        """The networks that diffusers' config describes, with no weights."""
         get = config.get
         shared = tuple(config["block_out_channels"]), get("layers_per_block", 1)
         sizes = *shared, get("norm_num_groups", 32), get("mid_block_add_attention", True)
-        model = cls(
-            jax.device_put(traverse_util.unflatten_dict(dict(map(_converted, state.items())))),
+        return cls(
+            {},
             _Encoder(*sizes, channels=get("latent_channels", 4), mixes=get("use_quant_conv", True)),
             _Decoder(*sizes, mixes=get("use_post_quant_conv", True)),
             get("scaling_factor", 0.18215),
             get("shift_factor") or 0.0,
         )
+
+    @classmethod
+    def _built(cls, config: dict[str, Any], state: dict[str, np.ndarray]) -> Self:
+        params = traverse_util.unflatten_dict(dict(map(_converted, state.items())))
+        model = cls.unfilled(config).replace(params=jax.device_put(params))
         picture = jax.ShapeDtypeStruct((1, model.stride, model.stride, 3), jnp.float32)
         jax.eval_shape(lambda model, x: model.decode(model.encode(x)), model, picture)
         return model

@@ -11,8 +11,9 @@ from rlf_jax import devices
 from rlf_jax.config import build
 from rlf_jax.config.settings import Settings
 from rlf_jax.data import batches
-from rlf_jax.data.batches import Augmentation, Batch
+from rlf_jax.data.batches import Batch
 from rlf_jax.data.pairs import Pairs, PairSampler, SourcesSampler
+from rlf_jax.data.settings import Augmentation
 from rlf_jax.data.splits import Split
 from rlf_jax.flow.corrector import Scales
 from rlf_jax.model import Model, PixelScales

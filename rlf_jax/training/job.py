@@ -10,7 +10,7 @@ import optax
 
 from rlf_jax import devices
 from rlf_jax.config.settings import Schedule, Settings
-from rlf_jax.data.batches import Augmentation
+from rlf_jax.data.settings import Augmentation
 from rlf_jax.training import stages
 from rlf_jax.training.objectives import Objective
 from rlf_jax.training.stages.base import Stage, Weights

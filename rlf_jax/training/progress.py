@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Iterator
 from typing import Self, TypeVar
@@ -11,7 +12,7 @@ import numpy as np
 from etils import epath
 from PIL import Image
 
-from rlf_jax import devices
+from rlf_jax import devices, files
 from rlf_jax.config.settings import Running
 from rlf_jax.terminal import progress_bar
 from rlf_jax.training import logs
@@ -23,6 +24,7 @@ Validation = Callable[[Weights], tuple[dict[str, float], Image.Image | None]]
 
 # Counted from the first step of this run, and late enough to leave compilation out.
 _PROFILED_STEPS = range(3, 9)
+_FIRST_LOOK = 50  # A step, so that a user sees pictures early.
 
 
 class Progress(contextlib.ExitStack):
@@ -35,11 +37,13 @@ class Progress(contextlib.ExitStack):
         folder: epath.Path,
         options: Running,
         validation: Validation | None = None,
+        sheet_file: epath.Path | None = None,
     ) -> None:
         super().__init__()
         self._stage, self._steps, self._folder = stage, steps, folder
         self._log_steps, self._profile = options.log_steps, options.profile and devices.is_primary()
         self._validation, self._validation_steps = validation, options.validation_steps
+        self._sheet_file = sheet_file
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
         self._since, self._waited = time.perf_counter(), 0.0
 
@@ -83,11 +87,23 @@ class Progress(contextlib.ExitStack):
         """Logs the scores on `val` and a few of its views, if they are due after this step."""
         if not (self._writer and self._validation and self._validation_steps):
             return
-        if step % self._validation_steps == 0 or step == self._steps.stop:
+        if step % self._validation_steps == 0 or step in (_FIRST_LOOK, self._steps.stop):
             scores, sheet = self._validation(weights)
             if sheet:
                 self._writer.picture(step, f"{self._stage}/val_views", sheet)
+                self._show(sheet, scores)
             self._writer.scalars(step, {f"{self._stage}/val_{k}": x for k, x in scores.items()})
+
+    def _show(self, sheet: Image.Image, scores: dict[str, float]) -> None:
+        if self._sheet_file is None:
+            return
+        is_first = not self._sheet_file.exists()
+        with files.replacing(self._sheet_file) as output:
+            sheet.save(output, "PNG")
+        if is_first:
+            self._bar.clear()
+            message = "First pictures, at %.1f dB and renewed as it trains: %s"
+            logging.getLogger(__name__).info(message, scores["psnr"], self._sheet_file)
 
     def _write(self, step: int) -> None:
         now = time.perf_counter()

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Scalar
 
-from rlf_jax.data.batches import Augmentation, Batch, prepare
+from rlf_jax.data.batches import Batch, prepare
+from rlf_jax.data.settings import Augmentation
 from rlf_jax.losses import Parts
 from rlf_jax.model import Model
 from rlf_jax.networks import own
@@ -113,7 +114,7 @@ def adamw(
     """AdamW at a `constant` rate, or with a short warm-up and a linear `decay` to zero."""
     if schedule == "constant":
         return optax.adamw(optax.constant_schedule(learning_rate), weight_decay=weight_decay)
-    return optax.adamw(_decaying(learning_rate, steps), b2=0.99, weight_decay=weight_decay)
+    return optax.adamw(decaying(learning_rate, steps), b2=0.99, weight_decay=weight_decay)
 
 
 def muon(
@@ -128,7 +129,7 @@ def muon(
     return optax.chain(
         optax.clip_by_global_norm(1.0),  # Its batches are small, and their gradients uneven.
         optax.contrib.muon(
-            learning_rate if schedule == "constant" else _decaying(learning_rate, steps),
+            learning_rate if schedule == "constant" else decaying(learning_rate, steps),
             weight_decay=weight_decay,
             adam_b2=0.99,
             muon_weight_dimension_numbers=functools.partial(jax.tree.map, as_matrix),
@@ -137,7 +138,8 @@ def muon(
     )
 
 
-def _decaying(learning_rate: float, steps: int) -> optax.Schedule:
+def decaying(learning_rate: float, steps: int) -> optax.Schedule:
+    """A short warm-up, a plateau, and a linear fall over the last three fifths."""
     warmup, cooldown = max(1, steps // 30), max(1, round(0.6 * steps))
 
     def rate(step: Any) -> Scalar:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from benchmarks import accelerator, measurements
+from benchmarks import accelerator, inference, measurements
 from benchmarks.worker import Failed, Worker
 from rlf_jax.groups import SO2
 from tests.support import TINY, metrics_of
@@ -48,6 +48,16 @@ def test_the_small_version_without_pytorch(monkeypatch, capsys):
         assert label.endswith(f"flow, {dtype}")
         assert float(milliseconds) > 0
         assert float(megabytes) > 0
+
+
+def test_the_calls_are_timed_and_a_result_that_is_not_finite_fails(monkeypatch, capsys):
+    monkeypatch.setattr(inference, "PEERS", {"generative decoder, sample": ()})
+    status, report = report_of(["--only=inference"], monkeypatch, capsys)
+    name, milliseconds, *_ = report.splitlines()[-1].strip("| ").split(" | ")
+    assert (status, name) == (0, "generative decoder, sample") and float(milliseconds) > 0
+    monkeypatch.setattr("rlf_jax.Model.predict", lambda *_: jnp.nan)
+    with pytest.raises(ArithmeticError, match="not finite"):
+        inference.ours(name, small=True)
 
 
 def test_a_failed_row_and_a_wrong_loss_are_reported_beside_the_rest(monkeypatch, capsys):

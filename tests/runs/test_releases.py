@@ -86,7 +86,7 @@ def test_the_second_releases_runs_predict_as_they_did(kind, second_release):
 
 
 @pytest.mark.parametrize(
-    "kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "own")) for k in write.RUNS]
+    "kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "default")) for k in write.RUNS]
 )
 def test_the_second_releases_runs_score_as_they_did_and_train_on(kind, second_release, tmp_path):
     run, workdir = write.RUNS[kind], shutil.copytree(second_release / kind, tmp_path / "w")
