@@ -213,7 +213,7 @@ class Settings:
     flow: Flow = Flow(steps=2000, batch_size=64, learning_rate=1e-3)
     finetune: Schedule = Schedule(steps=800, batch_size=32, learning_rate=1e-4)
     detail: Detail = Detail(steps=0, batch_size=2, learning_rate=1.5e-3, optimizer="muon")
-    generative: Generative = Generative(steps=0, batch_size=8, learning_rate=3e-3, optimizer="muon")
+    generative: Generative = Generative(0, batch_size=16, learning_rate=5e-3, optimizer="muon")
     evaluation: Evaluation = Evaluation()
     cache: Caching = Caching()
     run: Running = Running()

@@ -19,7 +19,7 @@ from rlf_jax.networks.layers import Layer, Maps, Vectors, from_cells, sinusoids,
 
 Times = Float[Array, " batch"]
 
-_NOISE = 0.1  # On pixels in [0, 1]. It is about a decoded view's error at an object's edges.
+_NOISE = 0.2  # On pixels in [0, 1]. With less, a sample of few steps keeps some grain.
 _CONTEXT, _HEADS = 64, 2
 
 

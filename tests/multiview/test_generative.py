@@ -35,16 +35,16 @@ class Exact:
 def test_one_step_gives_the_mean_and_many_give_samples():
     key = jax.random.key(0)
     for guess in (generative.drawn(Exact(), None, GIVEN, k, 1) for k in (None, key)):
-        assert_allclose(guess, 0.5 + 0.1 * (0.3 * 2 - 0.7), atol=1e-6)
+        assert_allclose(guess, 0.5 + 0.2 * (0.3 * 2 - 0.7), atol=1e-6)
     samples = np.asarray(generative.drawn(Exact(), None, GIVEN, key))
-    is_bright = samples > 0.55
-    assert np.mean(np.abs(samples - np.where(is_bright, 0.7, 0.4)) < 0.01) > 0.99
+    is_bright = samples > 0.6
+    assert np.mean(np.abs(samples - np.where(is_bright, 0.9, 0.3)) < 0.02) > 0.99
     assert stats.binomtest(int(is_bright.sum()), samples.size, 0.3).pvalue > 0.01
 
 
 def test_the_loss_runs_from_the_details_variance_to_nothing():
     rng = np.random.default_rng(0)
-    target, start = np.where(rng.random(GREY.shape) < 0.3, 0.7, 0.4), rng.normal(size=GREY.shape)
+    target, start = np.where(rng.random(GREY.shape) < 0.3, 0.9, 0.3), rng.normal(size=GREY.shape)
     first, last = (
         generative.loss(Exact(), None, GIVEN, target, start, jnp.full(500, t)) for t in (0.0, 0.9)
     )
