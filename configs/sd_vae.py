@@ -9,13 +9,16 @@ The steerer in the package is this config on BSDS500. docs/reference/steering.md
 
 from ml_collections import ConfigDict
 
-from rlf_jax.config.steering import defaults
+from rlf_jax.config.steering import Settings, defaults
 from rlf_jax.errors import UserError
 
 FULL = {
     "autoencoder": "stabilityai/sd-vae-ft-mse",
+    "data.orbits": 1.4,
     "regression.steps": 10_000,
-    "flow.steps": 2000,
+    "decoder.steps": 3500,
+    "refinement.steps": 3000,
+    "flow.steps": 2500,
     "linear.steps": 1000,
     "paired_flow.steps": 1000,
 }
@@ -27,7 +30,7 @@ SMOKE = {
     "steerer.flow_blocks": 1,
     "evaluation.pictures": 2,
     "evaluation.lpips": False,
-    **{f"{stage}.steps": 20 for stage in ("regression", "flow", "linear", "paired_flow")},
+    **{f"{stage}.steps": 20 for stage in Settings().schedules()},
 }
 
 

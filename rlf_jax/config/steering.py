@@ -23,7 +23,7 @@ class Pictures:
     path: str = ""
     image_size: int = 256
     most_pictures: int = 1000
-    orbits: int = 1
+    orbits: float = 1.0
     val_fraction: float = 0.1
 
 
@@ -36,7 +36,7 @@ class Sizes:
     fineness: int = 4
     lifted_channels: int = 8
     flow_blocks: int = 2
-    solver_steps: int = 16
+    solver_steps: int = 3
 
     def fitted_to(self, stride: int) -> Self:
         """A lifted grid need be no finer than the pixels."""
@@ -49,8 +49,8 @@ class Evaluation:
     lpips: bool = True
 
 
-def _schedule(steps: int) -> Schedule:
-    return Schedule(steps, batch_size=4, learning_rate=2e-3, weight_decay=0.1, optimizer="muon")
+def _schedule(steps: int, rate: float = 2e-3) -> Schedule:
+    return Schedule(steps, batch_size=4, learning_rate=rate, weight_decay=0.1, optimizer="muon")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Settings:
     data: Pictures = Pictures()
     steerer: Sizes = Sizes()
     regression: Schedule = _schedule(1500)
+    decoder: Schedule = _schedule(1500, 3e-3)
+    refinement: Schedule = _schedule(0, 1e-3)  # With no steps, the decoder is left out too.
     flow: Schedule = _schedule(500)
     linear: Schedule = _schedule(500)
     paired_flow: Schedule = _schedule(500)
@@ -109,8 +111,10 @@ def checked(settings: Settings) -> Settings:
     if len(settings.steerer.blocks) != 2:
         raise UserError("steerer.blocks must be two numbers: before the action, and after it")
     limits.check(sum(settings.steerer.blocks), limits.DEPTH, "the sum of steerer.blocks")
+    if settings.data.orbits < 1:
+        raise UserError(f"data.orbits must be 1 or more, got {settings.data.orbits}")
     for name, plan in settings.schedules().items():
-        if plan.steps < 1:
+        if plan.steps < 1 and name != "refinement":
             raise UserError(f"{name}.steps must be 1 or more, got {plan.steps}")
         if plan.optimizer not in ("adamw", "muon") or plan.schedule not in ("constant", "decay"):
             raise UserError(f"{name} takes the optimizer adamw or muon, and constant or decay")

@@ -80,11 +80,10 @@ def train_stages(run: Run) -> dict[str, Weights]:
     batch = validation.batch(run.split, feed.group, settings.evaluation, settings.data.split_seed)
     weights: dict[str, Weights] = {}
     for stage in stages.used(settings):
-        resumed = checkpoints.restore_newest(run.workdir, stage.name, optimizer=True)
-        devices.wait_for_all_hosts(f"restored {stage.name}")
-        if resumed and resumed.step == stage.schedule(settings).steps:
-            _log.info("%s: already finished, at step %d", stage.name, resumed.step)
-            weights[stage.name] = resumed.weights
+        steps = stage.schedule(settings).steps
+        resumed, finished = checkpointed.restore(run.workdir, stage.name, steps)
+        if finished is not None:
+            weights[stage.name] = finished
             continue
         if earlier := stage.takes_over(settings):
             weights[stage.name] = weights[earlier]

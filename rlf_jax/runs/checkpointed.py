@@ -14,6 +14,18 @@ from rlf_jax.training.loop import Checkpoint
 from rlf_jax.training.progress import Progress, Validation
 from rlf_jax.training.stages.base import Weights
 
+_log = logging.getLogger(__name__)
+
+
+def restore(workdir: Workdir, name: str, steps: int) -> tuple[Checkpoint | None, Weights | None]:
+    """A stage's newest checkpoint on every host, and its weights if it has had all its `steps`."""
+    resumed = checkpoints.restore_newest(workdir, name, optimizer=True)
+    devices.wait_for_all_hosts(f"restored {name}")
+    if resumed and resumed.step == steps:
+        _log.info("%s: already finished, at step %d", name, steps)
+        return resumed, resumed.weights
+    return resumed, None
+
 
 def train(
     job: Job,
@@ -27,7 +39,7 @@ def train(
     """Runs the job to its end. `dependents` names the stages that its new weights make stale."""
     steps = range(resumed.step if resumed else 0, job.steps)
     if resumed:
-        logging.getLogger(__name__).info("%s: resuming from step %d", job.name, resumed.step)
+        _log.info("%s: resuming from step %d", job.name, resumed.step)
     if devices.is_primary():
         for step in workdir.saved_steps(job.name):
             if step > steps.start:

@@ -20,7 +20,7 @@ from rlf_jax import devices
 from rlf_jax.config import sections
 from rlf_jax.config.steering import Settings, checked
 from rlf_jax.data.cache import Cache
-from rlf_jax.runs import checkpointed, checkpoints
+from rlf_jax.runs import checkpointed
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.steering import loading, methods, orbits, pictures, resuming
 from rlf_jax.steering.encoder import Encode, Encoder
@@ -61,7 +61,8 @@ def fit_steerer(
         steps: Gradient steps of the best guess. The flow gets a third as many.
         image_size: The side of the crops that are encoded, or less if the pictures are smaller.
         workdir: Keeps checkpoints, logs and the steerer, so that the same call resumes.
-        fields: Other fields of the `sd_vae` config, such as `{"steerer.width": 128}`.
+        fields: Other fields of the `sd_vae` config, such as `{"steerer.width": 128}`. For latents
+            that will be decoded, `{"refinement.steps": 500}` gives better pictures.
     """
     seed = int(jax.random.randint(key, (), 0, 2**31 - 1))
     chosen = {"seed": seed, "data.image_size": image_size, "regression.steps": steps}
@@ -105,16 +106,22 @@ def opened(
         _log.info(message, *map(len, split), encoder.size, len(encoder.probe))
         _log.info("Devices: %s", devices.describe())
         cache = Cache(settings.cache.directory, settings.cache.images_gb)
-        training = orbits.encoded(split.training, encoder, settings.data.orbits, cache)
-        held_out = orbits.encoded(split.held_out, encoder, 1, cache)
+        training = orbits.encoded(
+            split.training, encoder, settings.data.orbits, sizes.fineness, cache
+        )
+        held_out = orbits.encoded(split.held_out, encoder, 1, sizes.fineness, cache)
         yield Run(settings, workdir, encoder, training, held_out)
 
 
 def fit(run: Run) -> Steerer:
-    """Trains what is left of both stages, judges the result, and writes it into the workdir."""
+    """Trains what is left of its stages, judges the result, and writes it into the workdir."""
     settings, statistics = run.settings, _statistics(run.training.latents)
     bare = Steerer({}, statistics, settings.steerer, run.encoder.stride, settings.encoder_name)
-    steerer = with_methods(run, bare, methods.STEERER)
+    stages = methods.STEERER if settings.refinement.steps else (methods.REGRESSION, methods.FLOW)
+    steerer = with_methods(run, bare, stages)
+    steerer = steerer.replace(
+        params={name: steerer.params[name] for name in ("regression", "flow")}
+    )
     before, after = (
         held_out_errors(method, steerer, run.held_out, run.held_out.fixed_pairs)
         .reshape(len(run.held_out.latents), -1)
@@ -144,7 +151,7 @@ def fit(run: Run) -> Steerer:
 def with_methods(run: Run, steerer: Steerer, wanted: Sequence[Method]) -> Steerer:
     """With the weights of each method in turn, trained or restored."""
     for method in wanted:
-        steerer = steerer.with_weights(method.name, _trained(run, steerer, method))
+        steerer = steerer.with_weights(method.network, _trained(run, steerer, method))
         devices.wait_for_all_hosts(f"trained {method.name}")
     return steerer
 
@@ -174,11 +181,9 @@ def _statistics(latents: np.ndarray) -> Statistics:
 def _trained(run: Run, frozen: Steerer, method: Method) -> Any:
     workdir, options, name = run.workdir, run.settings.run, method.name
     plan = run.settings.schedules()[name]
-    resumed = checkpoints.restore_newest(workdir, name, optimizer=True)
-    devices.wait_for_all_hosts(f"restored {name}")
-    if resumed and resumed.step == plan.steps:
-        _log.info("%s: already finished, at step %d", name, resumed.step)
-        return resumed.weights["params"]
+    resumed, finished = checkpointed.restore(workdir, name, plan.steps)
+    if finished is not None:
+        return finished["params"]
     batch_at = functools.partial(_batch, run, plan.batch_size)
     z, g, _ = run.training.from_upright(np.zeros(1, int))
     key = jax.random.key(run.settings.seed)
@@ -188,18 +193,20 @@ def _trained(run: Run, frozen: Steerer, method: Method) -> Any:
     )
 
     def validation(weights: Any) -> tuple[dict[str, float], None]:
-        steerer = frozen.with_weights(name, weights["params"])
+        steerer = frozen.with_weights(method.network, weights["params"])
         count = min(_VALIDATION_PAIRS, run.held_out.fixed_pairs)
         return {"error": float(held_out_errors(method, steerer, run.held_out, count).mean())}, None
 
-    outdated = [methods.FLOW.name] * (method is methods.REGRESSION)
-    weights = checkpointed.train(job, batch_at, resumed, workdir, options, validation, outdated)
+    stages = [stage.name for stage in methods.STEERER]
+    outdated = stages[stages.index(name) + 1 :] if name in stages else []
+    check = validation if method.residual else None
+    weights = checkpointed.train(job, batch_at, resumed, workdir, options, check, outdated)
     return weights["params"]
 
 
 def _batch(run: Run, size: int, step: int) -> Batch:
     rng = np.random.default_rng([run.settings.seed, step])
-    pairs = run.training.draw(rng, size)
+    pairs, thumbnails = run.training.draw(rng, size)
     t, noise = rng.random(size, np.float32), rng.standard_normal(pairs.target.shape, np.float32)
     rows = devices.host_rows(size)
-    return Batch(*devices.by_device(jax.tree.map(lambda x: x[rows], (pairs, t, noise))))
+    return Batch(*devices.by_device(jax.tree.map(lambda x: x[rows], (pairs, thumbnails, t, noise))))

@@ -58,7 +58,7 @@ class Block(Layer):
 class Correction(NamedTuple):
     residual: Maps  # To be added to ρ(g) z.
     gate: Maps
-    known: Maps  # The last features, for the flow to start from.
+    context: Maps  # What the network made of the motion at each cell.
 
 
 class LiftedNetwork(Layer):
@@ -98,9 +98,7 @@ class LiftedNetwork(Layer):
             x = self.block(Block, f"lowering_{index}", size=size)(x, context)
         found = self.conv(z.shape[-1], size, kernel_init=nn.initializers.zeros)(x)
         kept = self.dense(z.shape[-1], kernel_init=nn.initializers.zeros)(context)
-        residual = motion.gate * (found + kept * plain)
-        known = jnp.concatenate([_normalised(x), context, plain + residual], axis=-1)
-        return Correction(residual, motion.gate, known)
+        return Correction(motion.gate * (found + kept * plain), motion.gate, context)
 
 
 class GridVelocity(Layer):
@@ -133,12 +131,6 @@ class LinearSteerer(Layer):
         each = self.conv(self.kernels * channels, 5, kernel_init=nn.initializers.zeros)
         found = each(GROUP.act(g, z)).reshape(*shares.shape, channels)
         return motion.gate * (shares[..., None] * found).sum(axis=-2)
-
-
-def _normalised(x: Maps) -> Maps:
-    """Of unit size, with the logarithm of the size that it had as one more channel."""
-    square = jnp.square(x).mean(axis=-1, keepdims=True) + 1e-6
-    return jnp.concatenate([x / jnp.sqrt(square), jnp.log(square) / 2], axis=-1)
 
 
 def _positions(grid: tuple[int, ...]) -> Float[np.ndarray, "1 height width 256"]:

@@ -12,7 +12,7 @@ from PIL import Image
 from rlf_jax.data import cache as caches
 from rlf_jax.steering.encoder import Encoder
 from rlf_jax.steering.networks import GROUP
-from rlf_jax.steering.pictures import Picture, digest
+from rlf_jax.steering.pictures import LARGEST_SIDE, Picture, digest
 from rlf_jax.terminal import progress_bar
 
 # What each crop of an orbit shows.
@@ -30,6 +30,7 @@ class Pairs(NamedTuple):
 class Orbits(NamedTuple):
     elements: Float[np.ndarray, "orbits crops 3 3"]
     latents: Float[np.ndarray, "orbits crops cells cells channels"]
+    thumbnails: UInt8[np.ndarray, "orbits crops side side 3"]
 
     def pairs(
         self, orbit: Int[np.ndarray, " pairs"], source: np.ndarray, target: np.ndarray
@@ -38,9 +39,13 @@ class Orbits(NamedTuple):
         z0, z1 = self.latents[orbit, source], self.latents[orbit, target]
         return Pairs(z0, g.astype(np.float32), z1)
 
-    def draw(self, rng: np.random.Generator, count: int) -> Pairs:
+    def draw(
+        self, rng: np.random.Generator, count: int
+    ) -> tuple[Pairs, UInt8[np.ndarray, "pairs side side 3"]]:
+        """Random pairs, and the thumbnails of their targets."""
         orbit, source = rng.integers([[len(self.latents)], [len(CROPS)]], size=(2, count))
-        return self.pairs(orbit, source, (source + rng.integers(1, len(CROPS), count)) % len(CROPS))
+        target = (source + rng.integers(1, len(CROPS), count)) % len(CROPS)
+        return self.pairs(orbit, source, target), self.thumbnails[orbit, target]
 
     def from_upright(self, numbers: Int[np.ndarray, " pairs"]) -> Pairs:
         """Of the fixed pairs that go from each upright crop to the other four, in that order."""
@@ -53,16 +58,20 @@ class Orbits(NamedTuple):
 
 
 def encoded(
-    pictures: Sequence[Picture], encoder: Encoder, count: int, cache: caches.Cache
+    pictures: Sequence[Picture], encoder: Encoder, count: float, fineness: int, cache: caches.Cache
 ) -> Orbits:
-    """`count` orbits of each picture. Those that the cache holds are not encoded again."""
-    found = []
-    wanted = [(picture, number) for number in range(count) for picture in pictures]
-    for picture, number in progress_bar("encoding", "orbit", iterable=wanted, delay=2):
-        elements, crops = orbit(picture, encoder.size, encoder.stride, number)
+    """`count` orbits for each picture, on average. Those in the cache are not encoded again.
+
+    A thumbnail has `fineness` pixels along the side of a cell.
+    """
+    found, size = [], (fineness * len(encoder.probe),) * 2
+    wanted = [divmod(n, len(pictures)) for n in range(round(count * len(pictures)))]
+    for number, index in progress_bar("encoding", "orbit", iterable=wanted, delay=2):
+        elements, crops = orbit(pictures[index], encoder.size, encoder.stride, number)
         inputs = encoder.fingerprint + digest(crops)
         z = caches.latents(inputs, lambda crops=crops: {"z": encoder(crops)}, cache)["z"]  # type: ignore[misc]
-        found.append((elements, z))
+        small = [cv2.resize(crop, size, interpolation=cv2.INTER_AREA) for crop in crops]
+        found.append((elements, z, small))
     caches.trim(cache)
     return Orbits(*map(np.array, zip(*found, strict=True)))
 
@@ -70,15 +79,27 @@ def encoded(
 def orbit(
     picture: Picture, size: int, stride: int, number: int
 ) -> tuple[Float[np.ndarray, "crops 3 3"], UInt8[np.ndarray, "crops size size 3"]]:
-    """The elements and the crops. They depend on the picture and the number alone."""
+    """The elements and the crops. They depend on the picture and the number alone.
+
+    After the first orbit the picture is made harsher and smaller, so that it shows something new.
+    """
     rng = np.random.default_rng([0, zlib.crc32(picture.tobytes()), number])
     shorter = min(picture.shape[:2])
-    zoom = rng.uniform(size, np.clip(shorter, size, 1.5 * size)) / shorter
-    height, width = (max(size, round(zoom * side)) for side in picture.shape[:2])
+    side = rng.uniform(size, np.clip(shorter, size, LARGEST_SIDE * size))
+    if number:
+        picture, side = _harsher(picture, rng), side * rng.uniform(0.55, 1)
+    height, width = (round(side / shorter * length) for length in picture.shape[:2])
     zoomed = np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.LANCZOS))
-    centre = rng.integers(0, [width - size + 1, height - size + 1]) + (size - 1) / 2
+    room = np.array([width, height]) - size
+    centre = rng.integers(room.clip(max=0), room.clip(min=0) + 1) + (size - 1) / 2
     elements = _elements(rng)
     return elements, np.stack([moved(zoomed, g, stride, (size, size), centre) for g in elements])
+
+
+def _harsher(picture: Picture, rng: np.random.Generator) -> Picture:
+    """With other colours and more contrast."""
+    shuffled, mean = picture[..., rng.permutation(3)], picture.mean()
+    return (mean + rng.uniform(1, 2) * (shuffled - mean)).clip(0, 255).astype(np.uint8)
 
 
 def moved(

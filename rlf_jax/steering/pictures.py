@@ -20,9 +20,12 @@ from rlf_jax.terminal import progress_bar
 
 Picture = UInt8[np.ndarray, "height width 3"]
 
+# No crop needs more than this of a picture, so no more is kept.
+LARGEST_SIDE = 1.5  # The shorter side, in crops.
+_ASPECT = 3
+
 _FEWEST, _FEWEST_HELD_OUT = 4, 2
 _HELD_OUT_FOLDER = "val"
-_ZOOM, _ASPECT = 1.5, 3  # No crop needs more than this of a picture, so no more is kept.
 
 
 class Split(NamedTuple):
@@ -71,7 +74,7 @@ def _from_folder(path: Any, options: Pictures) -> Iterable[tuple[Picture, bool]]
     found = [x for x in folders.files_below(root) if x.suffix.lower() in image_files.SUFFIXES]
     for index in progress_bar("reading", "picture", iterable=_spread(len(found), options), delay=2):
         with image_files.opened(found[index]) as image:
-            image.draft(None, 2 * (2 * round(_ZOOM * options.image_size),))
+            image.draft(None, 2 * (2 * round(LARGEST_SIDE * options.image_size),))
             picture = _reduced(image_files.flattened(image, 1.0), options.image_size)
         yield picture, found[index].relative_to(root).parts[0].lower() == _HELD_OUT_FOLDER
 
@@ -96,7 +99,7 @@ def _spread(count: int, options: Pictures) -> list[int]:
 
 def _reduced(image: Image.Image, size: int) -> Picture:
     kept = np.minimum(image.size, _ASPECT * min(image.size))
-    corner, zoom = (np.array(image.size) - kept) // 2, min(1, _ZOOM * size / kept.min())
+    corner, zoom = (np.array(image.size) - kept) // 2, min(1, LARGEST_SIDE * size / kept.min())
     image = image.convert("RGB").crop((*corner.tolist(), *(corner + kept).tolist()))
     return np.asarray(
         image.resize(np.round(zoom * kept).astype(int).tolist(), Image.Resampling.LANCZOS)

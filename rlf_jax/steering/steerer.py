@@ -24,7 +24,7 @@ from rlf_jax.steering.conventions import Convention, as_array
 from rlf_jax.steering.networks import GROUP, Correction, GridVelocity, LiftedNetwork
 
 FORMAT = 1
-DETAIL = 0.4  # About the size of what a guess leaves out, as a share of the latents' spread.
+NOISE = 0.1  # What a sample's flow starts with, as a share of the latents' spread.
 
 
 class Statistics(NamedTuple):
@@ -160,18 +160,25 @@ class Steerer(flax.struct.PyTreeNode):
         return self.lifted_network().apply({"params": self.params["regression"]}, z, g)  # type: ignore[return-value]
 
     def velocity(self, guess: Correction) -> flow.Velocity:
-        """The field that carries noise to what the guess leaves out, in units of `DETAIL`."""
+        """The field that carries noisy guesses to true latents.
+
+        It is not told the guess itself, so it sharpens what is there more than it invents, as in
+        posterior-mean rectified flow (Ohayon et al., 2025).
+        """
         variables = {"params": self.params["flow"]}
-        return functools.partial(self.velocity_network().apply, variables, known=guess.known)  # type: ignore[return-value]
+        return functools.partial(self.velocity_network().apply, variables, known=guess.context)  # type: ignore[return-value]
 
     def residual(self, z: Maps, g: Affine, key: PRNGKeyArray | None) -> Maps:
         """What is added to ρ(g) z."""
         guess = self.guess(z, g)
         if key is None:
             return guess.residual
-        noise = jax.random.normal(key, z.shape)
-        detail = flow.correct(self.velocity(guess), noise, self.sizes.solver_steps)
-        return guess.residual + guess.gate * DETAIL * detail
+        start = GROUP.act(g, z) + guess.residual + NOISE * jax.random.normal(key, z.shape)
+        velocity = self.velocity(guess)
+        # The flow's first heading is the mean of the true latents, which would undo the refinement.
+        mean = start + velocity(start, jnp.zeros(len(z)))
+        detail = flow.correct(velocity, start, self.sizes.solver_steps) - mean
+        return guess.residual + guess.gate * detail
 
 
 @functools.partial(jax.jit, static_argnames="convention")

@@ -91,7 +91,8 @@ def test_the_command_reports_every_method(tmp_path):
         save(tmp_path / "photos" / f"{index}.png", image)
     command = ["--config=sd_vae:smoke", f"--config.autoencoder={tmp_path / '<tiny>'}"]
     command += [f"--workdir={tmp_path / 'w'}", "--config.run.validation_steps=0"]
-    command += [f"--config.{x}.optimizer=adamw" for x in ("regression", "flow", "paired_flow")]
+    stages = ("regression", "decoder", "refinement", "flow", "paired_flow")
+    command += [f"--config.{x}.optimizer=adamw" for x in stages]
     assert "--config.data.path" in refusal(*command)
     printed = rlf(*command, f"--config.data.path={tmp_path / 'photos'}").stdout
     page = (tmp_path / "w" / "report.html").read_text()

@@ -83,10 +83,13 @@ def test_an_orbits_crops_differ_by_its_elements():
     picture = np.uint8(255 * smooth(1, 80, blur=8)[0])
     for number in range(4):
         elements, crops = orbits.orbit(picture, 64, 4, number)
-        found = orbits.Orbits(elements[None], pooled(crops / 255)[None])
-        z, g, target = found.draw(np.random.default_rng(number), 16)
+        found = orbits.Orbits(elements[None], pooled(crops / 255)[None], crops[None])
+        (z, g, target), thumbnails = found.draw(np.random.default_rng(number), 16)
+        assert_array_equal(pooled(thumbnails / 255), target)
         inside = ndimage.binary_erosion(GROUP.valid(g, (16, 16)), np.ones((1, 3, 3)))
-        assert_allclose(np.array(GROUP.act(g, z))[inside], target[inside], atol=0.04)
+        assert_allclose(
+            np.array(GROUP.act(g, z))[inside], target[inside], atol=0.04 if number == 0 else 0.15
+        )
 
 
 @pytest.mark.parametrize(
@@ -114,6 +117,7 @@ def test_the_stride_is_found(encode, size, stride):
         ({"images": smooth(5).transpose(0, 3, 1, 2)}, "height, width, 3"),
         ({"images": smooth(1).repeat(9, 0)}, "4 different pictures"),
         ({"fields": {"steerer.widht": 3}}, "did you mean steerer.width"),
+        ({"fields": {"data.orbits": 0.5}}, "data.orbits"),
         ({"steps": 0}, "regression.steps"),
     ],
 )

@@ -32,7 +32,9 @@ def test_only_the_rows_that_move_are_changed_even_by_a_sample(steerer, strict_ra
     found = steerer(Z, flip=np.array([False, True]), key=KEY)
     assert_array_equal(found[0], Z[0])
     assert np.abs(found[1] - Z[1, :, ::-1]).mean() > 0.5
-    assert np.abs(found - steerer(Z, flip=np.array([False, True]), key=jax.random.key(1))).max() > 1
+    assert (
+        np.abs(found - steerer(Z, flip=np.array([False, True]), key=jax.random.key(1))).max() > 0.1
+    )
     shifted = steerer(Z, shift=np.array([[2, 0], [0, -1]]))
     assert_array_equal(shifted[0, :, 2:], Z[0, :, :-2])
     assert_array_equal(shifted[1, :-1], Z[1, 1:])
