@@ -104,7 +104,7 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
         if settings.network.architecture == "field":
             sizes |= {"group": acting, "elevation": settings.latent.elevation}
         if settings.network.architecture == "palette":
-            palette.require_fit(acting, *ends.values(), sizes["frequencies"])
+            palette.require_fit(acting, sizes["frequencies"], **ends)
         kind = AUTOENCODERS[settings.network.architecture][side]
         return kind(**_computing(settings), **ends, **sizes, **by_side[side])
 
@@ -143,7 +143,8 @@ def detail(settings: Settings) -> DetailNetwork:
 
 
 def generative(settings: Settings) -> GenerativeDecoder:
-    sizes = {"width": settings.generative.width, "solver_steps": settings.generative.solver_steps}
+    plan = settings.generative
+    sizes: dict[str, Any] = {"width": plan.width, "solver_steps": plan.solver_steps}
     return GenerativeDecoder(**_computing(settings), **sizes)
 
 

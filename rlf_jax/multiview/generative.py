@@ -88,7 +88,8 @@ def loss(
     """Equation 14 from the noise to the target's detail, with each time weighted by (1 - t)²."""
     detail = (target - given.decoded) / _NOISE
     x_t, _ = flow.path(noise, detail, t)
-    return jnp.square(network.apply({"params": params}, x_t, t, given) - detail).mean()
+    end: Any = network.apply({"params": params}, x_t, t, given)
+    return jnp.square(end - detail).mean()
 
 
 def drawn(

@@ -116,7 +116,7 @@ class PaletteDecoder(_Palette):
 
 
 def require_fit(
-    group: Group, image_shape: tuple[int, ...], latent_shape: tuple[int, ...], frequencies: int
+    group: Group, frequencies: int, image_shape: tuple[int, ...], latent_shape: tuple[int, ...]
 ) -> None:
     least = 2 * image_shape[2]
     if not isinstance(group, RotationGroup) or latent_shape[1] < least:
