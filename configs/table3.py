@@ -16,9 +16,9 @@ OURS = {
     "": {
         "augment.tint": 0.25,
         "latent.max_degree": 4,
-        "autoencoder.steps": 10_000,
-        "flow.steps": 2000,
-        "finetune.steps": 800,
+        "autoencoder.steps": 5500,
+        "flow.steps": 1000,
+        "finetune.steps": 400,
         "evaluation.pairs": 480,
         "evaluation.lpips": True,
     },
