@@ -16,9 +16,9 @@ OURS = {
     "": {
         "augment.tint": 0.25,
         "latent.max_degree": 4,
-        "autoencoder.steps": 5500,
-        "flow.steps": 1000,
-        "finetune.steps": 400,
+        "autoencoder.steps": 3400,
+        "flow.steps": 400,
+        "finetune.steps": 200,
         "evaluation.pairs": 480,
         "evaluation.lpips": True,
     },

@@ -28,12 +28,13 @@ from rlf_jax.pipeline.preflight import Run
 from rlf_jax.rivals.method import Method, Pictures, Task
 from rlf_jax.runs import checkpointed, checkpoints, own_parts
 from rlf_jax.runs.workdir import FORMAT, Workdir, read_json
-from rlf_jax.training import objectives, stages
+from rlf_jax.training import logs, objectives, stages
 from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job, mapped_step
 from rlf_jax.training.step import TrainState, on_views
 
 _TIMED_SECONDS = 10.0
+_LEAST_SHARE = 0.9
 _KEY_PURPOSE = 4
 
 
@@ -73,18 +74,36 @@ class RivalRun:
     def trained(self, seconds: float) -> Rival:
         """After the method's own `steps` or, if it states none, after as many as take this long."""
         with self.workdir.locked() if devices.is_primary() else contextlib.nullcontext():
-            resumed = checkpoints.restore_newest(self.workdir, self.name, optimizer=True)
-            weights = resumed.weights if resumed else self._first_weights()
-            steps = self._method.steps or self._steps_in(seconds, weights)
-            devices.wait_for_all_hosts(f"restored {self.name}")
-            if not resumed or resumed.step < steps:
-                if devices.is_primary():
-                    files.write_json(self.workdir.config_file, self._record)
-                job, options = self._job(steps, weights), self._ours.settings.run
-                weights = checkpointed.train(
-                    job, self._batch_at, resumed, self.workdir, options, self._validation(), ()
-                )
-        return self._rival.replace(**weights)
+            weights = self._train(seconds)
+            # The timing may have met a busy moment, and no rival should lose by that.
+            while not self._method.steps and 0 < self.seconds < _LEAST_SHARE * seconds:
+                done = self.workdir.trained_steps(self.name)
+                self._record["step_seconds"] = self.seconds / done
+                if self._steps_in(seconds, weights) <= done:
+                    break
+                weights = self._train(seconds)
+        return self._with_weights(weights)
+
+    @property
+    def seconds(self) -> float:
+        """Of its training so far."""
+        return logs.seconds(self.workdir.logs(self.name))
+
+    def _train(self, seconds: float) -> dict[str, Any]:
+        resumed = checkpoints.restore_newest(self.workdir, self.name, optimizer=True)
+        weights = resumed.weights if resumed else self._first_weights()
+        steps = self._method.steps or self._steps_in(seconds, weights)
+        devices.wait_for_all_hosts(f"restored {self.name}")
+        if resumed and resumed.step >= steps:
+            return weights
+        if devices.is_primary():
+            files.write_json(self.workdir.config_file, self._record)
+        job, options = self._job(steps, weights), self._ours.settings.run
+        weights = checkpointed.train(
+            job, self._batch_at, resumed, self.workdir, options, self._validation(), ()
+        )
+        devices.wait_for_all_hosts(f"trained {self.name}")
+        return weights
 
     def _plan(self, steps: int) -> Schedule:
         names = "batch_size", "learning_rate", "optimizer"
@@ -111,7 +130,7 @@ class RivalRun:
         return self._rival.replace(**weights)
 
     def _steps_in(self, seconds: float, weights: dict[str, Any]) -> int:
-        """A step is timed once, so that a resumed run keeps its schedule."""
+        """The time of a step is stored, so that a resumed run keeps its schedule."""
         if not seconds:
             raise UserError("our run's logs are gone, and so is its time; give table.minutes")
         if "step_seconds" not in self._record:

@@ -98,7 +98,7 @@ def _of_methods(table: tables.Table, workdir: Workdir) -> Content:
         for rival in rivals:
             trained = rival.trained(60 * options.minutes or seconds["Ours"])
             predictors[rival.name] = scoring.predictor(trained)
-            seconds[rival.name] = logs.seconds(rival.workdir.logs(rival.name))
+            seconds[rival.name] = rival.seconds
     predictors |= _our_predictors(models)
 
     pairs = _pairs(run, models, options.split)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rlf_jax import files
 from rlf_jax.runs.workdir import Workdir, read_json
 from rlf_jax.training import logs
 from tests.support import ROOT, TINY, contents, metrics_of, refusal, rlf, rows_of
@@ -84,6 +85,17 @@ def test_it_trains_only_what_is_missing_and_for_the_time_given(copy):
     steps = round(seconds / read_json(rival.config_file)["step_seconds"])
     assert rival.saved_steps("My_blend")[0] == 30
     assert rival.trained_steps("My_blend") == max(30, steps)
+
+
+def test_a_rival_that_was_timed_too_slow_gets_its_time(copy):
+    rival = Workdir(copy / "table/rivals/My_blend")
+    files.write_json(rival.config_file, read_json(rival.config_file) | {"step_seconds": 1e3})
+    seconds = 1.2 * logs.seconds(rival.logs("My_blend"))
+    rlf(
+        *command(copy, "--config.rivals.My_blend.steps=0", f"--config.table.minutes={seconds / 60}")
+    )
+    assert rival.trained_steps("My_blend") >= 36
+    assert logs.seconds(rival.logs("My_blend")) >= 0.9 * seconds
 
 
 def test_a_log_gives_its_seconds(tmp_path):
