@@ -19,7 +19,7 @@ OURS = {
         "autoencoder.steps": 3400,
         "flow.steps": 400,
         "finetune.steps": 200,
-        "evaluation.pairs": 480,
+        "evaluation.pairs": 160,
         "evaluation.lpips": True,
     },
     "paper": {"evaluation.lpips": True},
