@@ -35,7 +35,7 @@ _ENDS = dict(zip(PARTS, (0.1, 0.42, 0.6, 0.85, 1.0), strict=True))
 # Every stage of the paper's main experiment, and the other kind of flow.
 _DEFAULT_STEPS = [("so3_abo", "flow"), *(("so2_brdf", stage) for stage in setups.STAGES)]
 _DTYPES = ("float32", "bfloat16")
-_LOWEST_PSNR = 25.0  # A CPU scores 25.4 dB.
+_LOWEST_PSNR = 26.5  # A CPU scores 27.1 dB.
 # The flow's loss is at random times, which the two libraries draw differently.
 _LOSS_TOLERANCE = 0.03
 _SMALL = {

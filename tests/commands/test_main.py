@@ -1,4 +1,3 @@
-import sys
 import types
 
 import pytest
@@ -113,7 +112,7 @@ def get_config():
 def test_only_training_takes_a_steerers_config_or_workdir(tmp_path, monkeypatch):
     calls = []
     pipeline = types.SimpleNamespace(main=lambda *arguments: calls.append(arguments))
-    monkeypatch.setitem(sys.modules, "rlf_jax.steering.run", pipeline)
+    monkeypatch.setattr("rlf_jax.commands.train.steering", pipeline)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "s.py").write_text(STEERER)
     rlf("--config=s.py", "--config.steerer.width=4")

@@ -74,7 +74,7 @@ def orbit_of(photo, monkeypatch):
     """Runs the command, and gives the cameras that it takes a source at these angles to."""
     asked = []
 
-    def record(model, sources, g):
+    def record(model, sources, g, sample):
         asked.append(g[:, 0])
         yield from [Image.new("L", (8, 8))] * len(g)
 

@@ -6,6 +6,9 @@ from rlf_jax.config import fields, named
 from rlf_jax.config.settings import Settings
 from rlf_jax.runs.workdir import Workdir
 
+# Where neither has become the main job's, it is some other config.
+_TELLING = ("network.architecture", "autoencoder.optimizer")
+
 
 def as_begun(settings: Settings, run: Workdir | None) -> Settings:
     """Wherever the config has changed and no flag has overruled it, the run's own value."""
@@ -14,7 +17,7 @@ def as_begun(settings: Settings, run: Workdir | None) -> Settings:
     then, now = (fields.resolved(named(name)) for name in ("so2_brdf:dense", "so2_brdf"))
     changed, given, kept = then.differences(now), settings.fields(), run.read_settings().fields()
     inherited = [name for name, (_, value) in changed.items() if given[name] == value]
-    if 2 * len(inherited) <= len(changed):  # It is some other config.
+    if not any(name in inherited and given[name] != kept[name] for name in _TELLING):
         return settings
     logging.getLogger(__name__).info("%s was begun as so2_brdf:dense, and goes on as that", run)
     return settings.with_fields({name: kept[name] for name in inherited})
