@@ -49,7 +49,8 @@ def test_every_row_and_gain_of_a_run(tmp_path):
         views.images[pairs.target],
         metrics_of(workdir),
     )
-    models = {name: rlf_jax.load(workdir, name) for name in stages.methods() if name != "detail"}
+    methods = [stage.method for stage in stages.used(Workdir(workdir).read_settings())]
+    models = {name: rlf_jax.load(workdir, name) for name in methods}
     pictures = {name: predict(model, source, pairs.g) for name, model in models.items()}
     z = jax.jit(rlf_jax.Model.encode)(models["base"], target)
     pictures |= {

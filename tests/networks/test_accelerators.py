@@ -179,10 +179,14 @@ def test_every_paper_network_trains_in_bfloat16_on_cuda(name, stage):
         assert (FUSED[1] in program) == (name not in ("so2_rotmnist", "so3_modelnet"))
 
 
-@pytest.mark.parametrize("stage", [stages.STAGES[0], stages.STAGES[-1]], ids=lambda s: s.name)
-def test_the_field_and_the_detail_stage_lower_for_cuda_and_tpu_in_bfloat16(stage):
+@pytest.mark.parametrize(
+    ("architecture", "method"),
+    [("field", "base"), ("field", "detail"), ("palette", "base"), ("palette", "flow_generative")],
+)
+def test_our_own_networks_lower_for_cuda_and_tpu_in_bfloat16(architecture, method):
     small = {"data.image_size": 32, "latent.max_degree": 2, "run.dtype": "bfloat16"}
-    settings = setups.configured("so3_custom:sharp", small)
+    small |= {"network.architecture": architecture, "generative.steps": int("generative" in method)}
+    settings, stage = setups.configured("so3_custom:sharp", small), stages.completing(method)
     views = data.render_views(data.Rendering("hemisphere", views=4, objects=2), 32)
     batch = Feed(build.split(settings, views), settings).batch(stage, 0)
     job = Job.of(stage, settings, setups.weight_shapes(settings))
