@@ -16,9 +16,9 @@ OURS = {
     "": {
         "augment.tint": 0.25,
         "latent.max_degree": 4,
-        "autoencoder.steps": 3400,
-        "flow.steps": 400,
-        "finetune.steps": 200,
+        "autoencoder.steps": 9000,
+        "flow.steps": 1000,
+        "finetune.steps": 500,
         "evaluation.pairs": 160,
         "evaluation.lpips": True,
     },

@@ -4,6 +4,7 @@ import importlib.metadata
 from typing import NamedTuple
 
 import chex
+import einops
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -22,6 +23,7 @@ _SMALLEST_SIDE = 2 ** (len(_BLOCKS) - 1)
 # ImageNet's mean and standard deviation, for pixels in [-1, 1].
 _SHIFT, _SCALE = (-0.030, -0.088, -0.188), (0.458, 0.448, 0.450)
 _EPSILON = 1e-10
+_PIXELS_AT_ONCE = 128 * 128
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 Convolution = tuple[Float[np.ndarray, "3 3 inputs outputs"], Float[np.ndarray, " outputs"]]
@@ -90,8 +92,8 @@ def lpips(
     """Each prediction's distance from its target, for pictures in [0, 1] of 16 pixels or more.
 
     Each block's features are scaled to unit length at every pixel. Their squared differences are
-    weighted by channel, averaged over the pixels and summed over the blocks. The pictures pass
-    through the network one at a time, so memory does not grow with the batch.
+    weighted by channel, averaged over the pixels and summed over the blocks. Only a few pictures
+    pass through the network at a time, so memory does not grow with the batch.
     """
     chex.assert_equal_shape_suffix([prediction, target], target.ndim)
 
@@ -105,7 +107,14 @@ def lpips(
         return jax.lax.map(distance, candidates)
 
     by_target = prediction.reshape(-1, *target.shape).swapaxes(0, 1)
-    return jax.lax.map(distances, (by_target, target)).T.reshape(prediction.shape[:-3])
+    at_once = pictures_at_once(len(target), max(target.shape[1:3]))
+    found = jax.lax.map(distances, (by_target, target), batch_size=at_once)
+    return found.T.reshape(prediction.shape[:-3])
+
+
+def pictures_at_once(most: int, side: int) -> int:
+    """Reading the weights outlasts a small picture's own work, so small ones share a pass."""
+    return max(1, min(most, _PIXELS_AT_ONCE // side**2))
 
 
 def _features(weights: Weights, picture: Float[Array, "height width channels"]) -> list[Array]:
@@ -115,10 +124,18 @@ def _features(weights: Weights, picture: Float[Array, "height width channels"]) 
     features = []
     for block in weights.blocks:
         for kernel, bias in block:
-            maps = jax.lax.conv_general_dilated(
-                maps, jnp.asarray(kernel), (1, 1), "SAME", dimension_numbers=_LAYOUT
-            )
+            maps = _convolved(maps, jnp.asarray(kernel))
             maps = jax.nn.relu(maps + bias[None, None, None])
         features.append(maps / (jnp.linalg.norm(maps, axis=-1, keepdims=True) + _EPSILON))
         maps = nn.max_pool(maps, (2, 2), (2, 2))
     return features
+
+
+def _convolved(maps: Array, kernel: Array) -> Array:
+    _, height, width, _ = maps.shape
+    if min(height, width) >= len(kernel):
+        return jax.lax.conv_general_dilated(maps, kernel, (1, 1), "SAME", dimension_numbers=_LAYOUT)
+    # On a CPU, XLA convolves a map that is smaller than the kernel a hundred times too slowly.
+    padded = jnp.pad(maps, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    taps = [padded[:, y : y + height, x : x + width] for y, x in np.ndindex(3, 3)]
+    return jnp.concatenate(taps, axis=-1) @ einops.rearrange(kernel, "y x i o -> (y x i) o")

@@ -76,8 +76,7 @@ class Scorer:
     def __init__(self, models: Models, views: Views, batch_size: int, lpips: Any = None) -> None:
         listed = sorted(models, key=lambda name: _complexity(models[name]))
         self._views, self._order = views, (*listed, SAMPLE, *REFERENCES)
-        # LPIPS takes one picture at a time, and far too long to be spent on padding.
-        batch_size = batch_size if lpips is None else 1
+        batch_size = pairs_at_once(batch_size, views, lpips)
         self._map = devices.RowMap(_measure, (in_order(models), lpips), batch_size)
         self._blend_map = devices.RowMap(_measure_blend, lpips, batch_size)
         self._group = first(models).group
@@ -166,6 +165,12 @@ def predictions(models: Models, batch: Batch) -> tuple[dict[str, Array], dict[st
     shared = {latent_of(model): latents[name] for name, model in models.items()}
     shared |= {"base": base.replace(corrector=None).fuse(z[:, :-1], g), "target": z[:, -1]}
     return pictures, shared | latents, angles.min(axis=1)
+
+
+def pairs_at_once(batch_size: int, views: Views, lpips: Any) -> int:
+    """LPIPS is too slow to be spent on the padding of a large batch."""
+    side = views.images.shape[1]
+    return batch_size if lpips is None else perceptual.pictures_at_once(batch_size, side)
 
 
 def picture_measures(stack: Array, target: Array, lpips: Any) -> dict[str, Array]:

@@ -39,7 +39,7 @@ def untrained(views: Views) -> Predictors:
 def measured(
     predictors: Predictors, views: Views, pairs: Pairs, batch_size: int, lpips: Any
 ) -> Measured:
-    batch_size = batch_size if lpips is None else 1  # LPIPS is too slow to be spent on padding.
+    batch_size = scoring.pairs_at_once(batch_size, views, lpips)
     measure = devices.RowMap(_measure, (collections.OrderedDict(predictors), lpips), batch_size)
     found = measure(lambda rows: batches.gather(views, pairs.take(rows)), len(pairs.target))
     per_pair = {
