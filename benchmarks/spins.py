@@ -16,7 +16,6 @@ import tempfile
 import cv2
 import numpy as np
 from PIL import Image
-from skimage.metrics import structural_similarity
 
 from benchmarks import spin_scene
 from rlf_jax.data import images
@@ -93,6 +92,8 @@ def _psnr(trials: list[np.ndarray]) -> np.ndarray:
 
 
 def _ssim(trials: list[np.ndarray]) -> np.ndarray:
+    from skimage.metrics import structural_similarity  # noqa: PLC0415 - not on Python 3.15
+
     rows = [
         [structural_similarity(true, x, channel_axis=2) for x in made] for true, *made in trials
     ]

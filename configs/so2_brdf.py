@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from rlf_jax import config
 
 MAIN_JOB = {
+    "formerly": "so2_brdf:dense",
     "augment.mirror": True,
     "network.architecture": "palette",
     "latent.max_degree": 4,

@@ -45,7 +45,7 @@ def run(values: flags.FlagValues, photographs: Sequence | None, output: frames.O
     if values.sample is not None and model.generative is None:
         raise UserError(
             f"--sample needs a generative decoder, and {trained.method} has none; train one with "
-            "--config.generative.steps=2000"
+            "--config.generative.steps=1000"
         )
     given = _sources(values, photographs, model)
     # The pretrained model does not know the object, so it cannot draw a side that it was not shown.

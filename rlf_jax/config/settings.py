@@ -200,6 +200,7 @@ class Settings:
     recipe: str = "default"
     init_from: str = ""
     start_from: str = ""
+    formerly: str = ""
     frozen_decoder: bool = False
     data: Data = Data()
     augment: Augmentation = Augmentation()

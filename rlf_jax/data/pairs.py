@@ -41,6 +41,11 @@ class Pairs(NamedTuple):
         return Pairs(*columns)
 
 
+def spaced_indices(count: int, most: int) -> Int[np.ndarray, " chosen"]:
+    """At most `most` indices below `count`, with the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 class PairSampler:
     """Draws a source uniformly from the training views, and a target from the same orbit.
 

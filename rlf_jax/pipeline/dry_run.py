@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from rlf_jax import limits
 from rlf_jax.config.settings import Settings
@@ -53,12 +52,10 @@ def weight_shapes(settings: Settings, colours: int) -> dict[str, Weights]:
 def trace_steps(
     pending: Sequence[Stage], settings: Settings, shapes: dict[str, Weights], feed: Feed
 ) -> None:
-    """JAX keeps each trace, so training does not pay for it again."""
-    signal = np.zeros(jax.local_device_count(), np.int32)
     for stage in pending:
         job, batch = Job.of(stage, settings, shapes), feed.batch(stage, 0)
         with blaming(f"the {stage.name} stage"):
-            jax.eval_shape(job.step, job.state_shapes(), job.model, batch, signal)
+            job.trace(batch)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import jax
-import numpy as np
 from jaxtyping import Array
 from PIL import Image
 
@@ -11,7 +10,7 @@ from rlf_jax import devices
 from rlf_jax.config.settings import Evaluation
 from rlf_jax.data import batches
 from rlf_jax.data.batches import Batch
-from rlf_jax.data.pairs import evaluation_pairs
+from rlf_jax.data.pairs import evaluation_pairs, spaced_indices
 from rlf_jax.data.splits import Split
 from rlf_jax.evaluation import metrics
 from rlf_jax.groups import Group
@@ -38,7 +37,7 @@ def scores(
     It runs on one device, so that no other host has to take part.
     """
     psnr, pictures = devices.on_host(_predict(devices.on_host(model_of(weights)), pairs))
-    shown = np.linspace(0, len(psnr) - 1, min(_SHOWN, len(psnr))).astype(int)
+    shown = spaced_indices(len(psnr), _SHOWN)
     sheet = sheets.grid(pictures[:, shown])
     return {"psnr": float(psnr.mean())}, sheets.enlarged(sheet, max(1, _CELL // pictures.shape[2]))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlf_jax import devices
 from rlf_jax.data import batches
-from rlf_jax.data.pairs import Pairs
+from rlf_jax.data.pairs import Pairs, spaced_indices
 from rlf_jax.data.views import Views
 from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.results import Results
@@ -27,7 +27,7 @@ class Shown(NamedTuple):
 
 def evenly_spaced(results: Results, split: str) -> Shown:
     pairs = results.pairs[split]
-    return show(results, pairs.take(_spread(len(pairs.target), COLUMNS)))
+    return show(results, pairs.take(spaced_indices(len(pairs.target), COLUMNS)))
 
 
 def worst(results: Results, split: str) -> Shown:
@@ -65,7 +65,7 @@ def orbits(results: Results, split: str) -> list[Shown]:
             changes: dict[str, Any] = {"g": g, "turns": np.stack([0 * g, g], axis=1)}
         else:
             targets = np.flatnonzero(views.orbits == views.orbits[source])
-            targets = targets[_spread(len(targets), _FRAMES)]
+            targets = targets[spaced_indices(len(targets), _FRAMES)]
             sources = views.poses[np.full_like(targets, source)]
             g = scoring.first(results.models).group.relative(sources, views.poses[targets])
             changes = {"g": g, "target": targets}
@@ -90,8 +90,4 @@ _predict = jax.jit(scoring.predictions)
 
 def _one_for_each_object(views: Views, pairs: Pairs, most: int) -> np.ndarray:
     _, firsts = np.unique(views.objects[pairs.target], return_index=True)
-    return firsts[_spread(len(firsts), most)]
-
-
-def _spread(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+    return firsts[spaced_indices(len(firsts), most)]

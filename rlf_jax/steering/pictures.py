@@ -14,6 +14,7 @@ from PIL import Image
 from rlf_jax.config.steering import Pictures
 from rlf_jax.data import images as image_files
 from rlf_jax.data.formats import folders
+from rlf_jax.data.pairs import spaced_indices
 from rlf_jax.errors import UserError
 from rlf_jax.steering.conventions import as_array
 from rlf_jax.terminal import progress_bar
@@ -94,7 +95,7 @@ def _spread(count: int, options: Pictures) -> list[int]:
     if count > options.most_pictures:
         message = "Taking %d of the %d pictures, evenly spread; most_pictures sets this"
         logging.getLogger(__name__).info(message, options.most_pictures, count)
-    return np.linspace(0, count - 1, min(count, options.most_pictures)).round().astype(int).tolist()
+    return spaced_indices(count, options.most_pictures).tolist()
 
 
 def _reduced(image: Image.Image, size: int) -> Picture:

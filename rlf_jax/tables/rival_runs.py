@@ -30,7 +30,7 @@ from rlf_jax.runs import checkpointed, checkpoints, own_parts
 from rlf_jax.runs.workdir import FORMAT, Workdir, read_json
 from rlf_jax.training import logs, objectives, stages
 from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job, mapped_step
+from rlf_jax.training.job import Job, mapped_step, no_signal
 from rlf_jax.training.step import TrainState, on_views
 
 _TIMED_SECONDS = 10.0
@@ -148,8 +148,7 @@ class RivalRun:
         if found != sources.shape:
             raise UserError(f"{self.name} must predict pictures {sources.shape}, got {found}")
         if not self.workdir.saved_steps(self.name):
-            job = self._job(self._method.steps or 1, shapes)
-            jax.eval_shape(job.step, job.state_shapes(), job.model, self._batch_at(0), _no_signal())
+            self._job(self._method.steps or 1, shapes).trace(self._batch_at(0))
 
     def _fields(self) -> dict[str, Any]:
         """What shapes its weights, apart from its code and our run, which guards its own."""
@@ -193,12 +192,8 @@ def _step_seconds(job: Job, batch_at: Callable[[int], Batch], window: float) -> 
     while count < 2 or elapsed < window / 2:
         count, start = 2 * count, time.perf_counter()
         for step in range(int(count)):
-            state, losses, _ = job.step(state, job.model, batch_at(step), _no_signal())
+            state, losses, _ = job.step(state, job.model, batch_at(step), no_signal())
         jax.block_until_ready(losses)
         # Every host must take the same steps.
         elapsed = multihost_utils.broadcast_one_to_all(jnp.float32(time.perf_counter() - start))
     return float(elapsed) / count
-
-
-def _no_signal() -> np.ndarray:
-    return np.zeros(jax.local_device_count(), np.int32)

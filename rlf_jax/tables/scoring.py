@@ -13,7 +13,7 @@ from jaxtyping import Array
 from rlf_jax import devices
 from rlf_jax.data import batches
 from rlf_jax.data.batches import Batch
-from rlf_jax.data.pairs import Pairs
+from rlf_jax.data.pairs import Pairs, spaced_indices
 from rlf_jax.data.views import Views
 from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.scoring import Measured
@@ -51,7 +51,7 @@ def measured(
 
 def pictures(predictors: Predictors, views: Views, pairs: Pairs) -> dict[str, np.ndarray]:
     """Of evenly spaced pairs, by row."""
-    shown = np.linspace(0, len(pairs.target) - 1, _SHOWN).round().astype(int)
+    shown = spaced_indices(len(pairs.target), _SHOWN)
     batch = batches.gather(views, pairs.take(shown))
     sources, found, targets = devices.on_host(
         jax.jit(_predicted)(collections.OrderedDict(predictors), batch)

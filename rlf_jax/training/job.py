@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import jax
+import numpy as np
 import optax
 
 from rlf_jax import devices
@@ -39,6 +40,14 @@ class Job:
     def state_shapes(self) -> TrainState:
         params = self.weights["params"]
         return TrainState(params, jax.eval_shape(self.optimizer.init, params))
+
+    def trace(self, batch: Any) -> None:
+        """Takes a step on shapes alone. JAX keeps the trace, so training does not pay again."""
+        jax.eval_shape(self.step, self.state_shapes(), self.model, batch, no_signal())
+
+
+def no_signal() -> np.ndarray:
+    return np.zeros(jax.local_device_count(), np.int32)
 
 
 @functools.lru_cache(maxsize=32)

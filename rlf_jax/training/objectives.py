@@ -56,8 +56,7 @@ def flow_matching(
     corrector = model.corrector.replace(params=params)
     z = _latents(model, batch)
     (z0, g), z1 = _rotated(model, batch, z), _other(z)
-    t = jax.vmap(lambda key: jax.random.uniform(key, z.shape[1:2]))(batch.row_keys(1))
-    noise = jax.vmap(lambda key: jax.random.normal(key, z0.shape[1:]))(batch.row_keys(2))
+    t, noise = _times_and_noise(batch, z0)
     z0, z1, g, t, noise = map(_rows, (z0, z1, g, 0 * t if regression else t, noise))
     context = model.flow_context(g)
     return losses.correction(corrector, z0, z1, t, context, sigma=sigma, noise=noise), {}
@@ -138,11 +137,16 @@ def generative(params: Any, model: Model, batch: Batch) -> tuple[Scalar, Parts]:
     images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
     z = model.correct(*_rotated(model, batch, _latents(model, batch)))
     seen = given(model.group, model.decode(z), z, images[:, None], g, angles)
-    draws = jax.vmap(lambda key: jax.random.uniform(key, z.shape[1:2]))(batch.row_keys(1))
+    draws, noise = _times_and_noise(batch, images)
     t = jnp.maximum(draws - _SHARE_AT_START, 0) / (1 - _SHARE_AT_START)
-    noise = jax.vmap(lambda key: jax.random.normal(key, images.shape[1:]))(batch.row_keys(2))
     ends = map(_rows, (_other(images), noise, t))
     return generating.loss(model.generative, params, seen, *ends), {}
+
+
+def _times_and_noise(batch: Batch, like: Array) -> tuple[Array, Array]:
+    """A uniform time for each view of each row, and normal noise in the shape of `like`."""
+    times = jax.vmap(lambda key: jax.random.uniform(key, like.shape[1:2]))(batch.row_keys(1))
+    return times, jax.vmap(lambda key: jax.random.normal(key, like.shape[1:]))(batch.row_keys(2))
 
 
 def _rotated(model: Model, batch: Batch, z: Latents) -> tuple[Latents, Array]:

@@ -64,6 +64,15 @@ def test_a_workdir_scores_as_it_did_and_trains_on(group, tmp_path):
     assert log.count("already finished") == log.count("resuming from step 10") == 2
 
 
+def test_only_the_main_job_goes_back_to_what_it_was(tmp_path):
+    workdir = shutil.copytree(WORKDIRS["so2"], tmp_path / "w")
+    flags = [*flags_of(workdir, {}), "--config.evaluation.report=False", f"--workdir={workdir}"]
+    unstated = [flag for flag in flags if not flag.startswith("--config.network.architecture=")]
+    assert rlf("--config=so2_brdf", *unstated).stderr.count("already finished") == 4
+    line = refusal("--config=so2_brdf:dense", *flags, "--config.autoencoder.optimizer=muon")
+    assert "autoencoder.optimizer was 'adamw' and is now 'muon'" in line
+
+
 def test_its_logs_are_read():
     assert list(Workdir(WORKDIRS["so3"]).read_losses("flow")) == [20, 40, 60]
 

@@ -25,6 +25,7 @@ _BEFORE_IT_EXISTED: dict[str, Any] = {
     "evaluation.report": True,
     "flow.objective": "matching",
     "flow.sees_start": False,
+    "formerly": "",
     "frozen_decoder": False,
     "fusion.sources": 1,
     "generative.steps": 0,
