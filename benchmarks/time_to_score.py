@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument("--cpu_time", action="store_true", help="for a core that is shared")
     options = parser.parse_args()
     allocator.keep_freed_memory()
+    torch.set_flush_denormal(True)  # As XLA does.
     clock = time.process_time if options.cpu_time else time.perf_counter
     contenders = {
         "so2_brdf": (in_jax, options.steps),

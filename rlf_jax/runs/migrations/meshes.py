@@ -1,7 +1,7 @@
 """The fingerprints that the releases gave meshes, so that the runs trained on them may go on.
 
-Version 0.1 identified meshes by their bytes and those of the files beside them, and drew what
-trimesh gave with one colour a face. Version 0.2 kept that digest wherever it drew the same.
+The first release identified meshes by their bytes and those of the files beside them, and drew what
+trimesh gave with one colour a face. The second kept that digest wherever it drew the same.
 Neither measured the vertical, so `up="auto"` was Z in every file that states none.
 
 This loads the renderer, so import it only once today's fingerprint has failed to match.

@@ -12,7 +12,7 @@ def config(stored: Record) -> Record:
 
 
 def dataset(stored: Record) -> Record:
-    """`began_as_released` says that the data may need reading as versions 0.1 and 0.2 read it."""
+    """`began_as_released` says that the data may need reading as version 0.1 read it."""
     return {"elevation_degrees": None, "began_as_released": True} | stored
 
 
