@@ -25,7 +25,7 @@ def without_report(monkeypatch):
     monkeypatch.setattr(rlf_jax.config, "named", lambda _: config)
 
 
-@pytest.mark.parametrize("flavour", ["linen", "nnx"])
+@pytest.mark.parametrize("flavour", [pytest.param("linen", marks=pytest.mark.slow), "nnx"])
 @pytest.mark.usefixtures("without_report")
 def test_own_networks_learn(flavour, tmp_path):
     if flavour == "nnx":

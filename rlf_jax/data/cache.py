@@ -25,7 +25,6 @@ from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
 _VERSION = 3
-_PIXELS_TO_REPAY_A_PROCESS = 8e6  # It takes a second or two to start.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,13 +69,11 @@ class StreamedImages:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)
 
-    def blocks(
-        self, indices: np.ndarray, block: int, pool: prefetch.Pool = prefetch.threads
-    ) -> Iterator[UInt8[np.ndarray, "n h w c"]]:
+    def blocks(self, indices: np.ndarray, block: int) -> Iterator[UInt8[np.ndarray, "n h w c"]]:
         """The images in order, with only a few blocks in memory at a time."""
         load = functools.partial(self._pictures.load, framing=self._framing, channels=self.shape[3])
         parts = (indices[start : start + block] for start in range(0, len(indices), block))
-        return prefetch.ahead(load, parts, _cores(), pool)
+        return prefetch.ahead(load, parts, workers=_cores())
 
 
 def fetch(pictures: Pictures, framing: Framing, cache: Cache) -> tuple[Images, str, list[str]]:
@@ -152,14 +149,12 @@ def _mapped(entry: Entry, stream: StreamedImages) -> np.memmap:
 
 
 def _produce_all(pictures: Pictures, stream: StreamedImages, file: pathlib.Path | None) -> str:
-    digest, pixels = hashlib.sha256(), math.prod(stream.shape[:3])
-    repays = pictures.suits_processes and pixels >= _PIXELS_TO_REPAY_A_PROCESS
-    pool = prefetch.processes if repays and _cores() > 1 else prefetch.threads
+    digest = hashlib.sha256()
     with (
         files.replacing(file) if file else contextlib.nullcontext() as output,
         progress_bar(pictures.verb, "image", total=pictures.count, delay=2) as progress,
     ):
-        for block in stream.blocks(np.arange(pictures.count), pictures.block, pool):
+        for block in stream.blocks(np.arange(pictures.count), pictures.block):
             digest.update(block.data)
             # Written, not mapped, so that the pages never count as this process's memory.
             if output:

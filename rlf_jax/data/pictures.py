@@ -26,7 +26,6 @@ class Pictures(abc.ABC):
 
     verb = "decoding"
     block = 64  # Pictures that are best produced together.
-    suits_processes = False  # Whether producing them holds Python's lock, and they pickle cheaply.
     files: Sequence[str | os.PathLike[str]] = ()  # The image and mesh files that they come from.
 
     def __init__(self, count: int, inputs: str) -> None:

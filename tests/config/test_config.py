@@ -37,7 +37,8 @@ def test_a_regression_in_several_steps_is_refused():
 
 
 def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
-    free = ("recipe", *READING_FIELDS, "evaluation.", "cache.", "run.", "generative.solver_steps")
+    free = ("recipe", "formerly", "evaluation.", "cache.", "run.", "generative.solver_steps")
+    free += READING_FIELDS
     for name in sections.flattened(config.defaults()):
         may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
         shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)

@@ -2,8 +2,6 @@ import concurrent.futures
 import errno
 import os
 import shutil
-import subprocess
-import sys
 import threading
 import types
 
@@ -173,25 +171,3 @@ def test_latents_are_encoded_once_and_share_the_budget(folder, tmp_path):
     assert len(list(tmp_path.glob("c/latents/*"))) == 2
     data.read_views(folder, 20, cache=store)
     assert not list(tmp_path.glob("c/latents/*"))
-
-
-SCRIPT = """
-import sys, numpy
-from rlf_jax import data
-from rlf_jax.data import cache
-from rlf_jax.render import raycast
-
-print("begun")
-cache._PIXELS_TO_REPAY_A_PROCESS, cache._cores, raycast.render = 0, lambda: 2, None
-views = data.render_views(data.Rendering(objects=7, views=3), 8, cache=data.Cache(sys.argv[1]))
-numpy.save(sys.argv[2], views.images)
-"""
-
-
-def test_other_processes_render_the_same_pictures_and_do_not_run_the_script_again(tmp_path):
-    (script := tmp_path / "script.py").write_text(SCRIPT)
-    command = [sys.executable, script, tmp_path / "cache", tmp_path / "found.npy"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert result.stdout == "begun\n" and "Warning" not in result.stderr
-    expected = data.render_views(data.Rendering(objects=7, views=3), 8).images
-    assert_array_equal(np.load(tmp_path / "found.npy"), expected)

@@ -51,7 +51,8 @@ def test_a_finished_run_on_pairs_takes_a_detail_stage_later(so2_copy):
 def test_start_from_takes_the_detail_network_and_the_fusion_too(sharp_run, tmp_path):
     source = shutil.copytree(sharp_run, tmp_path / "source")
     still = [f"--config.{stage}.learning_rate=1e-12" for stage in ("autoencoder", "detail")]
-    command = (*SHARP, *still, f"--config.start_from={source}", f"--workdir={tmp_path / 'w'}")
+    command = (*SHARP, *still, "--config.detail.steps=2", f"--config.start_from={source}")
+    command += (f"--workdir={tmp_path / 'w'}",)
     rlf(*command)
     found, before = rlf_jax.load(tmp_path / "w"), rlf_jax.load(source)
     for part in ("encoder_params", "fusion_powers", "detail_params"):

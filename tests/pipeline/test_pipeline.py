@@ -138,6 +138,7 @@ def test_a_nan_loss_leaves_the_last_good_checkpoint(tmp_path):
     chex.assert_tree_all_finite(rlf_jax.load(tmp_path, "base"))
 
 
+@pytest.mark.slow
 def test_turned_digits_go_through_all_stages(tmp_path):
     formats.write_idx(tmp_path, noise(0, (100, 28, 28)), noise(1, (10, 28, 28)))
     rlf(

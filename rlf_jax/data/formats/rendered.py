@@ -98,8 +98,6 @@ class LayoutPictures(RenderedPictures):
 class ProceduralPictures(LayoutPictures):
     """Glossy objects of a few simple parts."""
 
-    suits_processes = True
-
     def __init__(self, rendering: Rendering) -> None:
         super().__init__(rendering.objects, "procedural", rendering)
 
@@ -112,8 +110,6 @@ class ProceduralPictures(LayoutPictures):
 
 class VariedPictures(RenderedPictures):
     """Each scene has its own framing and backdrop, so the size is all that it is told."""
-
-    suits_processes = True
 
     def __init__(self, rendering: Rendering) -> None:
         super().__init__(rendering.objects, "varied", rendering)
