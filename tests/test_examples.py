@@ -38,6 +38,7 @@ def test_own_networks_learn(flavour, tmp_path):
     np.testing.assert_allclose(encode(model, images)[:1], encode(model, images[:1]), atol=1e-4)
 
 
+@pytest.mark.slow
 def test_an_own_group_goes_through_all_stages_and_the_report(tmp_path):
     model = main_of("own_group")(tmp_path, steps=20, objects=40)
     row = metrics_of(tmp_path)["splits"]["test"]["flow_finetuned"]
@@ -50,6 +51,7 @@ def test_an_own_group_goes_through_all_stages_and_the_report(tmp_path):
     assert rlf_jax.load(tmp_path, group=model.group).group == model.group
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("without_report")
 def test_turn_and_sun(tmp_path):
     flags = {"data__render__layout": "turn_and_sun", "latent__group": "so2xso2"}

@@ -1,12 +1,10 @@
 import json
 
 import matplotlib.pyplot as plt
-import pytest
 
 from tests.support import ROOT
 
 
-@pytest.mark.ci
 def test_the_tutorial_runs_and_draws_the_pictures_that_it_shows(monkeypatch):
     """Its last cell asserts that the flow removes the error."""
     cells = json.loads((ROOT / "docs/tutorials/method.ipynb").read_text("utf-8"))["cells"]

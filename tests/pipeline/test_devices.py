@@ -32,7 +32,6 @@ def test_four_devices_and_then_one(so2_run, tmp_path):
     assert "resuming" in rlf(*TINY, "--config.finetune.steps=22", f"--workdir={tmp_path}").stderr
 
 
-@pytest.mark.ci
 def test_two_processes_of_two_devices(so2_run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"

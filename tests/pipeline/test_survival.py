@@ -21,9 +21,7 @@ def wait_for_step(process, workdir, stage, step):
         time.sleep(0.005)
 
 
-@pytest.mark.parametrize(
-    "kills", [pytest.param(2, marks=pytest.mark.ci), pytest.param(20, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
     rng, command = random.Random(kills), (*EVERY_STEP, f"--workdir={tmp_path}")
     moments = [(stage, step) for stage in STAGES for step in range(1, 17)]

@@ -34,7 +34,6 @@ def test_it_gives_what_diffusers_gives(sd_vae):
     assert_allclose(sd_vae.decode(moments[..., :4])[0, 5::10, 20], expected, atol=1e-3)
 
 
-@pytest.mark.ci
 def test_the_packaged_steerer_nears_the_true_latents(sd_vae):
     picture = pytest.importorskip("skimage.data").astronaut()[16:272:2, 96:352:2]
     steerer, z = rlf_jax.load_steerer("sd-vae"), sd_vae.encode(picture[None] / 255)[0]
@@ -82,7 +81,6 @@ def write_pipeline(folder):
     safetensors.numpy.save_file(state, folder / "vae" / FILES[1])
 
 
-@pytest.mark.ci
 def test_the_command_reports_every_method(tmp_path):
     write_pipeline(tmp_path / "<tiny>")
     for index, image in enumerate(

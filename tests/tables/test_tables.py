@@ -148,7 +148,7 @@ def test_table_1_has_the_datasets_that_it_is_given(so2_run, tmp_path):
         assert float(row[name]) == pytest.approx(expected[name], rel=1e-4)
 
 
-@pytest.mark.ci
+@pytest.mark.slow
 def test_the_example_joins_table_2(real_data, tmp_path):
     config = f"--config={ROOT / 'examples' / 'own_method.py'}:smoke"
     flags = f"--config.data.path={real_data / 'mnist'}", "--config.rivals.Gated.steps=40"
