@@ -26,6 +26,10 @@ gc.set_threshold(100_000, 20, 100)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # Or pytest's last collections outlast xdist's patience, and are interrupted.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_folder(tmp_path_factory):
     """One folder for all workers. It holds the caches, so the user's own are left alone."""

@@ -129,12 +129,13 @@ def _encode(frames: Iterator[np.ndarray], milliseconds: int, path: pathlib.Path)
         with av.open(str(draft), "w", options=layout) as container:
             stream = container.add_stream(codec, rate, quality, width=width, height=height)
             assert isinstance(stream, av.VideoStream)
-            stream.pix_fmt = "yuv420p" if is_video else "bgra"
+            context = stream.codec_context
+            context.pix_fmt = "yuv420p" if is_video else "bgra"
             # Without these, a player guesses the colours from the size.
-            stream.codec_context.colorspace = stream.codec_context.color_primaries = _BT709
+            context.colorspace = context.color_primaries = _BT709
             for pixels in itertools.chain([first], frames):
                 frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if is_video else "rgba")
-                frame = frame.reformat(format=stream.pix_fmt, dst_colorspace="itu709")
+                frame = frame.reformat(format=context.pix_fmt, dst_colorspace="itu709")
                 container.mux(stream.encode(frame))
             container.mux(stream.encode())
         with draft.open("rb") as content, files.replacing(path) as output:

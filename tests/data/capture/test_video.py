@@ -159,8 +159,8 @@ def test_exactly_one_turn_of_24_frames(suffix, sweep, tmp_path):
 def first_frame(file, frame, codec="libx264", turned=None, **tags):
     """What is read of one frame, in a video with these tags."""
     with av.open(str(file), "w") as container:
-        stream = container.add_stream(codec, 30, {"crf": "4"})
-        stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, frame.format.name
+        shape = {"width": frame.width, "height": frame.height, "pix_fmt": frame.format.name}
+        stream = container.add_stream(codec, 30, {"crf": "4"}, **shape)
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
         if turned:
