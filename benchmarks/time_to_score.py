@@ -88,8 +88,8 @@ def seconds_to(score: float, runs: list[tuple[float, float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, nargs="+", default=[400, 1000, 2500])
-    parser.add_argument("--peer_steps", type=int, nargs="+", default=[4000, 10_000, 25_000])
+    parser.add_argument("--steps", type=int, nargs="+", default=[400, 800, 1500])
+    parser.add_argument("--peer_steps", type=int, nargs="+", default=[3500, 9000, 16_000])
     parser.add_argument("--cpu_time", action="store_true", help="for a core that is shared")
     options = parser.parse_args()
     allocator.keep_freed_memory()
