@@ -14,7 +14,7 @@ from rlf_jax.data.batches import Batch
 from rlf_jax.model import Model
 from rlf_jax.pipeline import dry_run
 from rlf_jax.training import stages
-from rlf_jax.training.job import Job
+from rlf_jax.training.job import Job, no_signal
 from rlf_jax.training.step import TrainState
 
 Weights = dict[str, Any]  # By stage.
@@ -107,4 +107,4 @@ class Trainer:
 
 def _per_device(batch: Batch) -> tuple[Batch, np.ndarray]:
     """The batch, and the signal that asks no host to stop."""
-    return devices.by_device(batch), np.zeros(jax.local_device_count(), np.int32)
+    return devices.by_device(batch), no_signal()

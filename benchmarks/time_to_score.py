@@ -31,7 +31,7 @@ from rlf_jax.evaluation import metrics
 from rlf_jax.model import Model
 from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job
+from rlf_jax.training.job import Job, no_signal
 from rlf_jax.training.step import TrainState, decaying
 
 SCORES = (24, 25, 26)
@@ -42,7 +42,7 @@ Training = Iterator[Callable[..., Any] | None]
 def in_jax(settings: Settings, feed: Feed, start: Any) -> Training:
     job = Job.of(stages.FIRST, settings, {stages.FIRST.name: start})
     state = TrainState(start["params"], jax.jit(job.optimizer.init)(start["params"]))
-    (state, model), signal = devices.replicated((state, job.model)), np.zeros(1, np.int32)
+    (state, model), signal = devices.replicated((state, job.model)), no_signal()
     for step in range(job.steps):
         state, losses, _ = job.step(state, model, feed.batch(stages.FIRST, step), signal)
         yield jax.block_until_ready(losses) and None
