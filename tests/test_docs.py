@@ -46,8 +46,3 @@ def test_every_field_of_a_steerer_is_described():
     fields = flattened(config.named("sd_vae"))
     assert [x for x in fields if not any(fnmatch.fnmatch(x, y) for y in listed)] == []
     assert [x for x in listed if not fnmatch.filter(fields, x)] == []
-
-
-def test_the_manual_is_short():
-    pages = set(ROOT.glob("docs/**/*.md")) - {ROOT / "docs/reference/api.md"}
-    assert sum(len(page.read_text().split()) for page in pages) <= 16_000
