@@ -22,11 +22,12 @@ from typing import Any
 
 import jax
 
-from benchmarks import inference, measurements, setups
-from benchmarks.measurements import Case, Steps
+from benchmarks import setups
 from benchmarks.runs import print_table
+from benchmarks.speed import inference, measurements
+from benchmarks.speed.measurements import Case, Steps
+from benchmarks.speed.worker import Failed, Worker
 from benchmarks.timing import hardware
-from benchmarks.worker import Failed, Worker
 from rlf_jax.config.files import built_in_names
 
 PARTS = ("algebra", "main", "inference", "steps", "pytorch")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, ImageStat
 
-from benchmarks.mirror_scenes import SETS
+SETS = ("dev", "held_out")
 
 
 class Case(NamedTuple):

@@ -1,6 +1,6 @@
 """How often `detect_axes` and its peers find a labelled mirror axis, or one that is not there.
 
-    python -m benchmarks.symmetry --data DIR          # DIR holds symmetry-iccv17, eth-80, coil-20
+    python -m benchmarks.symmetry --data DIR          # DIR holds symmetry-iccv17 and eth-80
     python -m benchmarks.symmetry --data DIR --set dev --pictures turned --methods resnet filters
 
 The peers need `pip install "imgsym[wavelets]"`. Tune on `dev` alone.
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from benchmarks import mirror_scenes, photographs
+from benchmarks import photographs
 from benchmarks.photographs import Case
 from rlf_jax.symmetry import detect_axes, filters, pretrained
 
@@ -67,11 +67,11 @@ def by_competition(ends: np.ndarray, case: Case) -> bool:
     return _parallel(ends, case.ends, 10) and abs(ends.mean() - case.ends.mean()) < shorter / 5
 
 
-def by_line(ends: np.ndarray, case: Case, degrees: float = 10, share: float = 0.03) -> bool:
+def by_line(ends: np.ndarray, case: Case) -> bool:
     """Within 10°, with the label's centre within 3% of the diagonal from the line."""
     distance = ((case.ends.mean() - ends[0]) * np.exp(-1j * np.angle(ends[1] - ends[0]))).imag
-    near = abs(distance) < share * np.hypot(*case.picture.size)
-    return _parallel(ends, case.ends, degrees) and near
+    near = abs(distance) < 0.03 * np.hypot(*case.picture.size)
+    return _parallel(ends, case.ends, 10) and near
 
 
 def precision_and_recall(
@@ -122,23 +122,9 @@ def on_photographs(found: list[list[Found]], cases: list[Case]) -> dict[str, str
     }
 
 
-def on_scenes(found: list[list[Found]], cases: list[Case]) -> dict[str, str]:
-    return {"hits": _hits(found, cases, functools.partial(by_line, degrees=5, share=0.02))}
-
-
 def on_asymmetric(found: list[list[Found]], _: list[Case]) -> dict[str, str]:
     scores = np.array([axes[0].score if axes else 0 for axes in found])
     return {"with an axis": f"{np.sum(scores >= _THRESHOLD)}", "top score": f"{scores.max():.2f}"}
-
-
-def scenes(mirrored: bool, data: pathlib.Path, name: str, count: int = 100) -> list[Case]:
-    sources, cases = mirror_scenes.source_pictures(data, name), []
-    for number in range(count):
-        rng = np.random.default_rng([mirror_scenes.SETS.index(name), mirrored, number])
-        pixels, centre, angle = mirror_scenes.scene(sources, rng, mirrored)
-        ends = centre + np.array([-1, 1]) * np.exp(1j * angle)
-        cases.append(Case(Image.fromarray(pixels), ends if mirrored else None))
-    return cases
 
 
 PICTURES = {
@@ -147,15 +133,13 @@ PICTURES = {
     "turned_filled": (functools.partial(photographs.all_turned, filled=True), on_photographs),
     "halves": (photographs.halves, on_asymmetric),
     "animals": (photographs.animals, on_asymmetric),
-    "scenes": (functools.partial(scenes, True), on_scenes),
-    "empty_scenes": (functools.partial(scenes, False), on_asymmetric),
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=pathlib.Path, required=True)
-    parser.add_argument("--set", choices=mirror_scenes.SETS, default="held_out")
+    parser.add_argument("--set", choices=photographs.SETS, default="held_out")
     parser.add_argument("--pictures", nargs="+", choices=PICTURES, default=list(PICTURES))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=["resnet", "centre"])
     options = parser.parse_args()

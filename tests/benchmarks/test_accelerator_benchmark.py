@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from benchmarks import accelerator, inference, measurements
-from benchmarks.worker import Failed, Worker
+from benchmarks import accelerator
+from benchmarks.speed import inference, measurements
+from benchmarks.speed.worker import Failed, Worker
 from rlf_jax.groups import SO2
 from tests.support import TINY, metrics_of
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks import frozen_decoder, runs
+from benchmarks import runs
+from benchmarks.method import frozen_decoder
 from rlf_jax.groups import SO2
 
 

@@ -1,6 +1,6 @@
 """Appendix E: a small head reads the target's absolute angle from the predicted latent.
 
-    python -m benchmarks.rotation_head runs/so2_day_to_night
+    python -m benchmarks.method.rotation_head runs/so2_day_to_night
 
 Each method gets a head of its own, trained on its own latents. The error is 1 - cos.
 """

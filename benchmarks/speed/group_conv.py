@@ -1,6 +1,6 @@
 """A D_8 layer, forward and backward, beside an ordinary convolution of its width and e2cnn.
 
-python -m benchmarks.group_conv
+python -m benchmarks.speed.group_conv
 """
 
 import functools
@@ -18,7 +18,7 @@ from e2cnn import gspaces
 from e2cnn import nn as e2nn
 from e2cnn.kernels import irreps_basis
 
-from benchmarks.pytorch.model import DEVICE
+from benchmarks.speed.torch_peer.model import DEVICE
 from benchmarks.timing import hardware, race
 from rlf_jax.groups import Dihedral
 from rlf_jax.networks import GroupConv

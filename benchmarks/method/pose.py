@@ -1,6 +1,6 @@
 """The error of `rlf pose` on a run's evaluation pairs, beside the degree-1 fit.
 
-python -m benchmarks.pose runs/coil --split test --without obj12 obj15
+python -m benchmarks.method.pose runs/coil --split test --without obj12 obj15
 """
 
 import argparse

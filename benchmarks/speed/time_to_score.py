@@ -1,6 +1,6 @@
 """Seconds of training to 24, 25 and 26 dB on `ood`: the main job's autoencoder, and the dense one.
 
-    python -m benchmarks.time_to_score
+    python -m benchmarks.speed.time_to_score
 
 The dense one trains in compiled PyTorch. Every schedule starts afresh and decays over its own
 length, and the time to a score is interpolated between two of them. Compiling is left out.
@@ -17,8 +17,8 @@ import numpy as np
 import torch
 
 from benchmarks import setups
-from benchmarks.pytorch.model import TorchModel, tensor
 from benchmarks.runs import print_table
+from benchmarks.speed.torch_peer.model import TorchModel, tensor
 from benchmarks.timing import hardware
 from rlf_jax import config, devices
 from rlf_jax.commands import allocator

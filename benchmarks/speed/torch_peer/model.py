@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarks.pytorch.networks import Network, converted, twin
+from benchmarks.speed.torch_peer.networks import Network, converted, twin
 from rlf_jax.config.settings import Settings
 from rlf_jax.groups import SO2, wigner
 from rlf_jax.model import Model

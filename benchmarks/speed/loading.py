@@ -1,6 +1,6 @@
 """Time and memory of `read_views` on 2,000 and 20,000 JPEGs, beside a plain Pillow loop.
 
-python -m benchmarks.loading      # Linux only: it reads /proc
+python -m benchmarks.speed.loading      # Linux only: it reads /proc
 """
 
 import concurrent.futures

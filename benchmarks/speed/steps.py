@@ -1,7 +1,7 @@
 """Each stage's step, and the prediction, beside the same model in PyTorch.
 
-    python -m benchmarks.steps so2_brdf:dense so3_custom
-    python -m benchmarks.steps so3_abo:paper --only flow --batch_size 256
+    python -m benchmarks.speed.steps so2_brdf:dense so3_custom
+    python -m benchmarks.speed.steps so3_abo:paper --only flow --batch_size 256
 
 PyTorch's time is the better of eager and `torch.compile`. Both sides get cached latents in the
 frozen stages and no augmentation, and their first losses must agree before anything is timed.
@@ -23,7 +23,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import setups
-from benchmarks.pytorch.model import TorchModel, tensor
+from benchmarks.speed.torch_peer.model import TorchModel, tensor
 from benchmarks.timing import hardware, race
 from rlf_jax.commands import allocator
 from rlf_jax.config.settings import Settings

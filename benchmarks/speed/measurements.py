@@ -61,8 +61,8 @@ def peer_steps(case: Case) -> Steps | None:
     """PyTorch's eager steps from the same weights, or None where it has no such network."""
     import torch  # noqa: PLC0415
 
-    from benchmarks.pytorch import model as peer  # noqa: PLC0415
-    from benchmarks.pytorch.networks import has_twin  # noqa: PLC0415
+    from benchmarks.speed.torch_peer import model as peer  # noqa: PLC0415
+    from benchmarks.speed.torch_peer.networks import has_twin  # noqa: PLC0415
 
     settings, _, model, batch = _set_up(case)
     if not has_twin(model.encoder):

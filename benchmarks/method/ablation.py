@@ -1,7 +1,7 @@
 """Trains the variants of one experiment, for several seeds, and prints their table.
 
-    python -m benchmarks.ablation stochastic --config so2_day_to_night --seeds 3 --split ood
-    python -m benchmarks.ablation corrections --config so3_custom --set data.path=eth-80/
+    python -m benchmarks.method.ablation stochastic --seeds 3 --split ood
+    python -m benchmarks.method.ablation corrections --config so3_custom --set data.path=eth-80/
 
 It resumes. Variants that change only the later stages share one autoencoder for each seed.
 `rlf evaluate --workdir=…` writes a variant's report.
@@ -28,9 +28,7 @@ Variant = dict[str, Any]
 
 _AS_PUBLISHED = {"flow.objective": "matching", "flow.sees_g": False, "flow.solver_steps": 10}
 _TRANSFORMER = _AS_PUBLISHED | {"velocity.architecture": "transformer"}
-# A variant's own settings, which are no config fields.
-_LABEL_NOISE, _EQUAL_TIME = "label_noise", "baseline_gets_the_flow's_time"
-_DECODER = "network.patch_mlp.decoder"
+_LABEL_NOISE = "label_noise"  # The one setting of a variant that is no config field.
 EXPERIMENTS: dict[str, dict[str, Variant]] = {
     "flow_sizes": {
         f"width {w}": _TRANSFORMER | {"velocity.transformer.width": w} for w in (128, 256)
@@ -45,29 +43,16 @@ EXPERIMENTS: dict[str, dict[str, Variant]] = {
         "sees g and start": _AS_PUBLISHED | {"flow.sees_g": True, "flow.sees_start": True},
         "sees g, one step": _AS_PUBLISHED | {"flow.sees_g": True, "flow.solver_steps": 1},
         "regression": {"flow.objective": "regression", "flow.sees_g": True},
-        "baseline given the flow's time": {_EQUAL_TIME: True},
     },
     "regimes": {
         "default": {},
-        "narrow decoder": {f"{_DECODER}.width": 64, f"{_DECODER}.depth": 1},
-        "shallow decoder": {f"{_DECODER}.depth": 0},
-        "degree 1": {"latent.max_degree": 1},
-        "few channels": {"latent.channels": 8},
-        "equivariance weight 1": {"loss.equivariance_weight": 1.0},
-        "equivariance weight 0.01": {"loss.equivariance_weight": 0.01},
+        "shallow decoder": {"network.patch_mlp.decoder.depth": 0},
         "constant rate": {"autoencoder.schedule": "constant"},
     },
-    # Equation 2's sums are our means, weighed by the latent's size over the picture's: 0.135 in
-    # so2_brdf, and 0.0145 in its :paper preset.
-    "weighting": {
-        f"weight {w}": {"recipe": "paper", "loss.equivariance_weight": w}
-        for w in (1, 0.135, 0.0145)
-    },
-    "finetuning_rates": {f"rate {r}": {"finetune.learning_rate": r} for r in (5e-4, 1e-4)},
     "recipes": {name: {"recipe": name} for name in ("paper", "default")},
     "encoders": {name: {"network.architecture": name} for name in ("patch_mlp", "group_conv")},
 }
-_SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections", "finetuning_rates")
+_SHARING_AN_AUTOENCODER = ("flow_sizes", "stochastic", "corrections")
 _METHODS = ("base", "base_finetuned", "flow_finetuned", "target_latent")
 _LATENCY_BATCH = 128
 
@@ -93,23 +78,14 @@ def configured(options: argparse.Namespace, changes: Variant) -> ConfigDict:
     return config
 
 
-def with_the_flows_time(config: ConfigDict, first: pathlib.Path) -> None:
-    """Fine-tunes for as long as the first variant's flow and its decoder took together."""
-    flow, base, corrected = (runs.seconds_in(first, stage) for stage in [*STAGES][1:])
-    config.finetune.steps = round(config.finetune.steps * (flow + corrected) / base)
-    config.flow.steps = 1
-
-
 def train_variants(options: argparse.Namespace, seed: int) -> list[pathlib.Path]:
     root = options.out / options.experiment / re.sub(r"\W+", "_", options.config) / f"seed{seed}"
     folders: list[pathlib.Path] = []
     for name, variant in variants(options).items():
-        changes = {k: v for k, v in variant.items() if k not in (_LABEL_NOISE, _EQUAL_TIME)}
+        changes = {k: v for k, v in variant.items() if k != _LABEL_NOISE}
         config = configured(options, changes | {"seed": seed})
         if folders and options.experiment in _SHARING_AN_AUTOENCODER:
             config.init_from = config.init_from or str(folders[0])
-        if _EQUAL_TIME in variant:
-            with_the_flows_time(config, folders[0])
         folders.append(root / re.sub(r"[^\w.]+", "_", name))
         runs.train(config, folders[-1], variant.get(_LABEL_NOISE, 0.0))
     return folders

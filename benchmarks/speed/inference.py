@@ -60,7 +60,7 @@ def peer(name: str, small: bool) -> float | None:
     import diffusers  # noqa: PLC0415
     import torch  # noqa: PLC0415
 
-    from benchmarks.pytorch.model import DEVICE, tensor  # noqa: PLC0415
+    from benchmarks.speed.torch_peer.model import DEVICE, tensor  # noqa: PLC0415
 
     coder = diffusers.AutoencoderKL(**_architecture(small)).requires_grad_(False)
     coder = coder.to(DEVICE, memory_format=torch.channels_last)

@@ -1,6 +1,6 @@
 """What the correction gains for whatever expects the encoder's own latents, beside a linear one.
 
-    python -m benchmarks.frozen_decoder --config so2_brdf:dense --seeds 3 --split ood
+    python -m benchmarks.method.frozen_decoder --config so2_brdf:dense --seeds 3 --split ood
 
 It trains with `frozen_decoder=True`, and resumes. Each correction is then scored by that decoder's
 PSNR, by finding the true view among other objects' views, and by the relative pose that it gives.
@@ -20,7 +20,8 @@ from jaxtyping import Array, Float
 from scipy.spatial.distance import cdist
 
 import rlf_jax
-from benchmarks import ablation, runs
+from benchmarks import runs
+from benchmarks.method import ablation
 from benchmarks.timing import hardware
 from rlf_jax.data import batches
 from rlf_jax.data.pairs import Pairs, PairSampler, evaluation_pairs

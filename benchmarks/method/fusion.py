@@ -1,7 +1,7 @@
 """PSNR and SSIM from one to eight sources, drawn at random from the target's other views.
 
-python -m benchmarks.fusion runs/so2_brdf --split ood
-python -m benchmarks.fusion pretrained --data eth-80/ --split ood
+python -m benchmarks.method.fusion runs/so2_brdf --split ood
+python -m benchmarks.method.fusion pretrained --data eth-80/ --split ood
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """`SO3(8).act` on 256 rotations x 128 channels, beside each way that e3nn-jax offers.
 
-python -m benchmarks.so3_act
+python -m benchmarks.speed.so3_act
 """
 
 import functools

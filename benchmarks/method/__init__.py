@@ -1,0 +1,1 @@
+"""The paper's experiments, and what the correction and our additions gain."""
