@@ -84,6 +84,8 @@ def replacing(path: Path, *, is_ours: bool = False) -> Iterator[IO[bytes]]:
     partial = target.with_name(_partial_name(target.name))
     try:
         with partial.open("wb") as output:
+            if os.path.isfile(target):  # A private file stays private.
+                shutil.copymode(target, partial)
             yield output
         if not is_ours:
             _refuse_input(path)

@@ -14,8 +14,8 @@ import numpy as np
 import platformdirs
 from jaxtyping import UInt8
 
-from rlf_jax import files
-from rlf_jax.data import archives, cache_files, prefetch
+from rlf_jax import archives, files
+from rlf_jax.data import cache_files, prefetch
 from rlf_jax.data.cache_files import Entry, Summary
 from rlf_jax.data.pictures import Pictures
 from rlf_jax.data.settings import Framing

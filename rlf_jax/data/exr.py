@@ -5,8 +5,8 @@ import os
 import numpy as np
 from PIL import Image
 
-from rlf_jax import limits
-from rlf_jax.data import colour, extras
+from rlf_jax import extras, limits
+from rlf_jax.data import colour
 
 
 def read(file: str | os.PathLike[str]) -> Image.Image:

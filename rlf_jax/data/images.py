@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import ExifTags, Image, ImageOps
 
-from rlf_jax import files, limits
-from rlf_jax.data import colour, exr, extras
+from rlf_jax import extras, files, limits
+from rlf_jax.data import colour, exr
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 

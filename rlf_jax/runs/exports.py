@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from etils import epath
 from flax import traverse_util
 
+from rlf_jax import archives
 from rlf_jax.config.settings import PATH_FIELDS, Settings
-from rlf_jax.data import archives
 from rlf_jax.data.seen import UNKNOWN, Seen
 from rlf_jax.errors import UserError
 from rlf_jax.runs import own_parts

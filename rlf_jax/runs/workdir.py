@@ -13,10 +13,9 @@ import filelock
 import numpy as np
 from etils import epath
 
-from rlf_jax import files, limits
+from rlf_jax import archives, files, limits
 from rlf_jax.config.files import is_steerer
 from rlf_jax.config.settings import Settings
-from rlf_jax.data import archives
 from rlf_jax.data.seen import UNKNOWN, Seen
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views

@@ -9,9 +9,9 @@ from etils import epath
 from flax import traverse_util
 from flax.core import FrozenDict
 
+from rlf_jax import archives
 from rlf_jax.config import fields, sections
 from rlf_jax.config.steering import Sizes
-from rlf_jax.data import archives
 from rlf_jax.errors import UserError
 from rlf_jax.steering.steerer import FORMAT, Statistics, Steerer, refuse_after_fork
 

@@ -13,10 +13,9 @@ from flax import traverse_util
 from flax.core import FrozenDict
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
 
-from rlf_jax import flow
+from rlf_jax import archives, flow
 from rlf_jax.config import sections
 from rlf_jax.config.steering import Sizes
-from rlf_jax.data import archives
 from rlf_jax.errors import UserError
 from rlf_jax.groups.similarity import Affine, FeatureMaps
 from rlf_jax.networks.layers import Maps
