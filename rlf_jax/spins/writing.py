@@ -1,6 +1,7 @@
 """Writes frames, as they are made, to a folder, an animation or a web page."""
 
 import base64
+import contextlib
 import dataclasses
 import fractions
 import importlib.resources
@@ -11,17 +12,30 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 
+import av
 import numpy as np
-from PIL import Image
+from jaxtyping import UInt8
+from PIL import GifImagePlugin, Image
 
 from rlf_jax import files
 from rlf_jax.data import images
+from rlf_jax.spins.palette import CLEAR, Palette
+
+Pixels = UInt8[np.ndarray, "height width 4"]
 
 _LOOP_MILLISECONDS = 2880
 _SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow down a GIF that asks for less.
-_BT709 = 1  # As ITU-T H.273 numbers it.
 _WEBP_QUALITY = 88
-_CLEAR = 255  # The palette's entry for what is transparent.
+_PALETTE_SAMPLE = 2**18  # Pixels.
+_GIF_OPAQUE = 128  # The alpha from which a GIF shows a pixel.
+_KEEP, _ERASE = 1, 2  # What becomes of a GIF's frame before the next is drawn over it.
+# Without these, a player guesses the colours from the size.
+_SRGB_TAGS = {
+    "color_primaries": "bt709",
+    "color_trc": "iec61966-2-1",
+    "colorspace": "bt709",
+    "color_range": "tv",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +60,10 @@ class Film:
 
     @property
     def milliseconds(self) -> int:
-        return max(_SHORTEST_FRAME_MILLISECONDS, _LOOP_MILLISECONDS // len(self.loop))
+        """Of each frame. A GIF counts in hundredths of a second, so every format does."""
+        return max(
+            _SHORTEST_FRAME_MILLISECONDS, int(round(_LOOP_MILLISECONDS / len(self.loop), -1))
+        )
 
 
 def folder(film: Film, path: pathlib.Path) -> None:
@@ -57,40 +74,44 @@ def folder(film: Film, path: pathlib.Path) -> None:
 
 def gif(film: Film, path: pathlib.Path) -> None:
     """With one palette and no dither, so that what stands still does not flicker."""
-    with tempfile.TemporaryDirectory() as spool:
-        kept = [_kept(frame, spool, number) for number, frame in enumerate(film.frames)]
-        sample = (images.flattened(_taken(file), 1) for file in kept[:: -(-len(kept) // 8)])
-        strips = [np.asarray(each.convert("RGB").resize((256, 256), 0)) for each in sample]
-        palette = Image.fromarray(np.vstack(strips)).quantize(_CLEAR, kmeans=2)
-
-        def indexed(frame: Image.Image) -> Image.Image:
-            opaque = images.flattened(frame, 1).convert("RGB")
-            result = opaque.quantize(palette=palette, dither=Image.Dither.NONE)
-            result.putpalette([*(palette.getpalette() or []), *[0] * 768][:768])
-            if frame.mode == "RGBA":
-                result.paste(_CLEAR, mask=frame.getchannel("A").point(lambda a: 255 * (a < 128)))
-            return result
-
-        frames = (indexed(_taken(kept[number])) for number in film.loop)
-        options = {"duration": film.milliseconds, "loop": 0, "optimize": False}
-        if _taken(kept[0]).mode == "RGBA":
-            options |= {"transparency": _CLEAR, "disposal": 2}
-        with files.replacing(path) as output:
-            next(frames).save(output, "GIF", save_all=True, append_images=frames, **options)
+    with _spooled(film.frames) as kept, files.replacing(path) as output:
+        rng, count = np.random.default_rng(0), _PALETTE_SAMPLE // len(kept)
+        sample, is_opaque = [], True
+        for pixels in map(np.load, kept):
+            sample.append(rng.choice(pixels.reshape(-1, 1, 4), count))
+            is_opaque &= pixels[..., 3].min() >= _GIF_OPAQUE
+        palette = Palette(_on_white(np.vstack(sample))[:, 0])
+        blank = Image.new("P", pixels.shape[1::-1])
+        blank.putpalette(palette.colours.tobytes().ljust(3 * 256, b"\0"))
+        # Pillow's `save` would hold every frame until the last.
+        output.writelines(GifImagePlugin.getheader(blank, info={"loop": 0})[0])
+        options = {"duration": film.milliseconds, "disposal": _KEEP if is_opaque else _ERASE}
+        before: UInt8[np.ndarray, "height width"] | int = CLEAR
+        for pixels in (np.load(kept[number]) for number in film.loop):
+            entries = palette.indexed(_on_white(pixels))
+            is_clear = entries == before if is_opaque else pixels[..., 3] < _GIF_OPAQUE
+            frame, before = Image.fromarray(np.where(is_clear, CLEAR, entries)), entries
+            blocks = GifImagePlugin.getdata(frame, transparency=CLEAR, **options)
+            output.writelines(blocks)
+            blocks.clear()  # Its class holds on to them until the next garbage collection.
+        output.write(b";")
 
 
 def mp4(film: Film, path: pathlib.Path) -> None:
     """H.264 in 4:2:0, which every player takes. That needs even sides, and has no transparency."""
 
-    def even(frame: Image.Image) -> np.ndarray:
-        pixels = np.asarray(images.flattened(frame, 1).convert("RGB"))
-        return np.pad(pixels, [(0, frame.height % 2), (0, frame.width % 2), (0, 0)], "edge")
+    def converted(pixels: Pixels) -> av.VideoFrame:
+        margins = [(0, side % 2) for side in pixels.shape[:2]]
+        frame = av.VideoFrame.from_ndarray(np.pad(_on_white(pixels), [*margins, (0, 0)], "edge"))
+        return frame.reformat(format="yuv420p", dst_colorspace="itu709")
 
-    _encode(map(even, _looped(film)), film.milliseconds, path)
+    frames, options = map(converted, _looped(film)), {"crf": "16"} | _SRGB_TAGS
+    _encode(frames, film, path, "h264", options, {"movflags": "faststart+write_colr"})
 
 
 def webp(film: Film, path: pathlib.Path) -> None:
-    _encode((np.asarray(each.convert("RGBA")) for each in _looped(film)), film.milliseconds, path)
+    frames = (av.VideoFrame.from_ndarray(x, "rgba").reformat(format="bgra") for x in _looped(film))
+    _encode(frames, film, path, "libwebp_anim", {"quality": str(_WEBP_QUALITY)}, {"loop": "0"})
 
 
 def page(film: Film, path: pathlib.Path) -> None:
@@ -111,51 +132,46 @@ def page(film: Film, path: pathlib.Path) -> None:
 BY_SUFFIX = {".gif": gif, ".mp4": mp4, ".webp": webp, ".html": page}
 
 
-def _encode(frames: Iterator[np.ndarray], milliseconds: int, path: pathlib.Path) -> None:
-    """RGB frames as an MP4, or RGBA frames as a WebP."""
-    import av  # noqa: PLC0415 - slow to import
-
-    first = next(frames)
-    height, width, channels = first.shape
-    rate, is_video = fractions.Fraction(1000, milliseconds), channels == 3
-    codec, quality, layout = (
-        ("h264", {"crf": "16"}, {"movflags": "faststart"})
-        if is_video
-        else ("libwebp_anim", {"quality": str(_WEBP_QUALITY)}, {"loop": "0"})
-    )
+def _encode(
+    frames: Iterator[av.VideoFrame],
+    film: Film,
+    path: pathlib.Path,
+    codec: str,
+    codec_options: dict[str, str],
+    container_options: dict[str, str],
+) -> None:
+    first, rate = next(frames), fractions.Fraction(1000, film.milliseconds)
+    layout = {"width": first.width, "height": first.height, "pix_fmt": first.format.name}
     with tempfile.TemporaryDirectory() as spool:
-        # FFmpeg opens the file again by name, to move its index to the front.
-        draft = pathlib.Path(spool, "draft.mp4" if is_video else "draft.webp")
-        with av.open(str(draft), "w", options=layout) as container:
-            stream = container.add_stream(codec, rate, quality, width=width, height=height)
+        # FFmpeg opens an MP4 again by name, to move its index to the front.
+        draft = pathlib.Path(spool, "draft" + path.suffix)
+        with av.open(str(draft), "w", options=container_options) as container:
+            stream = container.add_stream(codec, rate, codec_options, **layout)
             assert isinstance(stream, av.VideoStream)
-            context = stream.codec_context
-            context.pix_fmt = "yuv420p" if is_video else "bgra"
-            # Without these, a player guesses the colours from the size.
-            context.colorspace = context.color_primaries = _BT709
-            for pixels in itertools.chain([first], frames):
-                frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if is_video else "rgba")
-                frame = frame.reformat(format=context.pix_fmt, dst_colorspace="itu709")
+            for frame in itertools.chain([first], frames, [None]):
                 container.mux(stream.encode(frame))
-            container.mux(stream.encode())
         with draft.open("rb") as content, files.replacing(path) as output:
             shutil.copyfileobj(content, output)
 
 
-def _looped(film: Film) -> Iterator[Image.Image]:
+def _looped(film: Film) -> Iterator[Pixels]:
     if film.closed:
-        yield from film.frames
+        yield from (np.asarray(frame.convert("RGBA")) for frame in film.frames)
         return
+    with _spooled(film.frames) as kept:
+        yield from (np.load(kept[number]) for number in film.loop)
+
+
+@contextlib.contextmanager
+def _spooled(frames: Iterable[Image.Image]) -> Iterator[list[pathlib.Path]]:
+    """A file of pixels for each frame, so that memory does not grow with their number."""
     with tempfile.TemporaryDirectory() as spool:
-        kept = [_kept(frame, spool, number) for number, frame in enumerate(film.frames)]
-        yield from (_taken(kept[number]) for number in film.loop)
+        kept = []
+        for number, frame in enumerate(frames):
+            kept.append(pathlib.Path(spool, f"{number}.npy"))
+            np.save(kept[-1], np.asarray(frame.convert("RGBA")))
+        yield kept
 
 
-def _kept(frame: Image.Image, spool: str, number: int) -> pathlib.Path:
-    """On disk, so that memory does not grow with the frames."""
-    np.save(file := pathlib.Path(spool, f"{number}.npy"), np.asarray(frame))
-    return file
-
-
-def _taken(file: pathlib.Path) -> Image.Image:
-    return Image.fromarray(np.load(file))
+def _on_white(pixels: Pixels) -> UInt8[np.ndarray, "height width 3"]:
+    return np.asarray(images.flattened(Image.fromarray(pixels), 1))
