@@ -32,6 +32,7 @@ SUFFIXES = (*COMMON_SUFFIXES, *_HEIC_SUFFIXES, ".avif", ".exr")
 # A comment at the start of the pictures that `rlf inspect` draws.
 SHEET_MARK = "Drawn by rlf inspect"
 _SHEET_MARK_WITHIN_BYTES = 128
+_FAINTEST_ALPHA = 4  # Tools that cut out an object leave a few levels where they mean 0.
 WIDE_MODES = ("I", "I;16", "I;16B", "I;16L", "F")
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -140,6 +141,15 @@ def whole(image: Image.Image, side: int | None = None) -> Image.Image:
     if side:
         image.thumbnail((side, side), Image.Resampling.BOX)
     return image
+
+
+def cleared(image: Image.Image) -> Image.Image:
+    """Black wherever it cannot be seen, since a file keeps the colours under transparent pixels."""
+    if image.mode != "RGBA":
+        return image
+    pixels = np.array(image)
+    pixels[pixels[..., 3] < _FAINTEST_ALPHA, :3] = 0
+    return Image.fromarray(pixels)
 
 
 def flattened(image: Image.Image, background: float) -> Image.Image:

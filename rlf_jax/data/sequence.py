@@ -9,7 +9,7 @@ from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
 from rlf_jax import files
-from rlf_jax.data import formats
+from rlf_jax.data import formats, images
 from rlf_jax.data.cache import Cache
 from rlf_jax.data.capture import pose_check
 from rlf_jax.data.formats import folders
@@ -40,8 +40,8 @@ class Sequence:
         return dataclasses.replace(self, poses=self.poses[order], _rows=self._rows[order])
 
     def pictures(self, side: int | None = None) -> Iterator[Image.Image]:
-        """One at a time, as `Pictures.whole` gives them."""
-        return self._source.whole(self._rows, side)
+        """One at a time, as `Pictures.whole` gives them, with nothing under what is transparent."""
+        return map(images.cleared, self._source.whole(self._rows, side))
 
     def framed(self, framing: Framing, channels: int) -> UInt8[np.ndarray, "views size size _"]:
         """The squares that a model takes."""

@@ -12,14 +12,14 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from benchmarks import spin_scene
-from tests.support import ROOT, refusal, rlf, save, start_rlf
+from tests.support import ROOT, contents, noise, refusal, rlf, save, start_rlf
 
 
 @pytest.fixture(scope="module")
 def views():
-    """Clockwise, 15° apart, with a loud colour under what is transparent."""
+    """Clockwise, 15° apart, and black under what is transparent."""
     views = np.stack([spin_scene.view(-degrees, size=(81, 70)) for degrees in range(0, 360, 15)])
-    views[views[..., 3] == 0] = 255, 0, 255, 0
+    views[views[..., 3] == 0] = 0
     return views
 
 
@@ -41,6 +41,27 @@ def test_frames_keep_the_photographs_their_shape_and_their_alpha(folder, views, 
     )
     ours, fade = map(float, re.findall(r"([\d.]+) dB", said))
     assert ours > fade and "take 24" in said
+
+
+@pytest.mark.parametrize("kind", ["alpha", "masks"])
+def test_no_output_depends_on_what_is_hidden(kind, views, tmp_path):
+    def outputs(seed):
+        home = tmp_path / str(seed)
+        for number, view in enumerate(views[:4]):
+            picture = np.where(view[..., 3:] > 0, view, noise(seed, view.shape))
+            # Neither a tool's cut-out nor a compressed mask is quite 0 behind the object.
+            picture[..., 3] = np.maximum(view[..., 3], noise(9, view.shape[:2]) % 4)
+            if kind == "masks":
+                save(home / "toy" / "masks" / f"{number}.png", np.maximum(view[..., 3], 20))
+            save(home / "toy" / f"{number}.png", picture[..., : 3 if kind == "masks" else 4])
+        flags = "synthesize", f"--data={home / 'toy'}", "--sweep=45", "--clockwise"
+        # An MP4 is made of the same frames, but x264's bytes differ from run to run.
+        for name in ("frames/", "a.gif", "a.webp", "a.html"):
+            rlf(*flags, "--frames=3", f"--out={home / 'out'}/{name}")
+        rlf(*flags, "--angle=0", "--scale=2", "--nosmooth", f"--out={home / 'out' / 'a.png'}")
+        return contents(home / "out")
+
+    assert outputs(0) == outputs(1)
 
 
 def test_one_view_counts_counter_clockwise_and_stays_inside_a_sweep(folder, views, tmp_path):

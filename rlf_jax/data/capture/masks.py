@@ -39,12 +39,12 @@ def read(file: str | os.PathLike[str], orientation: int = 1, shape: float = 0) -
 
 
 def applied(
-    image: Image.Image, file: str | os.PathLike[str], on_stored: bool, inverted: bool
+    image: Image.Image, file: str | os.PathLike[str], on_stored: bool, inverted: bool, floor: int
 ) -> Image.Image:
     """The picture upright, and transparent where its mask marks the background.
 
     `on_stored` settles whether the mask was drawn before the EXIF tag turned the picture, where
-    its shape does not.
+    its shape does not. An opacity below `floor` counts as none.
     """
     orientation, stored = images.orientation(image), images.stored_size(image)
     picture = images.eight_bit(image).convert("RGBA")
@@ -55,6 +55,7 @@ def applied(
     opacity = read(file, orientation if on_stored else 1, shape)
     opacity = opacity.resize(picture.size, Image.Resampling.BOX)
     opacity = ImageOps.invert(opacity) if inverted else opacity
+    opacity = opacity.point(lambda level: level * (level >= floor))
     picture.putalpha(ImageChops.multiply(picture.getchannel("A"), opacity))
     return picture
 

@@ -15,6 +15,9 @@ from rlf_jax.data.capture.cameras import Warp
 from rlf_jax.data.pictures import StoredPictures, file_states
 from rlf_jax.data.settings import Framing
 
+# The black of a JPEG's or a network's mask. A whole picture would keep its colours under it.
+_MASK_NOISE = 32
+
 
 class Photographs(StoredPictures):
     """`posed` says that a pose file came with the masks, so both belong to the stored pixels."""
@@ -43,10 +46,11 @@ class Photographs(StoredPictures):
     def reframes(self, index: int) -> bool:
         return self._warps[index] is not None
 
-    def _cut_out(self, index: int, image: Image.Image) -> Image.Image:
+    def _cut_out(self, index: int, image: Image.Image, floor: int = _MASK_NOISE) -> Image.Image:
         if not (mask := self._masks[index]):
             return image
-        return masks.applied(image, mask, self._posed, os.path.dirname(mask) in self._inverted)
+        is_inverted = os.path.dirname(mask) in self._inverted
+        return masks.applied(image, mask, self._posed, is_inverted, floor)
 
     def _framed(
         self, index: int, image: Image.Image, framing: Framing, channels: int
@@ -54,4 +58,4 @@ class Photographs(StoredPictures):
         if self._masks[index]:
             images.draft(image, 2 * framing.size, framing)
         frame = warp.apply if (warp := self._warps[index]) else images.framed
-        return frame(self._cut_out(index, image), framing, channels)
+        return frame(self._cut_out(index, image, floor=0), framing, channels)
