@@ -4,7 +4,7 @@
     rlf evaluate --workdir=w --data=other/ --sources=0,12 --save_predictions
 
 Only the first form rewrites the run's own metrics.json and report.html. Other data, and any of
---split, --sources, --method, --save_predictions and --out, go to a folder of their own.
+--pairs, --split, --sources, --method, --save_predictions and --out, go to a folder of their own.
 """
 
 from __future__ import annotations
@@ -97,6 +97,7 @@ def run(values: flags.FlagValues) -> None:
         if split and not any(values[name].value for name in _OTHERWISE):
             found = results.of_split(models, split, options, seed, seen.is_complete)
             out = workdir.path if is_ours else workdir.evaluations / "while-training"
+            out = workdir.evaluations / f"{values.pairs}-pairs" if values.pairs else out
         else:
             pairs = _pairs(values, settings, scoring.first(models).group, views, split, seen)
             found = results.of_pairs(models, views, pairs, options, seen.is_complete, (), split)

@@ -27,7 +27,7 @@ _MEANINGS = {
     "ood": "unseen objects",
     "all": "other data",
 }
-_IN_DOUBT = "perhaps trained on: a model from an earlier release has no record"
+_IN_DOUBT = "perhaps trained on: the model has no record of its training pictures"
 
 Row = Mapping[str, float]
 

@@ -27,7 +27,7 @@ def test_detail_is_the_default_method_and_improves_on_the_decoded_view(sharp_run
 
 
 def test_views_are_as_large_as_their_sources_and_an_export_gives_the_same(sharp_run, tmp_path):
-    rlf("export", f"--workdir={sharp_run}", f"--out={tmp_path / 'a.npz'}")
+    rlf("export", f"--workdir={sharp_run}", "--signatures", f"--out={tmp_path / 'a.npz'}")
     model, exported = rlf_jax.load(sharp_run), rlf_jax.load(tmp_path / "a.npz")
     chex.assert_trees_all_equal(model, exported)
     picture = data.render_views(data.Rendering(objects=1, views=2), 40).images[0]

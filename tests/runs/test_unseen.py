@@ -10,7 +10,7 @@ import rlf_jax
 from rlf_jax import data
 from rlf_jax.runs.workdir import Workdir
 from tests.data import samples
-from tests.support import TINY, metrics_of, refusal, rlf, rows_of, save
+from tests.support import TINY, contents, metrics_of, refusal, rlf, rows_of, save
 
 RENDERING = data.Rendering(objects=5, views=12, seed=9)
 ANGLES = np.arange(0, 360, 30)
@@ -35,7 +35,7 @@ def home(tmp_path_factory):
     write(home / "my data", [0, 1, 2], "abc")
     write(home / "grown", [3, 2, 4, 1, 0], "abcde")
     rlf(*TINY, f"--config.data.path={home / 'my data'}", f"--workdir={home / 'w'}")
-    rlf("export", f"--workdir={home / 'w'}", f"--out={home / 'm.npz'}")
+    rlf("export", f"--workdir={home / 'w'}", "--signatures", f"--out={home / 'm.npz'}")
     return home
 
 
@@ -72,6 +72,24 @@ def test_other_data_is_scored_without_the_trained_pictures(home, trained, releas
     assert scored(home / "w", home / "grown", tmp_path / "a") == everything - trained
     assert scored(home / "m.npz", home / "my data", tmp_path / "c", "--split=train") == trained
     assert not scored(released, home / "grown", tmp_path / "b", "--split=ood") & met
+
+
+def test_an_export_has_no_signature_unless_asked_and_then_calls_nothing_unseen(home, tmp_path):
+    rlf("export", f"--workdir={home / 'm.npz'}", f"--out={(file := tmp_path / 'm.npz')}")
+    signature = Workdir(home / "w").read_seen().table[0, :-1].tobytes()
+    for export, has_it in ((home / "m.npz", True), (file, False)):
+        with np.load(export) as arrays:
+            assert any(signature in arrays[name].tobytes() for name in arrays) == has_it
+    said = rlf("evaluate", f"--workdir={file}", f"--data={home / 'my data'}").stdout
+    assert "perhaps trained on" in said
+
+
+def test_fewer_pairs_leave_the_runs_own_scores_alone(home, tmp_path):
+    before = contents(workdir := shutil.copytree(home / "w", tmp_path / "w"))
+    rlf("evaluate", f"--workdir={workdir}", "--pairs=3")
+    assert before.items() < contents(workdir).items()
+    counts = metrics_of(workdir / "evaluations" / "3-pairs")["counts"]
+    assert counts.keys() == metrics_of(workdir)["counts"].keys() and counts["ood"]["pairs"] == 3
 
 
 def test_the_library_leaves_them_out_too(home):
