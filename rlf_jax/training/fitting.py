@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+import scipy
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, Scalar
 
 from rlf_jax import losses
@@ -24,8 +25,9 @@ from rlf_jax.training.step import TrainState, gradient_step
 _CHECKS = 25
 _HELD_OUT_ROWS, _HELD_OUT_OBJECTS = 0.1, 0.2
 _MOST_JUDGED = 1024
-# The best of many checks flatters itself, so its gain must exceed this many standard errors.
-_CERTAINTY = 2.0
+# Fewer held-out objects cannot show that a gain carries over, and most must be left to train on.
+_FEWEST_HELD_OUT, _FEWEST_OBJECTS = 3, 8
+_CERTAINTY = 0.977  # Of a one-sided t-test. For many objects, that is two standard errors.
 _LEAST_GAIN = 0.01
 
 
@@ -56,7 +58,8 @@ def fit_corrector(
 
     It minimises equation 14. Some objects are held out, and the weights that correct those best are
     returned. If none are clearly better than no correction, it warns, and returns a corrector that
-    changes nothing and whose `helps` is false. The result does not depend on the latents' units.
+    changes nothing and whose `helps` is false. That is always so for fewer than 8 objects, which
+    cannot show a gain. The result does not depend on the latents' units.
 
     Args:
         key: Seeds the weights, the hold-out and the batches.
@@ -64,8 +67,9 @@ def fit_corrector(
         z1: What each should become.
         context: What else the correction may know of each pair, such as `group.features(g)`. The
             corrector is then called as `corrector(z, context)`.
-        objects: A label for each row. A fifth of the objects is held out; without labels it is a
-            tenth of the rows, which cannot show whether the correction carries over to new objects.
+        objects: A label for each row. A fifth of the objects is held out, and at least 3. Without
+            labels it is a tenth of the rows, which cannot show whether the correction carries over
+            to new objects.
         objective: `regression` learns the whole residual as one step, and `matching` is the
             paper's flow. The default is `regression`, unless `solver_steps` is given.
         steps: Gradient steps.
@@ -109,14 +113,16 @@ def fit_corrector(
     if context is not None:
         context = _checked("context", context, jnp.float32).reshape(len(z0), -1)
     share = _HELD_OUT_ROWS if objects is None else _HELD_OUT_OBJECTS
-    corrector = _fit(key, z0, z1, context, labels, share, learning_rate, plan)
+    is_enough = plan.objects >= _FEWEST_OBJECTS
+    held = max(round(share * plan.objects), _FEWEST_HELD_OUT) if is_enough else 1
+    corrector = _fit(key, z0, z1, context, labels, held, learning_rate, plan)
     if not isinstance(corrector.helps, jax.core.Tracer) and not corrector.helps:
-        held_out = "rows" if objects is None else "objects"
-        warnings.warn(
-            f"fit_corrector found nothing better than no correction on its held-out {held_out}, "
-            "so the corrector that it returns changes nothing",
-            stacklevel=2,
-        )
+        unit = "rows" if objects is None else "objects"
+        reason = f"found nothing better than no correction on its held-out {unit}"
+        if not is_enough:
+            reason = f"needs {_FEWEST_OBJECTS} {unit} to show a gain, and has {plan.objects}"
+        message = f"fit_corrector {reason}, so the corrector that it returns changes nothing"
+        warnings.warn(message, stacklevel=2)
     return corrector
 
 
@@ -134,7 +140,7 @@ def _fit(
     z1: Rows,
     context: Context,
     labels: Int[Array, " batch"],
-    share: float,
+    held: int,
     learning_rate: float,
     plan: _Plan,
 ) -> Corrector:
@@ -143,7 +149,7 @@ def _fit(
     unit = jnp.maximum(jnp.maximum(jnp.abs(z0).max(), jnp.abs(z1).max()), 1e-30)
     z0, z1 = jax.lax.optimization_barrier((z0 / unit, z1 / unit))
     ranks = jax.random.permutation(split_key, plan.objects)
-    held_out = ranks[labels] < jnp.maximum(1, jnp.round(share * plan.objects))
+    held_out = ranks[labels] < held
     # The training rows come first and the held-out ones last, each in a random order.
     order = jnp.argsort(2 * held_out + jax.random.uniform(order_key, held_out.shape))
     judged = {"training": order[:_MOST_JUDGED], "validation": order[-_MOST_JUDGED:]}
@@ -213,10 +219,16 @@ def _context_scales(context: Context) -> Float[Array, "2 features"] | None:
 def is_clear_gain(
     before: Array, after: Array, counted: Array, labels: Array, objects: int
 ) -> Bool[Array, ""]:
-    """Whether the error fell by more than its spread over the held-out objects explains."""
+    """Whether the error fell by more than its spread over the held-out objects explains.
+
+    One object has no spread, so its gain is never clear.
+    """
     sizes = jax.ops.segment_sum(1.0 * counted, labels, objects)
     gains = jax.ops.segment_sum(before - after, labels, objects) / jnp.maximum(sizes, 1)
     present = sizes > 0
     error = jnp.std(gains, where=present) / jnp.sqrt(jnp.maximum(present.sum() - 1, 1))
-    is_certain = jnp.mean(gains, where=present) > _CERTAINTY * error
+    # By the degrees of freedom. For none, the quantile is NaN, which nothing exceeds.
+    quantiles = jnp.asarray(scipy.special.stdtrit(np.arange(100), _CERTAINTY))
+    least = quantiles.take(present.sum() - 1, mode="clip") * error
+    is_certain = jnp.mean(gains, where=present) > least
     return is_certain & (after.sum() < (1 - _LEAST_GAIN) * before.sum())

@@ -1,9 +1,11 @@
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 from rlf_jax import fit_corrector
 from rlf_jax.networks.velocity import MLPVelocity
+from rlf_jax.training.fitting import is_clear_gain
 
 KEY = jax.random.key(0)
 SMALL = {"steps": 300, "batch_size": 64, "network": MLPVelocity(width=32, depth=1)}
@@ -66,6 +68,22 @@ def test_what_holds_only_for_seen_objects_is_noticed_and_left_out():
         corrector = fit_corrector(KEY, z0, z0 + shifts, objects=objects, **SMALL)
     assert corrector.losses["training"][-1] < 0.5 < 1 < corrector.losses["validation"][-1]
     np.testing.assert_array_equal(corrector(Z0), Z0)
+
+
+def test_a_few_objects_never_show_a_gain():
+    with pytest.warns(UserWarning, match="needs 8 objects to show a gain, and has 7"):
+        corrector = fit_corrector(KEY, Z0[:70], Z0[:70] + 1, objects=np.arange(70) % 7, **SMALL)
+    assert corrector.losses["validation"][-1] < 0.1 and not corrector.helps
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 30])
+def test_a_gain_is_clear_when_students_t_test_says_so(count):
+    gains = np.random.default_rng(0).normal(0.1, 0.03 * count, (200, count))
+    ones, each = np.ones(count), np.arange(count)
+    found = jax.jit(jax.vmap(lambda x: is_clear_gain(ones, 1 - x, ones > 0, each, count)))(gains)
+    expected = count > 1 and stats.ttest_1samp(gains, 0, 1, alternative="greater").pvalue < 0.023
+    np.testing.assert_array_equal(found, expected)
+    assert found.any() == (count > 1)
 
 
 @pytest.mark.filterwarnings("error")
