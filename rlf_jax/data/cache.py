@@ -1,4 +1,4 @@
-"""Decodes or renders pictures once into a memory map, or streams those that would not fit."""
+"""Pictures, latents and measurements, each made once. Pictures that would not fit are streamed."""
 
 import contextlib
 import dataclasses
@@ -25,6 +25,9 @@ from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
 _VERSION = 3
+_MEASURED_VERSION = 5  # Likewise, when a measurement changes.
+
+Archive = tuple[Any, dict[str, np.ndarray]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,26 +121,34 @@ def latents(
     After a series of these, `trim` brings the cache back under its budget.
     """
     file = cache.root / cache_files.LATENTS / f"{_key(inputs)}.npz"
-    with contextlib.suppress(OSError):
-        try:
-            _, found = archives.read(file, "latents")
-        except UserError:
-            file.unlink()
-        else:
-            with contextlib.suppress(OSError):
-                os.utime(file)
-            return found
-    found = encode()
-    with contextlib.suppress(OSError):  # A cache that cannot be written is done without.
-        file.parent.mkdir(parents=True, exist_ok=True)
-        archives.write(file, None, found)
-    return found
+    return _kept(file, lambda: (None, encode()))[1]
+
+
+def measured(root: pathlib.Path | None, inputs: object, measure: Callable[[], Any]) -> Any:
+    """Likewise for a JSON value, since looking at pictures takes as long as decoding them."""
+    if root is None:
+        return measure()
+    file = root / cache_files.MEASURED / f"{_key(_MEASURED_VERSION, inputs)}.npz"
+    return _kept(file, lambda: (measure(), {}))[0]
 
 
 def trim(cache: Cache) -> None:
-    """Drops the images and latents that were used longest ago, until the rest fit the budget."""
+    """Drops the entries that were used longest ago, until the rest fit the budget."""
     with contextlib.suppress(OSError):
         cache_files.make_room(cache.root, 0, cache.budget_gb * 1e9)
+
+
+def _kept(file: pathlib.Path, make: Callable[[], Archive]) -> Archive:
+    with contextlib.suppress(OSError, UserError):  # It is missing or damaged.
+        found = archives.read(file, "an entry of the cache")
+        with contextlib.suppress(OSError):
+            os.utime(file)
+        return found
+    found = make()
+    with contextlib.suppress(OSError):  # A cache that cannot be written is done without.
+        file.parent.mkdir(parents=True, exist_ok=True)
+        archives.write(file, *found, is_ours=True)
+    return found
 
 
 def _key(*inputs: object) -> str:

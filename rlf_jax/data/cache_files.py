@@ -16,9 +16,9 @@ import filelock
 
 from rlf_jax import files, limits
 
-IMAGES, LATENTS = "images", "latents"
+IMAGES, LATENTS, MEASURED = "images", "latents", "measured"
 _KEY = "[0-9a-f]" * 32
-_ENTRIES = [f"{IMAGES}/{_KEY}.pixels", f"{LATENTS}/{_KEY}.npz"]
+_ENTRIES = [f"{IMAGES}/{_KEY}.pixels", f"{LATENTS}/{_KEY}.npz", f"{MEASURED}/{_KEY}.npz"]
 _DISK_RESERVE_BYTES = 2**30
 _ABANDONED_AFTER_SECONDS = 24 * 3600
 _SAMPLES, _SAMPLE_BYTES = 256, 2**16

@@ -60,7 +60,7 @@ def test_what_does_not_fit_is_streamed(limit, folder, tmp_path, monkeypatch):
 
 def test_the_budget_holds(folder, tmp_path):
     for size in (8, 9, 10):
-        data.read_views(folder, size, cache=data.Cache(tmp_path / "c", budget_gb=2200e-9))
+        data.read_views(folder, size, cache=data.Cache(tmp_path / "c", budget_gb=2900e-9))
     assert sorted(f.stat().st_size for f in tmp_path.glob("c/*/*.pixels")) == [12 * 81, 12 * 100]
 
 
@@ -171,3 +171,12 @@ def test_latents_are_encoded_once_and_share_the_budget(folder, tmp_path):
     assert len(list(tmp_path.glob("c/latents/*"))) == 2
     data.read_views(folder, 20, cache=store)
     assert not list(tmp_path.glob("c/latents/*"))
+
+
+def test_a_measurement_is_made_once_and_shares_the_budget(tmp_path):
+    calls = []
+    for name in "aba":
+        found = cache.measured(tmp_path, name, lambda: calls.append(1) or [len(calls), None])
+    assert (found, len(calls)) == ([1, None], 2)
+    cache.trim(data.Cache(tmp_path, 0))
+    assert not list(tmp_path.glob("*/*"))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from rlf_jax.data import memo
+from rlf_jax.data import cache
 from rlf_jax.data.capture import turn_estimate, turntable
 from rlf_jax.data.capture.turn_estimate import TurnEstimate
 from rlf_jax.data.pictures import Pictures
@@ -50,7 +50,9 @@ class Rig:
         def look() -> TurnEstimate:
             return how(turn_estimate.as_frames(pictures.whole(np.arange(pictures.count), side)))
 
-        return TurnEstimate(*memo.kept(self._cache_folder, (how.__name__, pictures.inputs), look))
+        return TurnEstimate(
+            *cache.measured(self._cache_folder, (how.__name__, pictures.inputs), look)
+        )
 
 
 def _spread(names: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlf_jax.data import memo
+from rlf_jax.data import cache
 from rlf_jax.data.capture import angles, footage, turn_estimate, turntable, video_timing
 from rlf_jax.data.capture.angles import Degrees
 from rlf_jax.data.capture.turn_estimate import TurnEstimate
@@ -71,7 +71,7 @@ def timing(video: pathlib.Path, may_cut: bool, cache_folder: pathlib.Path | None
             found = dataclasses.replace(found, times=every, moments=every, is_animation=True)
         return dataclasses.asdict(found)
 
-    return Timing(**memo.kept(cache_folder, ("timing", file_states([video]), may_cut), watch))
+    return Timing(**cache.measured(cache_folder, ("timing", file_states([video]), may_cut), watch))
 
 
 def steady(found: Timing, period: float, count: int) -> tuple[list[float], Degrees]:
@@ -166,7 +166,7 @@ def _sight(
         frames = turn_estimate.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
         return (turn_estimate.estimate if found.is_animation else turn_estimate.one_row)(frames)
 
-    seen = TurnEstimate(*memo.kept(settings.cache_folder, ("turn", pictures.inputs), look))
+    seen = TurnEstimate(*cache.measured(settings.cache_folder, ("turn", pictures.inputs), look))
     if found.is_animation:
         return seen
     # A video's close frames show the drift well, so it has a vote of its own.

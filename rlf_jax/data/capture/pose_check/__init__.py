@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from rlf_jax.data import doubts, memo, sweeps
+from rlf_jax.data import cache, doubts, sweeps
 from rlf_jax.data.capture import drift, turntable
 from rlf_jax.data.capture.pose_check import likeness, motion, sample
 from rlf_jax.data.capture.pose_check.sample import SAME_POSE, Orbit
@@ -77,7 +77,7 @@ def require_fit(views: Views, cache_folder: pathlib.Path | None = None) -> None:
     if views.poses.shape[1:] not in ((), (3, 3)):
         return
     key = "pose check", views.fingerprint, views.object_names
-    if problem := memo.kept(cache_folder, key, lambda: str(check_poses(views) or "")):
+    if problem := cache.measured(cache_folder, key, lambda: str(check_poses(views) or "")):
         raise doubts.about_poses(problem)
 
 
