@@ -31,6 +31,15 @@ def bilinear(
     return (1 - down) * (a + right * (b - a)) + down * (c + right * (d - c))
 
 
+def bilinear_or_zero(
+    grid: Float[Array, "height width channels"],
+    rows: Float[Array, " *points"],
+    columns: Float[Array, " *points"],
+) -> Float[Array, "*points channels"]:
+    """The same, for a grid that is surrounded by zeros."""
+    return bilinear(jnp.pad(grid, ((1, 1), (1, 1), (0, 0))), rows + 1, columns + 1)
+
+
 def resized(
     x: Float[Array, "... height width channels"], side: int, method: str = "linear"
 ) -> Float[Array, "... side side channels"]:

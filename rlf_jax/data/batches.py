@@ -12,7 +12,7 @@ from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.settings import Augmentation
 from rlf_jax.data.views import Views
 from rlf_jax.groups import Group
-from rlf_jax.resampling import bilinear
+from rlf_jax.resampling import bilinear, bilinear_or_zero
 
 Picture = Float[Array, "height width colours"]
 
@@ -100,12 +100,8 @@ def turned(picture: Picture, angle: Scalar) -> Picture:
     centre = (picture.shape[0] - 1) / 2
     down, right = np.indices(picture.shape[:2], np.float32) - centre
     cos, sin = jnp.cos(angle), jnp.sin(angle)
-    origins = [centre + cos * down + sin * right, centre + cos * right - sin * down]
-
-    def sample(plane: Array) -> Array:
-        return jax.scipy.ndimage.map_coordinates(plane, origins, order=1)
-
-    return jax.vmap(sample, -1, -1)(picture)
+    rows, columns = centre + cos * down + sin * right, centre + cos * right - sin * down
+    return bilinear_or_zero(picture, rows, columns)
 
 
 def _maybe_mirrored(row: Any, key: PRNGKeyArray, group: Group) -> Batch:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex, Float, Int
 
 from rlf_jax.groups import Dihedral
+from rlf_jax.resampling import bilinear_or_zero
 
 FeatureMaps = Float[Array, "... height width group channels"]
 Scores = Float[Array, "... height width n channels"]
@@ -111,18 +112,11 @@ def _summed_cosines(
 
 
 def _shifted(maps: FeatureMaps, offset: Float[Array, " 2"]) -> FeatureMaps:
-    """F[x + offset] at every pixel x, and zero outside. One offset for all makes it separable."""
-    for axis, shift in ((-3, offset[0]), (-4, -offset[1])):
-        whole = jnp.floor(shift)
-        cells = jnp.arange(maps.shape[axis]) + whole.astype(int)
-        # Negative indices would count from the end.
-        outside = maps.shape[axis]
-        low, high = (
-            jnp.take(maps, jnp.where(i < 0, outside, i), axis, mode="fill", fill_value=0)
-            for i in (cells, cells + 1)
-        )
-        maps = low + (shift - whole) * (high - low)
-    return maps
+    """F[x + offset] at every pixel x, and zero outside."""
+    rows, columns = jnp.indices(maps.shape[-4:-2])
+    grid = jnp.moveaxis(maps, (-4, -3), (0, 1))
+    found = bilinear_or_zero(grid.reshape(*rows.shape, -1), rows - offset[1], columns + offset[0])
+    return jnp.moveaxis(found.reshape(grid.shape), (0, 1), (-4, -3))
 
 
 def _as_offsets(offsets: Offsets | None) -> Offsets:
