@@ -20,7 +20,6 @@ MODULES = [
 RETURNED = [
     "flow.corrector.Corrector",
     "evaluation.any_data.Scores",
-    "steering.steerer.Steerer",
     "steering.autoencoder_kl.AutoencoderKL",
 ]
 

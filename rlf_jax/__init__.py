@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.3.0"
+
 if TYPE_CHECKING:
     from rlf_jax import (
         config,
@@ -17,16 +19,20 @@ if TYPE_CHECKING:
         symmetry,
         training,
     )
+    from rlf_jax.errors import UserError
     from rlf_jax.evaluation.any_data import evaluate
     from rlf_jax.model import Model
     from rlf_jax.pipeline.run import train
     from rlf_jax.runs.loading import load, pretrained
     from rlf_jax.steering.fitting import fit_steerer
     from rlf_jax.steering.loading import load_steerer
+    from rlf_jax.steering.steerer import Steerer
     from rlf_jax.training.fitting import fit_corrector
 
 __all__ = [
     "Model",
+    "Steerer",
+    "UserError",
     "config",
     "data",
     "evaluate",
@@ -49,6 +55,8 @@ __all__ = [
 
 _HOMES = {
     "Model": "model",
+    "Steerer": "steering.steerer",
+    "UserError": "errors",
     "evaluate": "evaluation.any_data",
     "fit_corrector": "training.fitting",
     "fit_steerer": "steering.fitting",
@@ -69,4 +77,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]
