@@ -36,7 +36,7 @@ def batch_size(settings: Settings, part: str) -> int:
 
 
 def model(settings: Settings, weights: Weights) -> Model:
-    return stages.assemble(settings, weights, STAGES["decoder_flow"])
+    return STAGES["decoder_flow"](settings).model(weights)
 
 
 def weight_shapes(settings: Settings) -> Weights:
@@ -77,9 +77,13 @@ def random_batch(model: Model, size: int, stage: str = "autoencoder") -> Batch:
     )
 
 
+def job_of(stage: type[stages.Stage], settings: Settings, weights: Weights) -> Job:
+    return Job.of(stage(settings), weights, settings.augment, settings.run.accumulate)
+
+
 def abstract_step(name: str, settings: Settings, shapes: Weights, batch: Batch) -> Any:
     """The function that the training loop calls, and its arguments, with shapes for weights."""
-    job = Job.of(STAGES[name], settings, shapes)
+    job = job_of(STAGES[name], settings, shapes)
     return job.step, (job.state_shapes(), job.model, *_per_device(batch))
 
 
@@ -87,7 +91,7 @@ class Trainer:
     """Each call takes the training loop's own step on one batch, and returns the loss."""
 
     def __init__(self, name: str, settings: Settings, weights: Weights, batch: Batch) -> None:
-        job = Job.of(STAGES[name], settings, weights)
+        job = job_of(STAGES[name], settings, weights)
         params = job.weights["params"]
         self.state, frozen = devices.replicated(
             (TrainState(params, jax.jit(job.optimizer.init)(params)), job.model)

@@ -46,7 +46,7 @@ def ours(name: str, small: bool) -> float:
         coder = coder.replace(params=jax.device_put(setups.drawn_like(_weight_shapes(coder))))
         return _timed(lambda: coder.encode(pictures) if call == "encode" else coder.decode(z))
     settings = setups.configured("so2_brdf:smoke" if small else "so2_brdf", {"generative.steps": 1})
-    model = stages.assemble(settings, setups.random_weights(settings), stages.STAGES[-1])
+    model = stages.STAGES[-1](settings).model(setups.random_weights(settings))
     batch = setups.random_batch(model, count)
     given = jax.device_put((model, batch.images[:, 0], batch.g, key))
     predict = jax.jit(rlf_jax.Model.predict)

@@ -29,9 +29,10 @@ from rlf_jax.data.batches import Batch
 from rlf_jax.data.pairs import evaluation_pairs
 from rlf_jax.evaluation import metrics
 from rlf_jax.model import Model
+from rlf_jax.pipeline import preflight
 from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job, no_signal
+from rlf_jax.training.job import no_signal
 from rlf_jax.training.step import TrainState, decaying
 
 SCORES = (24, 25, 26)
@@ -40,24 +41,25 @@ Training = Iterator[Callable[..., Any] | None]
 
 
 def in_jax(settings: Settings, feed: Feed, start: Any) -> Training:
-    job = Job.of(stages.FIRST, settings, {stages.FIRST.name: start})
+    job = setups.job_of(stages.FIRST, settings, {stages.FIRST.name: start})
+    first = stages.FIRST(settings)
     state = TrainState(start["params"], jax.jit(job.optimizer.init)(start["params"]))
     (state, model), signal = devices.replicated((state, job.model)), no_signal()
     for step in range(job.steps):
-        state, losses, _ = job.step(state, model, feed.batch(stages.FIRST, step), signal)
+        state, losses, _ = job.step(state, model, feed.batch(first, step), signal)
         yield jax.block_until_ready(losses) and None
-    trained = stages.FIRST.install(None, start | {"params": state.params}, settings)
+    trained = first.install(None, start | {"params": state.params})
     yield lambda images, g: jax.jit(Model.predict)(trained, images, g)
 
 
 def in_pytorch(settings: Settings, feed: Feed, start: Any) -> Training:
     weights = setups.random_weights(settings) | {"autoencoder": start}
-    model, plan = stages.assemble(settings, weights, setups.STAGES["flow"]), settings.autoencoder
-    peer = TorchModel(model, settings)
+    model, plan = setups.STAGES["flow"](settings).model(weights), settings.autoencoder
+    peer, first = TorchModel(model, settings), stages.FIRST(settings)
     rates = np.asarray(decaying(plan.learning_rate, plan.steps)(np.arange(plan.steps))).tolist()
     take_step = peer.trainer("autoencoder", compiled=True)
     for step, rate in enumerate(rates):
-        batch = feed.batch(stages.FIRST, step)
+        batch = feed.batch(first, step)
         take_step(tensor(batch.images[0]), tensor(batch.g[0]), None, rate=rate).item()
         yield None
 
@@ -104,11 +106,11 @@ def main() -> None:
     for name, (train, lengths) in contenders.items():
         settings, runs = fields.resolved(config.named(name)), []
         split = build.split(settings, build.views(settings))
-        feed = Feed(split, settings)
+        feed = preflight.feed(split, settings)
         chosen = evaluation_pairs(split, feed.group, "ood", 2000, settings.data.split_seed)
         for steps in lengths:
             sized = settings.with_fields({"autoencoder.steps": steps})
-            start = stages.FIRST.start(jax.random.key(0), None, sized, feed)
+            start = stages.FIRST(sized).start(jax.random.key(0), None, feed)
             runs.append(
                 timed(train(sized, feed, start), clock, batches.gather(split.views, chosen))
             )

@@ -31,7 +31,7 @@ with epy.lazy_imports():
     from rlf_jax.config import build, fields
     from rlf_jax.evaluation import any_data, perceptual, results, scoring
     from rlf_jax.report import publishing, tables
-    from rlf_jax.runs import loading, resuming
+    from rlf_jax.runs import loading, own_data
     from rlf_jax.runs import workdir as workdirs
     from rlf_jax.runs.migrations import seen as released_seen
 
@@ -105,7 +105,7 @@ def run(values: flags.FlagValues) -> None:
                 name = pathlib.Path(settings.data.path).stem.replace(":", "-") or "rendered"
                 digest = results.digest(views, next(iter(pairs.values())))[:8]
                 out = workdir.evaluations / "-".join(filter(None, [name, values.method, digest]))
-        if not workdir.is_export() and (left := resuming.unfinished(workdir, settings)):
+        if not workdir.is_export() and (left := loading.unfinished(workdir, settings)):
             found.summary["warnings"].append(
                 f"the run is unfinished from its {left[0].name} stage on"
             )
@@ -170,10 +170,10 @@ def _views(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> tu
     given = {name: flag.value for name, flag in reading.items() if flag.present}
     own = fields.checked(settings.with_fields(given))
     if not values.data:
-        views, _ = resuming.read(workdir, own)
-        resuming.check_data(workdir, views, "say where that data is now with --data")
+        views, _ = own_data.read(workdir, own)
+        own_data.check_data(workdir, views, "say where that data is now with --data")
         return views, True
-    if not workdir.is_export() and (found := resuming.own_views(workdir, own)):
+    if not workdir.is_export() and (found := own_data.own_views(workdir, own)):
         return found, True
     return build.views(settings.with_fields(_READING | given)), False
 

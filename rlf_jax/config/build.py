@@ -13,7 +13,7 @@ from rlf_jax.data import seen
 from rlf_jax.data.settings import Framing, PaddedFraming, ReadOptions, checked_framing
 from rlf_jax.data.splits import Split
 from rlf_jax.errors import UserError
-from rlf_jax.flow.corrector import Corrector, Scales
+from rlf_jax.flow.corrector import Corrector
 from rlf_jax.groups import Group, names
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.multiview import field
@@ -123,13 +123,13 @@ def model(settings: Settings, pixels: PixelScales) -> Model:
     )
 
 
-def corrector(settings: Settings, scales: Scales) -> Corrector:
-    """The correction, still without weights."""
+def corrector(settings: Settings) -> Corrector:
+    """The correction, still without weights or scales."""
     kind, module = VELOCITIES[settings.velocity.architecture], _own(settings, "velocity")
     built_in = kind(**_computing(settings), **_sizes(settings.velocity))
     return Corrector(
         params=None,
-        scales=scales,
+        scales=None,  # type: ignore[arg-type]
         network=built_in if module is None else Own(module),
         steps=settings.flow.solver_steps,
         solver=settings.flow.solver,

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -14,9 +14,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.flow.corrector import Scales
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.training import stages
-from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job
-from rlf_jax.training.stages.base import Stage, Weights
+from rlf_jax.training.stages.base import Weights
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,26 +34,17 @@ def weight_shapes(settings: Settings, colours: int) -> dict[str, Weights]:
     """Of every stage. A network that is too large or has the wrong ends is refused."""
     statistics = UnitStatistics((settings.data.image_size, settings.data.image_size, colours))
     shapes: dict[str, Weights] = {}
-    for stage in stages.used(settings):
-        start = functools.partial(stage.start, settings=settings, statistics=statistics)
-        with blaming(f"the {stage.name} stage"):
-            model = stages.foundation(settings, shapes, stage)
-            shapes[stage.name] = jax.eval_shape(start, jax.random.key(0), model)
+    for kind in stages.used(settings):
+        with blaming(f"the {kind.name} stage"):
+            stage = kind(settings)
+            start = functools.partial(stage.start, statistics=statistics)
+            shapes[stage.name] = jax.eval_shape(start, jax.random.key(0), stage.foundation(shapes))
             if settings.own.names():
-                model = stages.assemble(settings, shapes, stage)
+                model = stage.model(shapes)
                 jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
         count = sum(leaf.size for leaf in jax.tree.leaves(shapes[stage.name]))
         limits.check(count, limits.WEIGHTS, f"the number of weights in the {stage.name} stage")
     return shapes
-
-
-def trace_steps(
-    pending: Sequence[Stage], settings: Settings, shapes: dict[str, Weights], feed: Feed
-) -> None:
-    for stage in pending:
-        job, batch = Job.of(stage, settings, shapes), feed.batch(stage, 0)
-        with blaming(f"the {stage.name} stage"):
-            job.trace(batch)
 
 
 @contextlib.contextmanager

@@ -16,13 +16,15 @@ from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 from rlf_jax.pipeline import dry_run
-from rlf_jax.runs import checkpoints, coverage, loading, own_parts, resuming, warm_start
+from rlf_jax.runs import checkpoints, coverage, loading, own_data, own_parts, resuming, warm_start
 from rlf_jax.runs.migrations import main_job
 from rlf_jax.runs.migrations import seen as released_seen
+from rlf_jax.runs.resuming import Planned, Record
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
 from rlf_jax.training.feed import Feed
-from rlf_jax.training.stages.base import Weights
+from rlf_jax.training.job import Job
+from rlf_jax.training.stages.base import Stage, Weights
 
 _SAME_DATA = "init_from needs that same data, so give its path, or leave init_from out"
 _log = logging.getLogger(__name__)
@@ -37,6 +39,9 @@ class Run(NamedTuple):
     seen: Seen
     start: dict[str, Weights]
 
+    def job(self, stage: Stage, weights: dict[str, Weights]) -> Job:
+        return Job.of(stage, weights, self.settings.augment, self.settings.run.accumulate)
+
 
 @contextlib.contextmanager
 def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> Iterator[Run]:
@@ -49,7 +54,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
         views = arrays.fitted(views, (*2 * (settings.data.image_size,), views.images.shape[-1]))
     for name, plan in fields.schedules(settings).items():
         devices.check_batch_size(f"{name}.batch_size", plan.batch_size, settings.run.accumulate)
-    resuming.check_fields(workdir, settings)
+    _check_resumable(workdir, settings, has_steps=False)
     if views is None and not settings.own.names():
         dry_run.weight_shapes(settings, colours=3)  # Reading the data may take long.
     owner = _owner_of_split(workdir, origin)
@@ -57,27 +62,55 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
     split, seen = _split(settings, owner, origin, views)
     description = _description(split, owner)
     settings = fields.with_steps(settings, len(split.members("train")))
-    resuming.check_progress(workdir, settings)
+    _check_resumable(workdir, settings, has_steps=True)
     run = Run(workdir, settings, split, seen, origin.weights(settings) if origin else {})
     _check_networks(run, origin)
     probes = own_parts.probes(settings, views.images.shape[-1])
 
-    with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
-        # Again, since another run may have written here meanwhile.
-        resuming.check_fields(workdir, settings)
-        resuming.check_progress(workdir, settings)
-        if resuming.has_started(workdir):
-            resuming.check_data(workdir, views)
-        devices.wait_for_all_hosts("checked")
+    def checks() -> None:
+        _check_resumable(workdir, settings, has_steps=True)
+        if _has_started(workdir):
+            own_data.check_data(workdir, views)
+
+    def write() -> None:
+        workdir.write_run(settings, probes, description, split.labels, seen)
+        if origin and origin.finished:
+            _log.info("%s: taken from %s", stages.FIRST.name, origin.place)
+            with checkpoints.Writer(workdir, stages.FIRST.name) as writer:
+                writer.save(origin.finished)
+
+    with resuming.claimed(workdir, checks, write):
         _announce(split)
-        if devices.is_primary():
-            workdir.write_run(settings, probes, description, split.labels, seen)
-            if origin and origin.finished:
-                _log.info("%s: taken from %s", stages.FIRST.name, origin.place)
-                with checkpoints.Writer(workdir, stages.FIRST.name) as writer:
-                    writer.save(origin.finished)
-        devices.wait_for_all_hosts("written")
         yield run
+
+
+def feed(split: Split, settings: Settings) -> Feed:
+    return Feed(
+        split,
+        build.group(settings),
+        seed=settings.seed,
+        fusion=settings.fusion,
+        augment=settings.augment,
+        channels=settings.latent.channels,
+        latents_gb=settings.cache.latents_gb,
+        rows_at_once=settings.evaluation.batch_size,
+    )
+
+
+def _check_resumable(workdir: Workdir, settings: Settings, *, has_steps: bool) -> None:
+    """Epochs are turned into steps only once the data has been read."""
+    planned = [
+        Planned(
+            s.name, s.is_shaped_by, s.section, s.schedule(settings).steps if has_steps else None
+        )
+        for s in stages.STAGES
+    ]
+    now = Record(settings.fields())
+    resuming.check(workdir, planned, lambda: Record(workdir.read_settings().fields()), now)
+
+
+def _has_started(workdir: Workdir) -> bool:
+    return any(workdir.saved_steps(stage.name) for stage in stages.STAGES)
 
 
 def _located(settings: Settings, workdir: Workdir) -> Settings:
@@ -99,7 +132,7 @@ def _describing(settings: Settings, views: Views) -> Settings:
 
 def _owner_of_split(workdir: Workdir, origin: warm_start.Origin | None) -> Workdir | None:
     """The run whose data and split this one must keep."""
-    if resuming.has_started(workdir):
+    if _has_started(workdir):
         return workdir
     return origin.place if origin and origin.finished else None
 
@@ -110,7 +143,7 @@ def _checked_views(
     """The run's views, unless their poses do not fit the group or the pictures."""
     group = build.group(settings)
     if given is None and owner:
-        views, settings = resuming.read(owner, settings)
+        views, settings = own_data.read(owner, settings)
     else:
         views = build.views(settings) if given is None else given
     advice = f"; try --config={views.group_name}_custom" * (views.group_name in ("so2", "so3"))
@@ -129,7 +162,7 @@ def _split(
     """The run's split, and all that its model will have met when it is done."""
     if owner:
         is_inherited = origin and origin.finished
-        resuming.check_data(owner, views, _SAME_DATA if is_inherited else resuming.ADVICE)
+        own_data.check_data(owner, views, _SAME_DATA if is_inherited else resuming.ADVICE)
         return released_seen.with_own_split(owner, views)
     earlier = origin.seen(settings, views) if origin else NOTHING
     split = build.split(settings, views, earlier)
@@ -149,8 +182,11 @@ def _check_networks(run: Run, origin: warm_start.Origin | None) -> None:
             loading.check_shapes(workdir, stage, shapes[stage.name])
         used = [part for part in own if any(s.is_shaped_by(f"own.{part}") for s in started)]
         own_parts.check(settings, colours, workdir.read_probes(), workdir, used)
-    pending = resuming.unfinished(workdir, settings)
-    dry_run.trace_steps(pending, settings, shapes, Feed(run.split, settings))
+    batches = feed(run.split, settings)
+    for pending in (kind(settings) for kind in loading.unfinished(workdir, settings)):
+        job, batch = run.job(pending, shapes), batches.batch(pending, 0)
+        with dry_run.blaming(f"the {pending.name} stage"):
+            job.trace(batch)
 
 
 def _announce(split: Split) -> None:

@@ -22,8 +22,6 @@ from rlf_jax.report import publishing
 from rlf_jax.runs import checkpointed, checkpoints
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import stages
-from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job
 from rlf_jax.training.stages.base import Stage, Weights
 
 _log = logging.getLogger(__name__)
@@ -76,32 +74,31 @@ def score(run: Run, models: scoring.Models) -> None:
 
 def train_stages(run: Run) -> dict[str, Weights]:
     """The weights of every stage, trained or restored."""
-    settings, feed = run.settings, Feed(run.split, run.settings)
+    settings, feed = run.settings, preflight.feed(run.split, run.settings)
     batch = validation.batch(run.split, feed.group, settings.evaluation, settings.data.split_seed)
     weights: dict[str, Weights] = {}
-    for stage in stages.used(settings):
-        steps = stage.schedule(settings).steps
-        resumed, finished = checkpointed.restore(run.workdir, stage.name, steps)
+    for stage in (kind(settings) for kind in stages.used(settings)):
+        resumed, finished = checkpointed.restore(run.workdir, stage.name, stage.plan.steps)
         if finished is not None:
             weights[stage.name] = finished
             continue
-        if earlier := stage.takes_over(settings):
+        if earlier := stage.takes_over:
             weights[stage.name] = weights[earlier]
-            _save_as_finished(run, stage, weights[earlier])
+            _save_as_finished(run.workdir, stage, weights[earlier])
             continue
-        frozen = stages.foundation(settings, weights, stage)
+        frozen = stage.foundation(weights)
         key = jax.random.fold_in(jax.random.key(settings.seed), stage.stream)
         if resumed:
             start = resumed.weights
         elif stage.name in run.start:
             start = run.start[stage.name]
         else:
-            start = stage.start(key, frozen, settings, feed)
-        job = Job.of(stage, settings, weights | {stage.name: start})
+            start = stage.start(key, frozen, feed)
+        job = run.job(stage, weights | {stage.name: start})
         feed.cache_latents(stage, job.model)
-        model_of = functools.partial(stage.install, frozen, settings=settings)
+        model_of = functools.partial(stage.install, frozen)
         check = None if batch is None else functools.partial(validation.scores, model_of, batch)
-        batch_at, stale = functools.partial(feed.batch, stage), stages.dependents(stage)
+        batch_at, stale = functools.partial(feed.batch, stage), stages.dependents(type(stage))
         weights[stage.name] = checkpointed.train(
             job, batch_at, resumed, run.workdir, settings.run, check, [s.name for s in stale]
         )
@@ -109,11 +106,10 @@ def train_stages(run: Run) -> dict[str, Weights]:
     return weights
 
 
-def _save_as_finished(run: Run, stage: Stage, weights: Weights) -> None:
+def _save_as_finished(workdir: Workdir, stage: Stage, weights: Weights) -> None:
     if devices.is_primary():
-        run.workdir.discard(stage.name)
-        with checkpoints.Writer(run.workdir, stage.name) as writer:
-            steps = stage.schedule(run.settings).steps
+        workdir.discard(stage.name)
+        with checkpoints.Writer(workdir, stage.name) as writer:
             # orbax cannot save an empty optimiser state.
-            writer.save(checkpoints.Checkpoint(steps, weights, [np.zeros(1)]))
+            writer.save(checkpoints.Checkpoint(stage.plan.steps, weights, [np.zeros(1)]))
     devices.wait_for_all_hosts(f"saved {stage.name}")

@@ -119,7 +119,7 @@ def _with_parts(
     given: Settings,
     probes: own_parts.Probes,
     weights: Mapping[str, Weights],
-    lasts: Sequence[Stage],
+    lasts: Sequence[type[Stage]],
     source: object,
 ) -> list[Model]:
     """Each stage's model, if the own parts are the run's. Without probes, their names decide."""
@@ -136,11 +136,11 @@ def _with_parts(
 
 
 def _checked(
-    settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
+    settings: Settings, weights: Mapping[str, Weights], last: type[Stage], source: object
 ) -> Model:
-    """As `stages.assemble`, for weights that may not fit."""
+    """The stage's model, from weights that may not fit."""
     try:
-        model = stages.assemble(settings, weights, last)
+        model = last(settings).model(weights)
         jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
     except UserError:
         raise
@@ -151,7 +151,7 @@ def _checked(
     return model
 
 
-def check_shapes(workdir: Workdir, stage: Stage, expected: Weights) -> None:
+def check_shapes(workdir: Workdir, stage: type[Stage], expected: Weights) -> None:
     found = checkpoints.restore_newest(workdir, stage.name)
     if found and jax.tree.map(jnp.shape, found.weights) != jax.tree.map(
         lambda x: x.shape, expected
@@ -169,14 +169,14 @@ def with_own(stored: Settings, own: Mapping[str, Any]) -> Settings:
     return fields.checked(stored.with_fields({f"own.{name}": x for name, x in given.items()}))
 
 
-def started(workdir: Workdir) -> list[Stage]:
+def started(workdir: Workdir) -> list[type[Stage]]:
     """The stages that have saved a checkpoint, of which there must be one."""
     if found := [stage for stage in stages.STAGES if workdir.saved_steps(stage.name)]:
         return found
     raise UserError(f"{workdir} has no checkpoint yet; wait for one, or run its command again")
 
 
-def stage_weights(workdir: Workdir, settings: Settings, stage: Stage) -> Weights:
+def stage_weights(workdir: Workdir, settings: Settings, stage: type[Stage]) -> Weights:
     found = checkpoints.restore_newest(workdir, stage.name)
     if found is None:
         raise UserError(
@@ -187,3 +187,9 @@ def stage_weights(workdir: Workdir, settings: Settings, stage: Stage) -> Weights
             "the %s stage is unfinished, at step %d of %d", stage.name, found.step, planned
         )
     return found.weights
+
+
+def unfinished(workdir: Workdir, settings: Settings) -> list[type[Stage]]:
+    """The stages that have steps left, or are built on one that has."""
+    left = {s for s in stages.STAGES if workdir.trained_steps(s.name) < s.schedule(settings).steps}
+    return [stage for stage in stages.used(settings) if left & {stage, *stage.needs}]

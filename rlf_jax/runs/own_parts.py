@@ -17,8 +17,9 @@ from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
 from rlf_jax.networks.own import Own
 
-# By part: `outputs`, the `tolerance` of their precision and, for a group, the `elements`.
-Probes = Mapping[str, Mapping[str, Any]]
+# `outputs`, the relative `tolerance` of their precision and, for a group, the `elements`.
+Probe = Mapping[str, Any]
+Probes = Mapping[str, Probe]  # By part.
 
 _ROWS, _OUTPUTS = 2, 16
 _TOLERANCE, _HALF_PRECISION_TOLERANCE = 1e-3, 5e-2
@@ -34,17 +35,17 @@ def check(
 ) -> None:
     """Refuses any of the `parts` that computes something else than it did."""
     for part in (part for part in parts if part in stored):
-        then = stored[part]
-        if differs(then, _of_part(part, settings, colours, then.get("elements"))):
-            raise UserError(
-                f"{source} was trained with another {part}: this one computes something else; "
-                f"give the {part} as it was then, or train in another workdir"
-            )
+        now = _of_part(part, settings, colours, stored[part].get("elements"))
+        require_same(source, part, stored[part], now, "train in another workdir")
 
 
-def differs(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
-    change = np.linalg.norm(np.subtract(now["outputs"], then["outputs"]))
-    return bool(change > then["tolerance"] * np.linalg.norm(then["outputs"]))
+def require_same(source: object, part: str, then: Probe, now: Probe, advice: str) -> None:
+    a, b = np.array(then["outputs"]), np.array(now["outputs"])
+    if a.shape != b.shape or np.linalg.norm(b - a) > then["tolerance"] * np.linalg.norm(a):
+        raise UserError(
+            f"{source} was trained with another {part}: this one computes something else; "
+            f"give the {part} as it was then, or {advice}"
+        )
 
 
 def stored(content: Any, source: object) -> Probes:

@@ -1,118 +1,88 @@
-"""Whether a run may continue in a workdir."""
+"""Whether a run may continue in a workdir: a multi-view model's, a steerer's or a rival's."""
 
 import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from rlf_jax.config import build
-from rlf_jax.config.settings import READING_FIELDS, Settings
-from rlf_jax.data.views import Views
+from rlf_jax import devices
 from rlf_jax.errors import UserError
+from rlf_jax.runs import own_parts
 from rlf_jax.runs.workdir import Workdir
-from rlf_jax.training import stages
 
 ADVICE = "use another --workdir for a new run"
 
 
-def check_fields(workdir: Workdir, settings: Settings) -> None:
-    """Refuses a change to any field that has shaped a saved checkpoint."""
+class Record(NamedTuple):
+    """All that shapes weights, by name. `fields` must stay equal, and `probes` close."""
+
+    fields: Mapping[str, Any]
+    probes: own_parts.Probes = {}  # noqa: RUF012 - it is never changed
+
+
+class Planned(NamedTuple):
+    """A stage of the run.
+
+    Attributes:
+        name: Of its folder of checkpoints.
+        is_shaped_by: Whether its weights depend on the field or the probe of this name.
+        section: The part of the config that has its `steps`.
+        steps: None where any number will do.
+    """
+
+    name: str
+    is_shaped_by: Callable[[str], bool]
+    section: str = ""
+    steps: int | None = None
+
+
+def check(
+    workdir: Workdir,
+    stages: Sequence[Planned],
+    read_stored: Callable[[], Record],
+    now: Record,
+    advice: str = ADVICE,
+) -> None:
+    """Refuses a change to what has shaped a saved checkpoint, and fewer steps than are trained.
+
+    `read_stored` is called if there is a `config.json`, and refuses that of another kind of run.
+    """
     workdir.check_unclaimed()
     if not workdir.config_file.exists():
         return
-    started = [stage for stage in stages.STAGES if workdir.saved_steps(stage.name)]
+    then, started = read_stored(), [stage for stage in stages if workdir.saved_steps(stage.name)]
+
+    def is_fixed(name: str) -> bool:
+        return any(stage.is_shaped_by(name) for stage in started)
+
     changes = [
-        f"{name} was {before!r} and is now {now!r}"
-        for name, (before, now) in workdir.read_settings().differences(settings).items()
-        if any(stage.is_shaped_by(name) for stage in started)
+        f"{name} was {then.fields.get(name)!r} and is now {now.fields.get(name)!r}"
+        for name in filter(is_fixed, sorted({*then.fields, *now.fields}))
+        if then.fields.get(name) != now.fields.get(name)
     ]
     if changes:
         raise UserError(
-            f"{workdir} was trained with other settings: {'; '.join(changes)}; {ADVICE}"
+            f"{workdir} was trained with other settings: {'; '.join(changes)}; {advice}"
         )
-
-
-def check_progress(workdir: Workdir, settings: Settings) -> None:
-    """Refuses a step count below what is trained already, since steps cannot be taken back."""
-    for stage in stages.STAGES:
-        if (trained := workdir.trained_steps(stage.name)) > (
-            steps := stage.schedule(settings).steps
-        ):
+    for part in filter(is_fixed, sorted(then.probes.keys() & now.probes.keys())):
+        own_parts.require_same(workdir, part, then.probes[part], now.probes[part], advice)
+    for stage in started:
+        if stage.steps is not None and stage.steps < (trained := workdir.trained_steps(stage.name)):
             raise UserError(
-                f"{stage.section}.steps is {steps}, but {workdir} is already trained "
-                f"to step {trained}; ask for at least that many, or {ADVICE}"
+                f"{stage.section}.steps is {stage.steps}, but {workdir} is already trained "
+                f"to step {trained}; ask for at least that many, or {advice}"
             )
 
 
-def is_own(workdir: Workdir, views: Views) -> bool:
-    if (stored := workdir.read_dataset()["fingerprint"]) == views.fingerprint:
-        return True
-    from rlf_jax.runs.migrations import meshes  # noqa: PLC0415 - it loads the renderer
-
-    return meshes.matches(stored, views)
-
-
-def read(workdir: Workdir, settings: Settings) -> tuple[Views, Settings]:
-    """The data that the settings name, and the settings that it was read with.
-
-    Those differ where an earlier release began the run, and only its reading gives the run's data.
-    """
-    if not workdir.read_dataset()["began_as_released"] or not settings.data.path:
-        return build.views(settings), settings
-    try:
-        views = build.views(settings)
-    except UserError:
-        if found := _as_released(workdir, settings):
-            return found
-        raise
-    return (not is_own(workdir, views) and _as_released(workdir, settings)) or (views, settings)
-
-
-def _as_released(workdir: Workdir, settings: Settings) -> tuple[Views, Settings] | None:
-    from rlf_jax.runs.migrations import reading  # noqa: PLC0415 - it loads every reader
-
-    stored, given, usual = (s.fields() for s in (workdir.read_settings(), settings, Settings()))
-    names = [name for name in stored if name.startswith(READING_FIELDS) and name != "data.path"]
-    if any(given[name] not in (stored[name], usual[name]) for name in names):
-        return None
-    then = settings.with_fields({name: stored[name] for name in names})
-    with contextlib.suppress(UserError):
-        if is_own(workdir, views := build.views(then)):
-            return views, then
-    options, fingerprint = build.read_options(then.data), workdir.read_dataset()["fingerprint"]
-    found = reading.released_views(then.data.path, options, build.cache(then.cache), fingerprint)
-    return None if found is None else (found, then)
-
-
-def own_views(workdir: Workdir, settings: Settings) -> Views | None:
-    """The data that the settings name, if it is what the run was trained on."""
-    with contextlib.suppress(UserError, OSError):
-        views, _ = read(workdir, settings)
-        return views if is_own(workdir, views) else None
-    return None
-
-
-def check_data(workdir: Workdir, views: Views, advice: str = ADVICE) -> None:
-    if not is_own(workdir, views):
-        stored = workdir.read_dataset()
-        then, usual = workdir.read_settings().fields(), Settings().fields()
-        if flags := [
-            f"--config.{name}={then[name]}"
-            for name in then
-            if name.startswith(READING_FIELDS[1:]) and then[name] != usual[name]
-        ]:
-            advice = f"its pictures were read with {' '.join(flags)}; keep those, or {advice}"
-        raise UserError(
-            f"the data differs from what {workdir} was trained on: its fingerprint was "
-            f"{stored['fingerprint'][:12]} ({stored['views']} views) and is now "
-            f"{views.fingerprint[:12]} ({len(views)} views); {advice}"
-        )
-
-
-def has_started(workdir: Workdir) -> bool:
-    return any(workdir.saved_steps(stage.name) for stage in stages.STAGES)
-
-
-def unfinished(workdir: Workdir, settings: Settings) -> list[stages.Stage]:
-    """The stages that have steps left, or are built on one that has."""
-    left = {
-        s.name for s in stages.STAGES if workdir.trained_steps(s.name) < s.schedule(settings).steps
-    }
-    return [stage for stage in stages.used(settings) if left & {stage.name, *stage.needs}]
+@contextlib.contextmanager
+def claimed(
+    workdir: Workdir, checks: Callable[[], None], write: Callable[[], None]
+) -> Iterator[None]:
+    """Holds the workdir for a run that passes its `checks`, once the primary host has written."""
+    checks()  # The lock would make the folder.
+    with workdir.locked() if devices.is_primary() else contextlib.nullcontext():
+        checks()  # Another run may have written here meanwhile.
+        devices.wait_for_all_hosts("checked")
+        if devices.is_primary():
+            write()
+        devices.wait_for_all_hosts("written")
+        yield

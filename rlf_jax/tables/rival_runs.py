@@ -23,13 +23,13 @@ from rlf_jax.groups import Group
 from rlf_jax.groups.base import Elements
 from rlf_jax.losses import Parts
 from rlf_jax.networks.own import Own
-from rlf_jax.pipeline import dry_run, validation
+from rlf_jax.pipeline import dry_run, preflight, validation
 from rlf_jax.pipeline.preflight import Run
 from rlf_jax.rivals.method import Method, Pictures, Task
-from rlf_jax.runs import checkpointed, checkpoints, own_parts
+from rlf_jax.runs import checkpointed, checkpoints, own_parts, resuming
+from rlf_jax.runs.resuming import Planned, Record
 from rlf_jax.runs.workdir import FORMAT, Workdir, read_json
 from rlf_jax.training import logs, objectives, stages
-from rlf_jax.training.feed import Feed
 from rlf_jax.training.job import Job, mapped_step, no_signal
 from rlf_jax.training.step import TrainState, on_views
 
@@ -60,7 +60,7 @@ class RivalRun:
             raise UserError(f"{name} needs {' or '.join(method.suits)} views, and these are {kind}")
         self._rival = Rival(None, Own(method.clone(task=task)), task.group)
         self._loss = functools.partial(on_views, _objective, ours.settings.augment)
-        self._feed = Feed(ours.split, dataclasses.replace(ours.settings, autoencoder=self._plan(1)))
+        self._feed = preflight.feed(ours.split, ours.settings)
 
         pictures = np.random.RandomState(0).rand(2, 2, *task.image_shape).astype(np.float32)
         g = jax.jit(lambda: task.group.sample(jax.random.key(0), (2,)))()
@@ -69,7 +69,10 @@ class RivalRun:
             self._check_shapes()
             probe = own_parts.of_network(self._rival.network, self._example)
         self._record: dict[str, Any] = {"format": FORMAT, "fields": self._fields(), "probe": probe}
-        self._check_folder()
+        planned, now = Planned(name, lambda _: True), Record(self._fields(), {"method": probe})
+        resuming.check(workdir, [planned], self._stored, now, "delete that folder")
+        if workdir.saved_steps(name):
+            self._record = read_json(workdir.config_file) | self._record
 
     def trained(self, seconds: float) -> Rival:
         """After the method's own `steps` or, if it states none, after as many as take this long."""
@@ -115,7 +118,7 @@ class RivalRun:
         return Job(self.name, steps, weights, self._rival, *stepping)
 
     def _batch_at(self, step: int) -> Batch:
-        return self._feed.batch(stages.FIRST, step)
+        return self._feed.pictures(stages.FIRST.stream, self._method.batch_size, step)
 
     def _first_weights(self) -> dict[str, Any]:
         key = jax.random.key(self._ours.settings.seed)
@@ -163,18 +166,12 @@ class RivalRun:
             "split": zlib.crc32(self._ours.split.labels.tobytes()),
         }
 
-    def _check_folder(self) -> None:
-        self.workdir.check_unclaimed()
-        if not self.workdir.saved_steps(self.name):
-            return
-        stored, advice = read_json(self.workdir.config_file), f"undo that, or delete {self.workdir}"
-        own_parts.stored({self.name: stored.get("probe")}, self.workdir.config_file)
-        for name, now in self._record["fields"].items():
-            if (then := stored.get("fields", {}).get(name, now)) != now:
-                raise UserError(f"{self.name} was trained with {name}={then}, not {now}; {advice}")
-        if own_parts.differs(stored["probe"], self._record["probe"]):
-            raise UserError(f"{self.name} computes something else than when it trained; {advice}")
-        self._record = stored | self._record
+    def _stored(self) -> Record:
+        """A field that the method has gained or lost since is left to the probe."""
+        stored, now = read_json(self.workdir.config_file), self._fields()
+        fields = {name: stored.get("fields", {}).get(name, now[name]) for name in now}
+        probes = own_parts.stored({"method": stored.get("probe")}, self.workdir.config_file)
+        return Record(fields, probes)
 
 
 def _objective(params: Any, rival: Any, batch: Batch) -> tuple[Scalar, Parts]:

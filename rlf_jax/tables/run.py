@@ -21,7 +21,6 @@ from rlf_jax.tables import published, scoring, writing
 from rlf_jax.tables.rival_runs import RivalRun
 from rlf_jax.tables.writing import Content, Row
 from rlf_jax.training import logs, stages
-from rlf_jax.training.feed import Feed
 from rlf_jax.training.stages.base import pixel_loss
 
 
@@ -82,10 +81,10 @@ def _of_methods(table: tables.Table, workdir: Workdir) -> Content:
     """Table 2 or 3."""
     options, settings = table.options, table.runs[tables.OURS]
     with preflight.opened(settings, Workdir(workdir.path / tables.OURS)) as run:
-        views, feed = run.split.views, Feed(run.split, run.settings)
+        views, feed = run.split.views, preflight.feed(run.split, run.settings)
         if options.split not in run.split.counts():
             raise UserError(f"this data has no {options.split} split; set table.split to another")
-        task = Task(feed.group, devices.on_host(feed.pixel_scales()), pixel_loss(settings))
+        task = Task(feed.group, devices.on_host(feed.pixel_scales()), pixel_loss(settings.loss))
         rivals = [
             RivalRun(name, method, task, run, Workdir(workdir.path / "rivals" / name))
             for name, method in table.rivals.items()

@@ -10,9 +10,8 @@ import numpy as np
 import optax
 
 from rlf_jax import devices
-from rlf_jax.config.settings import Schedule, Settings
+from rlf_jax.config.settings import Schedule
 from rlf_jax.data.settings import Augmentation
-from rlf_jax.training import stages
 from rlf_jax.training.objectives import Objective
 from rlf_jax.training.stages.base import Stage, Weights
 from rlf_jax.training.step import Loss, TrainState, adamw, gradient_step, muon, on_views
@@ -30,12 +29,13 @@ class Job:
     step: Callable[..., Any]
 
     @classmethod
-    def of(cls, stage: Stage, settings: Settings, weights: Mapping[str, Weights]) -> Self:
+    def of(
+        cls, stage: Stage, weights: Mapping[str, Weights], augment: Augmentation, accumulate: int
+    ) -> Self:
         """`weights` holds those of the stages that it needs, and those that it starts from."""
-        plan, model = stage.schedule(settings), stages.assemble(settings, weights, stage)
-        loss = _on_views(stage.objective(settings), settings.augment)
-        optimizer, step = mapped_step(loss, plan, settings.run.accumulate)
-        return cls(stage.name, plan.steps, weights[stage.name], model, optimizer, step)
+        loss, model = _on_views(stage.objective, augment), stage.model(weights)
+        optimizer, step = mapped_step(loss, stage.plan, accumulate)
+        return cls(stage.name, stage.plan.steps, weights[stage.name], model, optimizer, step)
 
     def state_shapes(self) -> TrainState:
         params = self.weights["params"]

@@ -15,9 +15,8 @@ from benchmarks import setups
 from rlf_jax import data
 from rlf_jax.config import build, files
 from rlf_jax.networks import layers
+from rlf_jax.pipeline import preflight
 from rlf_jax.training import stages
-from rlf_jax.training.feed import Feed
-from rlf_jax.training.job import Job
 from tests.support import TABLES
 
 FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
@@ -188,7 +187,7 @@ def test_our_own_networks_lower_for_cuda_and_tpu_in_bfloat16(architecture, metho
     small |= {"network.architecture": architecture, "generative.steps": int("generative" in method)}
     settings, stage = setups.configured("so3_custom:sharp", small), stages.completing(method)
     views = data.render_views(data.Rendering("hemisphere", views=4, objects=2), 32)
-    batch = Feed(build.split(settings, views), settings).batch(stage, 0)
-    job = Job.of(stage, settings, setups.weight_shapes(settings))
+    batch = preflight.feed(build.split(settings, views), settings).batch(stage(settings), 0)
+    job = setups.job_of(stage, settings, setups.weight_shapes(settings))
     arguments = job.state_shapes(), job.model, batch, np.zeros(1, np.int32)
     assert "bf16" in lowered(job.step, arguments, "cuda", "tpu")

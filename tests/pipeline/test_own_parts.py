@@ -224,12 +224,13 @@ def test_a_group_without_angles_is_scored_and_reported_without_them(tmp_path):
 class Reconstructing(BaseDecoder):
     name, method = "decoder_plain", "plain"
 
-    def objective(self, settings):
-        return configured(objectives.decoder, reconstruction_weight=100.0)
+    def __init__(self, settings):
+        super().__init__(settings)
+        self.objective = configured(objectives.decoder, reconstruction_weight=100.0)
 
 
 def test_a_new_stage_is_one_class_and_one_line(so2_copy, monkeypatch):
-    monkeypatch.setattr(stages, "STAGES", [*stages.STAGES[:3], Reconstructing(), stages.STAGES[3]])
+    monkeypatch.setattr(stages, "STAGES", [*stages.STAGES[:3], Reconstructing, stages.STAGES[3]])
     assert rlf(*TINY, f"--workdir={so2_copy}").stderr.count("already finished") == 4
     rows = metrics_of(so2_copy)["splits"]["ood"]
     assert rows["plain"]["latent_error"] == rows["base"]["latent_error"]

@@ -107,7 +107,7 @@ def test_a_log_gives_its_seconds(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "change", "message"),
     [
-        (["--config.rivals.My_blend.learning_rate=1"], ("", ""), "learning_rate=0.003, not 1.0"),
+        (["--config.rivals.My_blend.learning_rate=1"], ("", ""), "was '0.003' and is now '1.0'"),
         ([], ("(change)", "(nn.relu(change))"), "computes something else"),
         ([], ("(change)", "(change)[:, :1].sum(1)[:, :2]"), "My_blend cannot run"),
         ([], ("    @nn", "    suits = ('so3',)\n    @nn"), "needs so3 views, and these are so2"),

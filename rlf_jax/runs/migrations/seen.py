@@ -8,7 +8,7 @@ from rlf_jax.data.seen import NOTHING, UNKNOWN, Seen
 from rlf_jax.data.splits import Split
 from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
-from rlf_jax.runs import loading, resuming
+from rlf_jax.runs import loading, own_data
 from rlf_jax.runs.workdir import Workdir
 
 
@@ -30,7 +30,7 @@ def completed(seen: Seen, workdir: Workdir, data_path: str) -> Seen:
     if workdir.is_export() or workdir.seen_file.exists():
         return seen
     settings = workdir.read_settings()
-    if views := resuming.own_views(workdir, settings):
+    if views := own_data.own_views(workdir, settings):
         return with_own_split(workdir, views)[1]
     if settings.data.path and data_path and _overlap(settings.data.path, data_path):
         raise UserError(

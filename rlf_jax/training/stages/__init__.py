@@ -13,19 +13,19 @@ from rlf_jax.training.stages.detail import DetailStage
 from rlf_jax.training.stages.generative import BaseGenerative, FlowGenerative
 
 # In the order of training. The method of the last one that a run has is its default.
-STAGES: list[Stage] = [
-    Autoencoder(),
-    Correction(),
-    BaseDecoder(),
-    FlowDecoder(),
-    DetailStage(),
-    BaseGenerative(),
-    FlowGenerative(),
+STAGES: list[type[Stage]] = [
+    Autoencoder,
+    Correction,
+    BaseDecoder,
+    FlowDecoder,
+    DetailStage,
+    BaseGenerative,
+    FlowGenerative,
 ]
 FIRST = STAGES[0]
 
 
-def used(settings: Settings) -> list[Stage]:
+def used(settings: Settings) -> list[type[Stage]]:
     return [stage for stage in STAGES if stage.is_used(settings)]
 
 
@@ -33,40 +33,28 @@ def methods() -> list[str]:
     return sorted(stage.method for stage in STAGES)
 
 
-def completing(method: str) -> Stage:
+def completing(method: str) -> type[Stage]:
     for stage in STAGES:
         if stage.method == method:
             return stage
     raise UserError(f"there is no method {method!r}; choose from {', '.join(methods())}")
 
 
-def lineage(stage: Stage, settings: Settings) -> list[Stage]:
+def lineage(stage: type[Stage], settings: Settings) -> list[type[Stage]]:
     """The stages that its method is made of, itself last."""
-    return [other for other in STAGES if other.name in stage.builds_on(settings)] + [stage]
+    earlier = stage.builds_on(settings)
+    return [*lineage(earlier, settings), stage] if earlier else [stage]
 
 
-def dependents(stage: Stage) -> list[Stage]:
+def dependents(stage: type[Stage]) -> list[type[Stage]]:
     """The stages that further training of this one makes out of date."""
-    return [other for other in STAGES if stage.name in other.needs]
-
-
-def assemble(settings: Settings, weights: Mapping[str, Weights], last: Stage) -> Model:
-    """The model that a stage completes, from its weights and those of the stages it needs."""
-    return last.install(foundation(settings, weights, last), weights[last.name], settings)
-
-
-def foundation(settings: Settings, weights: Mapping[str, Weights], stage: Stage) -> Model | None:
-    """The model that a stage starts from."""
-    model = None
-    for earlier in lineage(stage, settings)[:-1]:
-        model = earlier.install(model, weights[earlier.name], settings)
-    return model
+    return [other for other in STAGES if stage in other.needs]
 
 
 def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Model]:
     """Every method that these weights make, in the order of training."""
     present = [stage for stage in STAGES if stage.name in weights]
-    return {stage.method: assemble(settings, weights, stage) for stage in present}
+    return {stage.method: stage(settings).model(weights) for stage in present}
 
 
 def in_use(weights: Mapping[str, Weights]) -> dict[str, Weights]:
@@ -89,7 +77,7 @@ def carried_over(
     params = {name: part for name, part in first["params"].items() if name != "fusion"}
     for decoder in _newer_decoders(weights):
         params["decoder"] = decoder["params"]
-    if fusion := initial_fusion(ours):
+    if fusion := initial_fusion(ours.fusion, ours.latent.channels):
         params["fusion"] = first["params"].get("fusion", fusion["fusion"])
     found = {FIRST.name: first | {"params": params}}
     if DetailStage.name in weights and theirs.detail.width == ours.detail.width:
@@ -98,4 +86,4 @@ def carried_over(
 
 
 def _newer_decoders(weights: Mapping[str, Weights]) -> list[Weights]:
-    return [weights[s.name] for s in STAGES if isinstance(s, BaseDecoder) and s.name in weights]
+    return [weights[s.name] for s in STAGES if issubclass(s, BaseDecoder) and s.name in weights]

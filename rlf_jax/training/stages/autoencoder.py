@@ -1,10 +1,12 @@
 """Stage 1: an encoder and a decoder, between which the group acts."""
 
+import functools
+
 import jax
 from jaxtyping import PRNGKeyArray
 
 from rlf_jax.config import build
-from rlf_jax.config.settings import READING_FIELDS, Settings
+from rlf_jax.config.settings import READING_FIELDS, Fusion, Settings
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
@@ -26,32 +28,34 @@ class Autoencoder(Stage):
     stream = 0
     is_carried_over = True
 
-    def start(
-        self, key: PRNGKeyArray, model: None, settings: Settings, statistics: Statistics
-    ) -> Weights:
-        pixels = statistics.pixel_scales()
-        params = _initial_params(key, build.model(settings, pixels)) | initial_fusion(settings)
-        return {"params": params, "pixels": pixels._asdict()}
-
-    def install(self, model: None, weights: Weights, settings: Settings) -> Model:
-        bare = build.model(settings, PixelScales(**weights["pixels"]))
-        return objectives.with_autoencoder(bare, weights["params"])
-
-    def objective(self, settings: Settings) -> objectives.Objective:
-        return base.configured(
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._bare = functools.partial(build.model, settings)  # The pictures decide its colours.
+        self._fusion = initial_fusion(settings.fusion, settings.latent.channels)
+        self.objective = base.configured(
             objectives.autoencoder,
             equivariance_weight=settings.loss.equivariance_weight,
-            pixel_loss=base.pixel_loss(settings),
+            pixel_loss=base.pixel_loss(settings.loss),
         )
 
-    def is_shaped_by(self, field: str) -> bool:
+    def start(self, key: PRNGKeyArray, model: None, statistics: Statistics) -> Weights:
+        pixels = statistics.pixel_scales()
+        params = _initial_params(key, self._bare(pixels)) | self._fusion
+        return {"params": params, "pixels": pixels._asdict()}
+
+    def install(self, model: None, weights: Weights) -> Model:
+        bare = self._bare(PixelScales(**weights["pixels"]))
+        return objectives.with_autoencoder(bare, weights["params"])
+
+    @classmethod
+    def is_shaped_by(cls, field: str) -> bool:
         return not field.startswith(READING_FIELDS) and super().is_shaped_by(field)
 
 
-def initial_fusion(settings: Settings) -> Weights:
-    if settings.fusion.sources == 1 or not settings.fusion.weighted:
+def initial_fusion(fusion: Fusion, channels: int) -> Weights:
+    if fusion.sources == 1 or not fusion.weighted:
         return {}
-    return {"fusion": jax.numpy.full(settings.latent.channels, _FIRST_POWER, "float32")}
+    return {"fusion": jax.numpy.full(channels, _FIRST_POWER, "float32")}
 
 
 @jax.jit

@@ -11,34 +11,34 @@ from rlf_jax.flow.corrector import Corrector, Scales
 from rlf_jax.model import Model
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
+from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
 
 
 class Correction(Stage):
     name = "flow"
     method = "flow"
-    needs = ("autoencoder",)
+    needs = (Autoencoder,)
     section = "flow"
     shaped_by = ("flow.objective", "flow.sees_", "flow.sigma", "velocity.", "own.velocity")
     stream = 1
     reads_images = False
 
-    def start(
-        self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
-    ) -> Weights:
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._bare, flow = build.corrector(settings), settings.flow
+        self.objective = base.configured(
+            objectives.flow_matching, sigma=flow.sigma, regression=flow.objective == "regression"
+        )
+
+    def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
         scales = statistics.latent_scales(model)
-        params = _initial_params(key, model, build.corrector(settings, scales))
+        params = _initial_params(key, model, self._bare.replace(scales=scales))
         return {"params": params, "scales": scales._asdict()}
 
-    def install(self, model: Model, weights: Weights, settings: Settings) -> Model:
-        corrector = build.corrector(settings, Scales(**weights["scales"]))
-        return model.replace(corrector=corrector.replace(params=weights["params"]))
-
-    def objective(self, settings: Settings) -> objectives.Objective:
-        regression = settings.flow.objective == "regression"
-        return base.configured(
-            objectives.flow_matching, sigma=settings.flow.sigma, regression=regression
-        )
+    def install(self, model: Model, weights: Weights) -> Model:
+        scales = Scales(**weights["scales"])
+        return model.replace(corrector=self._bare.replace(params=weights["params"], scales=scales))
 
 
 @jax.jit

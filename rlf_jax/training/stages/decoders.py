@@ -12,36 +12,39 @@ from rlf_jax.config.settings import Schedule, Settings
 from rlf_jax.model import Model
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
+from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
+from rlf_jax.training.stages.correction import Correction
 
 
 class BaseDecoder(Stage):
     name = "decoder_base"
     method = "base_finetuned"
-    needs: tuple[str, ...] = ("autoencoder",)
+    needs: tuple[type[Stage], ...] = (Autoencoder,)
     section = "finetune"
     shaped_by: tuple[str, ...] = ("loss.reconstruction_weight", "frozen_decoder")
     stream = 2
 
-    def start(
-        self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
-    ) -> Weights:
-        is_new = settings.frozen_decoder
-        return {"params": _initial_params(key, model) if is_new else model.decoder_params}
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._is_new, pixel_loss = settings.frozen_decoder, base.pixel_loss(settings.loss)
+        if self._is_new:
+            self.objective = base.configured(objectives.true_latents, pixel_loss=pixel_loss)
+        else:
+            self.objective = base.configured(
+                objectives.decoder,
+                reconstruction_weight=settings.loss.reconstruction_weight,
+                pixel_loss=pixel_loss,
+            )
 
-    def install(self, model: Model, weights: Weights, settings: Settings) -> Model:
+    def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
+        return {"params": _initial_params(key, model) if self._is_new else model.decoder_params}
+
+    def install(self, model: Model, weights: Weights) -> Model:
         return model.replace(decoder_params=weights["params"])
 
-    def objective(self, settings: Settings) -> objectives.Objective:
-        if settings.frozen_decoder:
-            return base.configured(objectives.true_latents, pixel_loss=base.pixel_loss(settings))
-        return base.configured(
-            objectives.decoder,
-            reconstruction_weight=settings.loss.reconstruction_weight,
-            pixel_loss=base.pixel_loss(settings),
-        )
-
-    def schedule(self, settings: Settings) -> Schedule:
+    @classmethod
+    def schedule(cls, settings: Settings) -> Schedule:
         # A new decoder needs as long as the first one had.
         return settings.autoencoder if settings.frozen_decoder else settings.finetune
 
@@ -51,11 +54,12 @@ class FlowDecoder(BaseDecoder):
 
     name = "decoder_flow"
     method = "flow_finetuned"
-    needs = ("autoencoder", "flow")
+    needs = (Autoencoder, Correction)
     shaped_by = (*BaseDecoder.shaped_by, "flow.solver")
 
-    def takes_over(self, settings: Settings) -> str | None:
-        return BaseDecoder.name if settings.frozen_decoder else None
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.takes_over = BaseDecoder.name if settings.frozen_decoder else None
 
 
 @jax.jit

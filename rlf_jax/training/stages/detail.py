@@ -13,7 +13,10 @@ from rlf_jax.model import Model
 from rlf_jax.multiview.detail import DetailInputs
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
+from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
+from rlf_jax.training.stages.correction import Correction
+from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 
 _LOG_ABOVE = 3e-4  # About 35 dB.
 
@@ -21,31 +24,28 @@ _LOG_ABOVE = 3e-4  # About 35 dB.
 class DetailStage(Stage):
     name = "detail"
     method = "detail"
-    needs = ("autoencoder", "flow", "decoder_base", "decoder_flow")
+    needs = (Autoencoder, Correction, BaseDecoder, FlowDecoder)
     section = "detail"
     shaped_by = ("detail.width", "detail.corrected")
     stream = 4
     is_carried_over = True
 
-    def start(
-        self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
-    ) -> Weights:
-        return {"params": _initial_params(key, model.replace(detail=build.detail(settings)))}
-
-    def install(self, model: Model, weights: Weights, settings: Settings) -> Model:
-        return model.replace(detail=build.detail(settings), detail_params=weights["params"])
-
-    def objective(self, settings: Settings) -> objectives.Objective:
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._network = build.detail(settings)
         # Without the logarithm, the near views would hardly count beside the far ones.
-        loss = dataclasses.replace(base.pixel_loss(settings), log_above=_LOG_ABOVE)
-        return base.configured(objectives.detail, pixel_loss=loss)
+        loss = dataclasses.replace(base.pixel_loss(settings.loss), log_above=_LOG_ABOVE)
+        self.objective = base.configured(objectives.detail, pixel_loss=loss)
 
-    def builds_on(self, settings: Settings) -> tuple[str, ...]:
-        later = ("flow", "decoder_flow") if settings.detail.corrected else ("decoder_base",)
-        return ("autoencoder", *later)
+    def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
+        return {"params": _initial_params(key, model.replace(detail=self._network))}
 
-    def is_used(self, settings: Settings) -> bool:
-        return settings.detail.is_used
+    def install(self, model: Model, weights: Weights) -> Model:
+        return model.replace(detail=self._network, detail_params=weights["params"])
+
+    @classmethod
+    def builds_on(cls, settings: Settings) -> type[Stage]:
+        return FlowDecoder if settings.detail.corrected else BaseDecoder
 
 
 @jax.jit

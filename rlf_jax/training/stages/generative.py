@@ -11,38 +11,36 @@ from rlf_jax.config.settings import Settings
 from rlf_jax.model import Model
 from rlf_jax.multiview.generative import Given
 from rlf_jax.training import objectives
+from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
+from rlf_jax.training.stages.correction import Correction
+from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 
 
 class BaseGenerative(Stage):
     name = method = "base_generative"
-    needs: tuple[str, ...] = ("autoencoder", "decoder_base")
+    needs: tuple[type[Stage], ...] = (Autoencoder, BaseDecoder)
     section = "generative"
     shaped_by = ("generative.width",)
     stream = 5
 
-    def start(
-        self, key: PRNGKeyArray, model: Model, settings: Settings, statistics: Statistics
-    ) -> Weights:
-        bare = model.replace(corrector=None, generative=build.generative(settings))
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._network, self.objective = build.generative(settings), objectives.generative
+
+    def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
+        bare = model.replace(corrector=None, generative=self._network)
         return {"params": _initial_params(key, bare)}
 
-    def install(self, model: Model, weights: Weights, settings: Settings) -> Model:
-        network = build.generative(settings)
-        return model.replace(generative=network, generative_params=weights["params"])
-
-    def objective(self, settings: Settings) -> objectives.Objective:
-        return objectives.generative
-
-    def is_used(self, settings: Settings) -> bool:
-        return settings.generative.is_used
+    def install(self, model: Model, weights: Weights) -> Model:
+        return model.replace(generative=self._network, generative_params=weights["params"])
 
 
 class FlowGenerative(BaseGenerative):
     """It keeps the baseline's start and stream, so that the correction is all that differs."""
 
     name = method = "flow_generative"
-    needs = ("autoencoder", "flow", "decoder_flow")
+    needs = (Autoencoder, Correction, FlowDecoder)
 
 
 @jax.jit
