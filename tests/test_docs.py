@@ -12,7 +12,14 @@ from tests.support import ROOT, noise, save
 
 
 @pytest.mark.parametrize(
-    "page", ["how-to/library.md", "how-to/extend.md", "how-to/symmetry.md", "tutorials/steering.md"]
+    "page",
+    [
+        "how-to/library.md",
+        "how-to/extend.md",
+        "how-to/symmetry.md",
+        "tutorials/steering.md",
+        "pitfalls.md",
+    ],
 )
 def test_the_examples_hold(page, so2_run, tmp_path, monkeypatch):
     (tmp_path / "runs").mkdir()
