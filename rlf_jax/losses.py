@@ -73,7 +73,7 @@ def correction(
 ) -> Scalar:
     """Equation 14, which trains the velocity field v: ‖v(z_t, t) - (z1 - z0)‖².
 
-    It is `flow.loss` over the residual's usual mean square, so that a field that does nothing
+    It is `flow.loss` divided by the residual's usual mean square, so a field that does nothing
     scores about 1 at any scale. With t always 0, v learns the whole residual as a single step.
 
     >>> import jax.numpy as jnp

@@ -35,7 +35,7 @@ class PixelScales(NamedTuple):
 
 
 class Model(flax.struct.PyTreeNode):
-    """A trained method, x̂(g) = Ψ(ψ₁(ρ(g) Φ(x))): equation 16. It is a pytree, and is pure.
+    """A trained model, x̂(g) = Ψ(ψ₁(ρ(g) Φ(x))) (equation 16). It is a pytree with pure methods.
 
     Images are floats in [0, 1] (uint8 and uint16 are scaled to that), latents are
     `[..., group.dim, channels]`, and leading axes broadcast. Compile a method as
@@ -128,7 +128,7 @@ class Model(flax.struct.PyTreeNode):
         return jnp.clip(images, 0, 1) if clip else images
 
     def transport(self, z: ArrayLike, g: ArrayLike) -> Latents:
-        """ψ₁(ρ(g) z), the inside of equation 16: the latent of the view at g, from the source's.
+        """Rotates the source's latent and corrects it: ψ₁(ρ(g) z), the latent of the view at g.
 
         >>> import jax, rlf_jax
         >>> model = rlf_jax.pretrained()
@@ -163,7 +163,7 @@ class Model(flax.struct.PyTreeNode):
         return self.predict_fused(jnp.expand_dims(images, -4), g, key, steps)
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
-        """What the velocity field is told about g. The paper's is told nothing.
+        """What the velocity field is told about g. It is None with the paper's recipe.
 
         >>> import rlf_jax
         >>> model = rlf_jax.pretrained().replace(flow_sees_g=True)
@@ -191,7 +191,7 @@ class Model(flax.struct.PyTreeNode):
         return self.correct(*fused(self.group, self.fusion_powers, self.most_sources, z, g))
 
     def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Images:
-        """Decoded views, with the pixels of the sources `[..., views, side, side, colours]`.
+        """Adds the detail of the sources `[..., views, side, side, colours]` to decoded views.
 
         The methods without a detail stage return the decoded views.
 

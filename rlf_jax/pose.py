@@ -1,4 +1,4 @@
-"""The group element between two latents, from all of their rows."""
+"""Estimates the rotation, or other group element, between two latents."""
 
 import contextlib
 import functools
@@ -32,11 +32,11 @@ class Estimates(NamedTuple):
 
 @functools.partial(jax.jit, static_argnames=("group", "count"))
 def estimate(group: Group, z_from: Latent, z_to: Latent, count: int = 4) -> Estimates:
-    """The highest peaks over g of cos(ρ(g) z_from, z_to), without the part that no g changes.
+    """The `count` elements g that best carry `z_from` to `z_to`, with the score of each.
 
-    For rotations that part is degree 0. A symmetric object has several peaks of nearly one height,
-    and nothing tells them apart. In a finite group, every element counts as a peak. A group of your
-    own is searched from its `align` and its samples, so it is as exact as the better of those.
+    They are the highest peaks of cos(ρ(g) z_from, z_to), leaving out what no g changes (degree 0).
+    A symmetric object has several peaks of nearly equal height. In a finite group, every element
+    counts as a peak. For a group of your own, the search starts from its `align` and its samples.
 
     >>> from rlf_jax.groups import SO2
     >>> group, z = SO2(4), jax.random.normal(jax.random.key(0), (9, 8))

@@ -32,7 +32,7 @@ SMOKE: Fields = {
 
 
 def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: int) -> Fields:
-    """The published recipe and flow, around one dataset's autoencoder schedule."""
+    """The fields of a `:paper` preset. The last three arguments schedule its autoencoder."""
     schedules = {
         "autoencoder": (epochs, batch_size, rate),
         "flow": (300, 128, 1e-4),
@@ -64,7 +64,7 @@ def paper(group: str, *, channels: int, rate: float, batch_size: int, epochs: in
 
 
 def sharp(group: str) -> Fields:
-    """A field latent that trains on up to eight sources. Each config adds `detail.steps`."""
+    """The fields of a `:sharp` preset, except for `detail.steps`, which each config sets."""
     fields: Fields = {
         "augment.mirror": True,
         "latent.max_degree": 12,

@@ -39,10 +39,10 @@ def from_arrays(
             elements of another group.
         objects: A label for each row. Views are paired only within one object.
         conditions: Labels, such as the lighting. Views are paired only within one condition.
-        splits: `train`, `val`, `test`, `ood`, or an empty string to leave a row to the seed.
+        splits: `train`, `val`, `test`, `ood`, or an empty string to split a row at random.
         image_size: The side that the central square is scaled to; by default it is not scaled.
-        unit: That of angles. Without it they are radians, and are refused if they pass two turns,
-            as degrees would. `radians` leaves any poses as they are.
+        unit: The unit of the angles. By default they are radians, and angles beyond two turns are
+            refused as likely degrees. With `radians`, any poses are taken as they are.
 
     Raises:
         ValueError: With one line that names the argument at fault.

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     cached, and then `images` may not be.
 
     A row may have several sources before its target, and then `g` is `[pairs, sources, ...]`.
-    In training, `offered` then says which of the row's views each of them is predicted from.
+    In training, `offered` then marks, for each view, the other views that it is predicted from.
     """
 
     images: Shaped[Array | np.ndarray, "pairs views height width colours"] | None

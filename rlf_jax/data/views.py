@@ -73,12 +73,12 @@ class Views:
 
     @functools.cached_property
     def signatures(self) -> UInt8[np.ndarray, "views 16"]:
-        """What identifies each picture, whatever it is called."""
+        """16 bytes that identify each picture, even after it is scaled or compressed."""
         return signatures.of(self.images)
 
     @property
     def orbits(self) -> Int[np.ndarray, " views"]:
-        """A number shared by exactly the views that may be paired, rising with the object."""
+        """A label for each view's object and condition. Views with one label may be paired."""
         return self.objects.astype(np.int64) * (self.conditions.max() + 1) + self.conditions
 
 

@@ -47,7 +47,7 @@ def evaluate(
 
     The rows are `model`, and the references `copy_source`, `mean_image` and `target_latent`, with
     `blend_sources` and `optical_flow` for several sources. A picture that the model trained on is
-    known under any name and size. It may be a fixed source, and is otherwise left out.
+    recognised under any name and size. It is not scored, but it may be one of `sources`.
 
     Args:
         model: From `train` or `load`.

@@ -117,7 +117,7 @@ class Group(abc.ABC):
         return 2 * jnp.arctan2(*(jnp.linalg.norm(x, axis=(-2, -1)) for x in (rho - eye, rho + eye)))
 
     def features(self, g: ArrayLike) -> Float[Array, "... features"]:
-        """What a network is told about g. The default is where it takes three fixed vectors.
+        """A vector that describes g to a network. By default it is ρ(g) on three fixed vectors.
 
         >>> from rlf_jax.groups import Cyclic
         >>> Cyclic(4).features(1).shape
@@ -178,7 +178,7 @@ class Group(abc.ABC):
 
     @property
     def resolution(self) -> float:
-        """The least `angle` between two elements that a latent tells well apart."""
+        """The smallest `angle` at which `pose.estimate` looks for two separate answers."""
         return np.pi / 3
 
     def varying(self, z: ArrayLike) -> Latents:
@@ -192,7 +192,7 @@ class Group(abc.ABC):
         return self.sample(jax.random.key(0), (4096,))
 
     def nudges(self, steps: np.ndarray) -> Elements | np.ndarray:
-        """For each step, the identity and then some elements of about that `angle`, if any are."""
+        """Moves for a local search: for each step, the identity and elements near that `angle`."""
         elements = jnp.concatenate([self.identity()[None], self.grid()])
         ratios = self.angle(elements)[None] / steps[:, None]
         misses, nearest = jax.lax.top_k(-abs(ratios - 1), min(26, len(elements)))

@@ -54,7 +54,7 @@ class FiniteGroup(Group):
         return jnp.take_along_axis(z, rows, axis=-2)
 
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Indices:
-        """The best of all elements."""
+        """The element that brings `z_from` nearest to `z_to`, found by trying them all."""
         a, b = same_rank(self._as_latents(z_from), self._as_latents(z_to))
         products = jnp.matmul(b, a.mT, precision=EXACT)
         return products[..., np.arange(self.dim), self.permutations()].sum(-1).argmax(-1)

@@ -65,7 +65,7 @@ class SO2(RotationGroup):
         return jnp.angle(self.overlap(z_from, z_to)[..., 0])
 
     def relative(self, source: Any, target: Any) -> Angles:
-        """The difference. It is not wrapped, since a sweep may be partial."""
+        """The angle target - source. It is not wrapped to ±π, since a sweep may be partial."""
         if isinstance(source, np.ndarray) and isinstance(target, np.ndarray):
             return target - source  # type: ignore[return-value] # Batches are drawn on the host.
         return super().relative(source, target)
@@ -86,7 +86,7 @@ class SO2(RotationGroup):
         return jnp.abs(self._angles_by_degree(predicted, target)).mean(axis=-1)
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Angles]:
-        """Also with degrees weighed by their energy, and with signed phases, which may cancel."""
+        """The usual errors, one that weighs each degree by its energy, and one of signed phases."""
         if not self.has_angles:
             return {}
         angles = self._angles_by_degree(predicted, target)

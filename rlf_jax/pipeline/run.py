@@ -49,7 +49,7 @@ def train(
         views: The data, in place of the config's. Their size replaces `data.image_size`.
         encoder: A Linen or NNX module from images `[batch, height, width, colours]` on [0, 1] to
             latents `[batch, group.dim, latent.channels]`.
-        decoder: A module for the way back.
+        decoder: A module from such latents to such images.
         velocity: A module called as `(z, t, context)`, which returns an array like z.
         group: In place of `latent.group` and `latent.max_degree`. The poses are its elements.
 

@@ -22,15 +22,15 @@ _PATCH = 4  # Pixels along a voxel's side, as in the authors' model.
 
 
 class ENR(Method):
-    """It trains on pairs, through the decoder alone.
+    """Rotates a latent grid of voxels. It trains on pairs, with a pixel loss alone.
 
     2D convolutions, an inverse projection and 3D convolutions make the scene, which is cut to a
     ball and turned. The same steps in reverse draw it.
 
     Attributes:
-        features: For each voxel.
-        widths: Of the 2D convolutions, at the voxels' resolution and at each half of it.
-        blocks: The 3D convolutions on each side of the turn.
+        features: The number of features in each voxel.
+        widths: The 2D convolutions' widths, at the voxels' resolution and at each halving of it.
+        blocks: The number of 3D convolutions before the rotation, and after it.
     """
 
     suits = ("so3",)

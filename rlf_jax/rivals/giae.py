@@ -15,18 +15,18 @@ from rlf_jax.rivals.method import Method, Pictures
 
 
 class GIAE(Method):
-    """It trains on single pictures. To predict, g is added to the angle that it infers.
+    """Learns an invariant code and an angle from single pictures. It predicts by adding g.
 
     The authors' steerable convolutions are here group convolutions and circular harmonics. A vector
     among those gives the angle, and the code is read from the harmonics turned back by it.
 
     Attributes:
         latents: The size of the invariant code.
-        features: Of the group convolutions, at each of eight rotations.
-        degrees: The highest of the harmonics.
-        channels: For each harmonic.
-        width: Of the dense layers on either side of the code.
-        depth: Their number on each side.
+        features: The group convolutions' number of features, at each of eight rotations.
+        degrees: The highest degree of the harmonics.
+        channels: The number of channels of each harmonic.
+        width: The width of the dense layers on either side of the code.
+        depth: The number of those layers on each side.
     """
 
     suits = ("in_plane",)

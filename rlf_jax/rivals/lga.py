@@ -15,16 +15,16 @@ _ATTENTION_WIDTH = 32
 
 
 class LGA(Method):
-    """It trains on pairs, through the decoder alone. Its networks are those of our CPU presets.
+    """Rotates one part of our dense autoencoder's latent. It trains with a pixel loss alone.
 
     The part that moves is a list of vectors, which g's own 2 x 2 or 3 x 3 matrix turns.
 
     Attributes:
-        channels: The number of those vectors, and of the numbers that stay.
+        channels: The number of those vectors, and the size of the part that does not move.
         patch: The side of the patches that the networks work on.
-        features: For each patch.
-        width: Of the dense layers.
-        depth: Their number on each side of the latent.
+        features: The number of features of each patch.
+        width: The width of the dense layers.
+        depth: The number of those layers on each side of the latent.
         skip: Whether the decoded patches may also attend to the source's.
     """
 

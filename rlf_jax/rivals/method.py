@@ -41,12 +41,12 @@ class Method(nn.Module):
     Attributes:
         learning_rate: The peak of the same schedule as our autoencoder's.
         batch_size: Pairs in a step. Each is used both ways round.
-        steps: If 0, as many as fit in the time that ours took.
+        steps: Gradient steps. With 0, it trains for as long as our model did.
         optimizer: `adamw` or `muon`.
-        task: Set by the table: `group`, `image_shape`, `standardised(x)`, `restored(x)`, and
-            `distance(x, target)`, which is our pixel loss.
-        train: Set by the table, for Dropout and BatchNorm.
-        suits: The kinds of views that it can learn, of `in_plane`, `so2` and `so3`; () for any.
+        task: The table sets this. It has `group`, `image_shape`, `standardised(x)`, its inverse
+            `restored(x)`, and `distance(x, target)`, which is our pixel loss.
+        train: True while it trains, for Dropout and BatchNorm. The table sets this.
+        suits: The kinds of views that it takes, from `in_plane`, `so2` and `so3`. Empty means any.
     """
 
     suits: ClassVar[tuple[str, ...]] = ()

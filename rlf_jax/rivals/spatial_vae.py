@@ -20,12 +20,12 @@ _COORDINATE_SCALE = 3.0
 
 
 class SpatialVAE(Method):
-    """It trains on single pictures. To predict, g is added to the angle that it infers.
+    """A VAE that infers an angle from single pictures. It predicts by adding g to that angle.
 
     Attributes:
-        latents: Beside the angle. It infers no shift, since the pictures turn about their centre.
-        encoder_widths: Of the MLP from a picture to its posterior.
-        decoder_widths: Of the MLP from a latent and a point to a colour.
+        latents: The number of latents besides the angle. It infers no translation.
+        encoder_widths: The widths of the MLP from a picture to its posterior.
+        decoder_widths: The widths of the MLP from a latent and a point to a colour.
         points: The random pixels of each picture that estimate its likelihood; 0 for all.
     """
 

@@ -44,9 +44,9 @@ def load(
             `flow_generative`. The default is the last that has been trained, or the one that an
             exported file holds.
         encoder: The module that was given to `train`, if one was. Its weights are the run's.
-        decoder: Likewise.
-        velocity: Likewise.
-        group: Likewise.
+        decoder: The decoder that was given to `train`, if one was.
+        velocity: The velocity field that was given to `train`, if one was.
+        group: The group that was given to `train`, if one was.
     """
     own = {"encoder": encoder, "decoder": decoder, "velocity": velocity, "group": group}
     return rebuilt(read(workdir, method), workdir, own)

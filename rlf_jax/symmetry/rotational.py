@@ -31,10 +31,10 @@ class RotationalSymmetry(NamedTuple):
 def rotational_symmetry(
     group: RotationGroup, z: ArrayLike, typical_energy: ArrayLike = 0.0
 ) -> RotationalSymmetry:
-    """The largest orders whose turns leave 90% of the latent's energy in place.
+    """For each axis, the largest n for which a turn by 2π/n keeps 90% of the latent's energy.
 
-    A round object has next to no energy above degree 0. To recognise that, give the
-    `typical_energy` there of other objects.
+    A round object has the order 0, and almost no energy above degree 0. To recognise one, give the
+    energy that other objects have above degree 0 as `typical_energy`.
 
     >>> z = jnp.zeros((13, 1)).at[jnp.array([5, 11])].set(1)  # Degrees 3 and 6.
     >>> rotational_symmetry(SO2(6), z).orders.tolist()

@@ -48,7 +48,7 @@ def autoencoder(
 def flow_matching(
     params: Any, model: Model, batch: Batch, *, sigma: float = 0.0, regression: bool = False
 ) -> tuple[Scalar, Parts]:
-    """Equation 14, over the residual's mean square: a flow that does nothing scores about 1.
+    """Equation 14, divided by the residual's mean square, so that doing nothing scores about 1.
 
     With `regression`, t is always 0, so the field learns the whole residual as a single step.
     """
@@ -70,7 +70,7 @@ def decoder(
     reconstruction_weight: float = 0.1,
     pixel_loss: PixelLoss = PixelLoss(),
 ) -> tuple[Scalar, Parts]:
-    """Equation 15 with its reconstruction term. A model without a flow gives the baseline's."""
+    """Equation 15, which fine-tunes the decoder. With no flow, it is the baseline's loss."""
     model = model.replace(decoder_params=params)
     z, x = _latents(model, batch), _images(batch)
     corrected = model.correct(*_rotated(model, batch, z))
@@ -106,7 +106,7 @@ def with_autoencoder(model: Model, params: Any) -> Model:
 def true_latents(
     params: Any, model: Model, batch: Batch, *, pixel_loss: PixelLoss = PixelLoss()
 ) -> tuple[Scalar, Parts]:
-    """Each view from its own latent. Such a decoder never meets a rotated or corrected one."""
+    """The loss of `frozen_decoder`: each view is decoded from its own latent, never rotated."""
     model = model.replace(decoder_params=params)
     return pixel_loss(model.decode(_latents(model, batch), clip=False), _images(batch)), {}
 
@@ -114,7 +114,7 @@ def true_latents(
 def detail(
     params: Any, model: Model, batch: Batch, *, pixel_loss: PixelLoss = PixelLoss()
 ) -> tuple[Scalar, Parts]:
-    """The finished view's loss, and some of the coarsest plan's."""
+    """The detail stage's pixel loss, with a smaller term for its coarsest resolution."""
     assert model.detail is not None
     images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
     decoded = model.decode(model.correct(*_rotated(model, batch, _latents(model, batch))))
@@ -132,7 +132,7 @@ def detail(
 
 
 def generative(params: Any, model: Model, batch: Batch) -> tuple[Scalar, Parts]:
-    """Flow matching from noise to each view, given all that the model has made of the others."""
+    """The generative decoder's loss: flow matching from noise to what the decoded view lacks."""
     assert model.generative is not None
     images, (_, g, angles) = _images(batch), Poses.of(model.group, batch.g, batch.offered)
     z = model.correct(*_rotated(model, batch, _latents(model, batch)))
