@@ -6,19 +6,20 @@ from typing import Any
 from etils import epath
 
 from rlf_jax.evaluation.scoring import BLENDS
+from rlf_jax.report import numbers
 from rlf_jax.runs.workdir import METRICS, REPORT
 
-# Each measure's heading and number format.
+# Each measure's heading and decimals. None stands for three significant digits.
 COLUMNS = {
-    "psnr": ("PSNR (dB)", ".2f"),
-    "ssim": ("SSIM", ".3f"),
-    "lpips": ("LPIPS", ".3f"),
-    "mse": ("MSE", ".3g"),
-    "latent_error": ("latent error", ".3g"),
-    "relative_latent_error": ("relative", ".3g"),
-    "angle_error": ("angle error", ".3g"),
-    "angle_error_degrees": ("degrees", ".2f"),
-    "angle_error_degrees_modulo_symmetry": ("mod. symmetry", ".2f"),
+    "psnr": ("PSNR (dB)", 2),
+    "ssim": ("SSIM", 3),
+    "lpips": ("LPIPS", 3),
+    "mse": ("MSE", None),
+    "latent_error": ("latent error", None),
+    "relative_latent_error": ("relative latent error", None),
+    "angle_error": ("angle error (1 - cos)", None),
+    "angle_error_degrees": ("angle error (°)", 2),
+    "angle_error_degrees_modulo_symmetry": ("angle error less symmetry (°)", 2),
 }
 _MEANINGS = {
     "train": "views that were trained on",
@@ -43,9 +44,7 @@ def cells(methods: Mapping[str, Row], without: str = "") -> list[list[str]]:
 def cell(row: Row, name: str, sign: str = "") -> str:
     if name not in row:
         return ""
-    spec, error = COLUMNS[name][1], row.get(f"{name}_stderr")
-    error_spec = ".2g" if spec.endswith("g") else spec
-    return f"{row[name]:{sign}{spec}}" + ("" if error is None else f" ± {error:{error_spec}}")
+    return numbers.with_error(row[name], row.get(f"{name}_stderr"), COLUMNS[name][1], bool(sign))
 
 
 def heading(summary: Mapping[str, Any], split: str) -> str:
