@@ -13,7 +13,7 @@ from rlf_jax.evaluation import scoring
 from rlf_jax.evaluation.results import Results
 
 COLUMNS = 12
-_FRAMES, _TURNING_OBJECTS, _TRACED_OBJECTS = 24, 4, 3
+FRAMES, _TURNING_OBJECTS, _TRACED_OBJECTS = 24, 4, 3
 
 
 class Shown(NamedTuple):
@@ -44,14 +44,14 @@ def turns(results: Results, split: str) -> list[Shown]:
     views, pairs, shown = results.views, results.pairs[split], []
     for row in _one_for_each_object(views, pairs, _TURNING_OBJECTS):
         pose = views.poses[pairs.source[row]]
-        angles = np.linspace(0, 2 * np.pi, _FRAMES, endpoint=False)
+        angles = np.linspace(0, 2 * np.pi, FRAMES, endpoint=False)
         if sweep := views.sweep_degrees:
-            angles = np.radians(np.linspace(*sweep, _FRAMES)) - pose
+            angles = np.radians(np.linspace(*sweep, FRAMES)) - pose
         try:
             g = np.asarray(scoring.first(results.models).group.turn(pose, np.float32(angles)))
         except NotImplementedError:
             return []
-        shown.append(show(results, pairs.take(np.full(_FRAMES, row))._replace(g=g)))
+        shown.append(show(results, pairs.take(np.full(FRAMES, row))._replace(g=g)))
     return shown
 
 
@@ -61,11 +61,11 @@ def orbits(results: Results, split: str) -> list[Shown]:
     for row in _one_for_each_object(views, pairs, _TRACED_OBJECTS):
         source = pairs.source[row]
         if views.in_plane:
-            g: Any = np.linspace(0, 2 * np.pi, _FRAMES, endpoint=False, dtype=np.float32)
+            g: Any = np.linspace(0, 2 * np.pi, FRAMES, endpoint=False, dtype=np.float32)
             changes: dict[str, Any] = {"g": g, "turns": np.stack([0 * g, g], axis=1)}
         else:
             targets = np.flatnonzero(views.orbits == views.orbits[source])
-            targets = targets[spaced_indices(len(targets), _FRAMES)]
+            targets = targets[spaced_indices(len(targets), FRAMES)]
             sources = views.poses[np.full_like(targets, source)]
             g = scoring.first(results.models).group.relative(sources, views.poses[targets])
             changes = {"g": g, "target": targets}

@@ -2,7 +2,6 @@
 
 import base64
 import io
-from typing import Any
 
 import einops
 import numpy as np
@@ -21,9 +20,9 @@ def enlarged(image: Image.Image, factor: int) -> Image.Image:
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
 
 
-def png_url(image: Image.Image, **options: Any) -> str:
+def png_url(image: Image.Image) -> str:
     content = io.BytesIO()
-    image.save(content, "PNG", **options)
+    image.save(content, "PNG")
     return data_url(content.getvalue(), "image/png")
 
 

@@ -217,7 +217,7 @@ def test_a_group_without_angles_is_scored_and_reported_without_them(tmp_path):
     scores = metrics_of(tmp_path)
     assert "latent_error" in scores["splits"]["test"]["flow"]
     assert "angle" not in json.dumps(scores["splits"]) and not scores["by_angle"]
-    assert "angle error" not in (tmp_path / "report.html").read_text().partition("<h2>How to")[0]
+    assert "angle error" not in (tmp_path / "report.html").read_text()
     assert "PSNR" in rlf("compare", tmp_path, tmp_path).stdout
 
 

@@ -58,9 +58,32 @@ def test_the_tables_show_the_stored_scores_with_the_hardest_split_first(run, req
         heading, *rows = table
         assert [row[0] for row in rows] == list(splits[name])
         for row in rows:
-            psnr, error = map(float, row[heading.index("PSNR (dB)")].split("±"))
+            psnr, error = map(float, row[heading.index("PSNR (dB)higher is better")].split("±"))
             stored = splits[name][row[0]]
             assert (psnr, error) == pytest.approx((stored["psnr"], stored["psnr_stderr"]), abs=6e-3)
+
+
+@pytest.mark.parametrize(("run", "group"), [("so2_run", "SO(2)"), ("so3_run", "SO(3)")])
+def test_it_opens_with_what_was_trained_and_how_well(run, group, request):
+    workdir = request.getfixturevalue(run)
+    settings, scores = Workdir(workdir).read_settings(), metrics_of(workdir)["splits"]["ood"]
+    opening = (workdir / "report.html").read_text("utf-8").partition("<h2>")[0]
+    side, steps = settings.data.image_size, settings.autoencoder.steps
+    facts = group, settings.network.architecture, f"{side} × {side}", f"{steps} for the autoencoder"
+    psnrs = (f"{scores[row]['psnr']:.2f} dB" for row in ("flow_finetuned", "copy_source"))
+    assert [fact for fact in (*facts, *psnrs) if fact not in opening] == []
+
+
+@pytest.mark.parametrize("run", ["so2_run", "so3_run"])
+def test_each_row_and_column_is_explained_once_and_nothing_else(run, request):
+    workdir = request.getfixturevalue(run)
+    named = set()
+    for heading, *rows in Page(workdir).tables["scores"]:
+        named |= {re.fullmatch("(.*)(higher|lower) is better", cell)[1] for cell in heading[1:]}
+        named |= {row[0] for row in rows}
+    body = (workdir / "report.html").read_text("utf-8").partition("<h2>")[2]
+    terms = re.findall("<dt>(.*?)</dt>", re.sub("(?s)<details>.*?</details>", "", body))
+    assert sorted(terms) == sorted(named)
 
 
 def test_the_first_grid_shows_the_pairs_that_were_scored(so2_run):
@@ -68,7 +91,7 @@ def test_the_first_grid_shows_the_pairs_that_were_scored(so2_run):
     split = Workdir(so2_run).read_split(build.views(settings))
     pairs = evaluation_pairs(split, build.group(settings), "ood", settings.evaluation.pairs, 0)
     rows = {label: cells for label, *cells in Page(so2_run).tables["views"][0][1:]}
-    for label, views in {"copy_source": pairs.source, "target": pairs.target}.items():
+    for label, views in {"input": pairs.source, "true view": pairs.target}.items():
         shown = [Image.open(io.BytesIO(decoded(cell))) for cell in rows[label]]
         assert_array_equal(shown, split.views.images[views])
 
