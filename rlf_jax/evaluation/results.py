@@ -126,7 +126,7 @@ def _warnings(gains: Mapping[str, Any]) -> list[str]:
     best = max((gain["over_mean_image"]["psnr"] for gain in gains.values()), default=np.inf)
     if best < _LEAST_GAIN_OVER_MEAN and gains.keys() & {"val", "test"}:
         warnings.append(
-            f"the model has learnt nothing: it is at best {best:+.2f} dB from the mean image; "
+            f"the model has learnt nothing: it is at best {best:+z.2f} dB from the mean image; "
             "try a lower autoencoder.learning_rate, or more steps"
         )
     return warnings

@@ -18,7 +18,7 @@ from rlf_jax.tables import published
 FILES = ("table.md", "table.tex", "table.csv", "table.png")
 GAIN = "gain_over_ours"
 
-_FORMS = {"psnr": ".2f", GAIN: "+.2f", "mse": ".5f", "lpips": ".4f", "ssim": ".4f"}
+_FORMS = {"psnr": ".2f", GAIN: "+z.2f", "mse": ".5f", "lpips": ".4f", "ssim": ".4f"}
 _PICTURE_SIDE, _FONT_SIZE = 96, 16
 
 
