@@ -37,6 +37,8 @@ def checked(values: flags.FlagValues, inputs: Iterable[str]) -> Output:
         suffixes = dict.fromkeys([*common.STILL_SUFFIXES, *writing.BY_SUFFIX])
         path = common.output_path(values.out, suffixes, inputs)
         kind = path.suffix.lower()
+    if values.autoplay and kind != ".html":
+        raise UserError("--autoplay is for a page, so it needs --out=NAME.html")
     if values.angle is not None or values.azimuth is not None:
         if kind not in common.STILL_SUFFIXES:
             raise UserError("one view needs --out=NAME.png; a turn takes no --angle or --azimuth")
@@ -98,5 +100,5 @@ def write(
         "frames", "frame", iterable=frames, total=film.count, delay=2
     ) as bar:
         writer = writing.BY_SUFFIX.get(output.kind, writing.folder)
-        writer(dataclasses.replace(film, frames=bar), output.path)
+        writer(dataclasses.replace(film, frames=bar, autoplay=values.autoplay), output.path)
     print(f"Wrote {film.count} frames to {output.path}")

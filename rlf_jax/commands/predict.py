@@ -51,7 +51,9 @@ def run(values: flags.FlagValues, photographs: Sequence | None, output: frames.O
     # The pretrained model does not know the object, so it cannot draw a side that it was not shown.
     stays_near = path == str(loading.PRETRAINED_FILE) and not (photographs or values.full_turn)
     is_turn = output.kind != frames.VIEW
-    g, closed = viewpoints.elements(values, model.group, covered, is_turn, given.poses, stays_near)
+    g, degrees, closed = viewpoints.elements(
+        values, model.group, covered, is_turn, given.poses, stays_near
+    )
     side = given.pictures.shape[1]
     size = frames.enlarged_size(values, output, (side, side), len(g))
 
@@ -62,7 +64,7 @@ def run(values: flags.FlagValues, photographs: Sequence | None, output: frames.O
         views = itertools.chain([next(views)], views)
         judged.result()
     name = photographs.name if photographs else pathlib.Path(values.image[0]).stem
-    frames.write(values, output, Film(views, len(g), name, closed), size)
+    frames.write(values, output, Film(views, degrees, name, closed), size)
 
 
 def _sources(values: flags.FlagValues, photographs: Sequence | None, model: Model) -> Sources:

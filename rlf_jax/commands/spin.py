@@ -34,7 +34,8 @@ def run(values: flags.FlagValues, photographs: Sequence, output: frames.Output) 
 
     whole = (_fitted(each, size, mode) for each in photographs.pictures(max(size)))
     made = map(Image.fromarray, spin.frames(whole, moments))
-    film = writing.Film(made, len(moments), photographs.name, timeline.closed, spin.direction)
+    degrees = spin.direction * timeline.degrees(moments)
+    film = writing.Film(made, degrees, photographs.name, timeline.closed)
     frames.write(values, output, film, enlarged)
 
 

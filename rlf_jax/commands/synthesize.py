@@ -39,6 +39,7 @@ def define(values: flags.FlagValues) -> None:
     text = "Enlarges the output this many times. [1; an MP4 to 256 px]"
     flags.DEFINE_integer("scale", None, text, 1, 16, values)
     flags.DEFINE_bool("smooth", True, "Enlarge smoothly; --nosmooth shows the pixels.", values)
+    flags.DEFINE_bool("autoplay", False, "A page turns by itself until it is touched.", values)
     common.define_number(values, "angle", None, "One view, this far round from the source.")
     reading.define(values)
 

@@ -36,8 +36,8 @@ def elements(
     is_turn: bool,
     photographed: np.ndarray | None,
     stays_near: bool,
-) -> tuple[Float[np.ndarray, "targets sources ..."], bool]:
-    """g for each target and each source, and whether the targets go all the way round.
+) -> tuple[Float[np.ndarray, "targets sources ..."], Float[np.ndarray, " targets"], bool]:
+    """g for each target and source, each target's degrees from the first, and whether they close.
 
     A dataset's poses take the place of the source flags. A turn that `stays_near` keeps close to
     its sources.
@@ -53,21 +53,21 @@ def elements(
     else:
         arc = None
     around = _azimuths(values, azimuths, covered.azimuths, is_turn, arc)
-    closed = not (arc or covered.azimuths)
+    degrees, closed = around.targets - around.targets[0], not (arc or covered.azimuths)
     if isinstance(group, SO3):
         if cameras is not None:
             elevations = [np.median(poses.camera_degrees(cameras)[1])]
         above = _elevations(values, elevations, covered.elevations)
         sources, targets = map(poses.from_camera_degrees, around, above)
         g = group.relative(sources if cameras is None else cameras, targets[:, None])
-        return np.asarray(g), closed
+        return np.asarray(g), degrees, closed
     if given := [name for name in _SO3_FLAGS if values[name].present]:
         raise UserError(f"--{given[0]} needs an SO(3) model; with this one, use --angle")
     try:
         g = group.turn(group.identity(), np.radians(around.targets[:, None] - around.sources))
     except NotImplementedError as error:
         raise UserError(f"{error}; call Model.predict with its elements") from error
-    return np.asarray(g), closed
+    return np.asarray(g), degrees, closed
 
 
 def _near(azimuths: list[float]) -> Span | None:

@@ -57,6 +57,11 @@ class Timeline(NamedTuple):
             shares[(gaps / shares).argmax()] += 1
         return [Moment(i, j / n) for i, n in enumerate(shares.tolist()) for j in range(n)] + last
 
+    def degrees(self, moments: list[Moment]) -> Float[np.ndarray, " moments"]:
+        """How far along the turn each lies."""
+        reached = np.cumsum([0, *np.abs(self.steps)])
+        return np.interp([i + t for i, t in moments], range(len(reached)), reached)
+
     def seen_from(self, degrees: float) -> Moment | None:
         """That far counter-clockwise from the first view. None beyond the ends of a sweep."""
         along = (np.sign(self.steps[0]) * (degrees - self.start) + _SAME_ANGLE) % 360 - _SAME_ANGLE

@@ -1,10 +1,8 @@
 """Writes frames, as they are made, to a folder, an animation or a web page."""
 
-import base64
 import contextlib
 import dataclasses
 import fractions
-import importlib.resources
 import io
 import itertools
 import pathlib
@@ -14,18 +12,20 @@ from collections.abc import Iterable, Iterator
 
 import av
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 from PIL import GifImagePlugin, Image
 
 from rlf_jax import files
 from rlf_jax.data import images
+from rlf_jax.report import layout, sheets
 from rlf_jax.spins.palette import CLEAR, Palette
 
 Pixels = UInt8[np.ndarray, "height width 4"]
 
 _LOOP_MILLISECONDS = 2880
 _SHORTEST_FRAME_MILLISECONDS = 20  # Browsers slow down a GIF that asks for less.
-_WEBP_QUALITY = 88
+_WEBP_QUALITY, _PREVIEW_QUALITY = 88, 60
+_PREVIEWS, _PREVIEW_SIDE = 18, 320  # Small frames, which a page sends before the others.
 _PALETTE_SAMPLE = 2**18  # Pixels.
 _GIF_OPAQUE = 128  # The alpha from which a GIF shows a pixel.
 _KEEP, _ERASE = 1, 2  # What becomes of a GIF's frame before the next is drawn over it.
@@ -40,18 +40,23 @@ _SRGB_TAGS = {
 
 @dataclasses.dataclass(frozen=True)
 class Film:
-    """`count` frames of one size, which can be read once.
+    """Frames of one size, which can be read once.
 
     Attributes:
+        degrees: Of each frame's camera, counter-clockwise from the first.
         closed: The last leads back to the first. Otherwise an animation plays there and back.
-        direction: 1 if the camera goes counter-clockwise, so that the near side moves left.
+        autoplay: A page turns by itself until it is touched.
     """
 
     frames: Iterable[Image.Image]
-    count: int
+    degrees: Float[np.ndarray, " frames"]
     name: str
     closed: bool = True
-    direction: int = 1
+    autoplay: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(self.degrees)
 
     @property
     def loop(self) -> list[int]:
@@ -115,21 +120,33 @@ def webp(film: Film, path: pathlib.Path) -> None:
 
 
 def page(film: Film, path: pathlib.Path) -> None:
-    """One file that asks for no other."""
-    import jinja2  # noqa: PLC0415 - slow to import
+    """One file that asks for no other, and turns long before all of it has arrived."""
+    # Each frame in this order lies as far as it can from those before it.
+    order = sorted(range(film.count), key=lambda number: f"{number:016b}"[::-1])
+    previewed, addresses, previews = order[:_PREVIEWS], [], {}
+    for number, frame in enumerate(film.frames):
+        addresses.append(_address(frame, _WEBP_QUALITY))
+        if number in previewed and (factor := round(max(frame.size) / _PREVIEW_SIDE)) > 1:
+            previews[number] = _address(frame.reduce(factor), _PREVIEW_QUALITY)
 
-    def address(frame: Image.Image) -> str:
-        frame.save(content := io.BytesIO(), "WEBP", quality=_WEBP_QUALITY)
-        return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
-
-    source = importlib.resources.files(__package__).joinpath("page.html.jinja").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
-    with files.replacing(path) as output:
-        for part in template.generate(film=film, addresses=map(address, film.frames)):
-            output.write(part.encode(errors="replace"))
+    # The page's slider counts the object's turn to the right, which is the camera's to the left.
+    turned = -np.round(film.degrees, 1)
+    turned = (turned % 360 if film.closed else turned - turned.min()).round(1)
+    places = turned.argsort(kind="stable").argsort().tolist()
+    arrivals = [(places[n], previews[n]) for n in order if n in previews]
+    arrivals += [(places[n], addresses[n]) for n in order]
+    spin = {"width": frame.width, "height": frame.height, "degrees": sorted(turned.tolist())}
+    spin |= {"start": places[0], "closed": film.closed, "autoplay": film.autoplay}
+    values = {"name": film.name, "spin": spin, "arrivals": arrivals, "still": addresses[0]}
+    files.write_text(path, layout.render("spins/page.html.jinja", **values))
 
 
 BY_SUFFIX = {".gif": gif, ".mp4": mp4, ".webp": webp, ".html": page}
+
+
+def _address(frame: Image.Image, quality: int) -> str:
+    frame.save(content := io.BytesIO(), "WEBP", quality=quality)
+    return sheets.data_url(content.getvalue(), "image/webp")
 
 
 def _encode(
@@ -141,12 +158,12 @@ def _encode(
     container_options: dict[str, str],
 ) -> None:
     first, rate = next(frames), fractions.Fraction(1000, film.milliseconds)
-    layout = {"width": first.width, "height": first.height, "pix_fmt": first.format.name}
+    shape = {"width": first.width, "height": first.height, "pix_fmt": first.format.name}
     with tempfile.TemporaryDirectory() as spool:
         # FFmpeg opens an MP4 again by name, to move its index to the front.
         draft = pathlib.Path(spool, "draft" + path.suffix)
         with av.open(str(draft), "w", options=container_options) as container:
-            stream = container.add_stream(codec, rate, codec_options, **layout)
+            stream = container.add_stream(codec, rate, codec_options, **shape)
             assert isinstance(stream, av.VideoStream)
             for frame in itertools.chain([first], frames, [None]):
                 container.mux(stream.encode(frame))

@@ -159,6 +159,7 @@ def test_one_so3_view(so3_run, photo):
     [
         (["--out=a.png"], "a turn needs"),
         (["--out=a.gif", "--image=photo.png"], "one --source_azimuth for each --image"),
+        (["--out=a.gif", "--autoplay"], "--autoplay is for a page"),
         (["--out=a.txt", "--angle=3"], "--out must end in"),
         (["--out=photo.png", "--angle=3"], "overwrite the input"),
         (["--out=a.png", "--angle=nan"], "finite"),

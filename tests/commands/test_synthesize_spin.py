@@ -1,5 +1,6 @@
 """`rlf synthesize` from the photographs of a turntable, with no model."""
 
+import json
 import re
 import signal
 import subprocess
@@ -62,6 +63,16 @@ def test_no_output_depends_on_what_is_hidden(kind, views, tmp_path):
         return contents(home / "out")
 
     assert outputs(0) == outputs(1)
+
+
+def test_a_page_knows_its_degrees_and_whether_to_play(folder, tmp_path):
+    flags = "--frames=4", "--size=40", "--autoplay", f"--out={tmp_path / 'a.html'}"
+    rlf("synthesize", f"--data={folder}", *flags)
+    page = (tmp_path / "a.html").read_text("utf-8")
+    spin = json.loads(re.search("const spin = (.*);", page)[1])
+    assert (spin["degrees"], spin["autoplay"]) == ([0, 90, 180, 270], True)
+    # The camera goes clockwise, so the object turns right as the slider does.
+    assert re.findall(r"receive\((\d)", page) == list("0213")
 
 
 def test_one_view_counts_counter_clockwise_and_stays_inside_a_sweep(folder, views, tmp_path):

@@ -75,6 +75,7 @@ def test_frames_fall_at_a_steady_speed_or_on_every_photograph(seed):
     def degrees(moments):
         return np.interp([i + t for i, t in moments], range(13), [*along, 360])
 
+    assert_allclose(timeline.degrees(timeline.moments(72)), degrees(timeline.moments(72)))
     assert_allclose(degrees(timeline.moments(50)), np.arange(50) * 7.2, atol=0.01)
     assert [i for i, t in timeline.moments(72) if not t] == list(range(12))
     assert np.diff(degrees(timeline.moments(72))).max() < 6.3

@@ -1,10 +1,4 @@
-import contextlib
-import json
-import os
-import shutil
 import struct
-import subprocess
-import urllib.request
 
 import av
 import numpy as np
@@ -14,7 +8,6 @@ from PIL import Image, ImageSequence
 
 from rlf_jax.spins import writing
 
-NAME = '</title><script>document.title = "{{ 7 * 7 }}"</script> & "é"'
 COLOURS = [(200, 30, 40), (20, 220, 60), (255, 255, 255), (90, 90, 90)]
 
 
@@ -23,7 +16,7 @@ def film(closed=True, repeats=1):
     frames = [Image.new("RGBA", (301, 45), colour) for colour in COLOURS * repeats]
     for frame in frames:
         frame.paste((0, 0, 255, 0), (2, 0, 100, 45))
-    return writing.Film(iter(frames), len(frames), NAME, closed)
+    return writing.Film(iter(frames), np.arange(len(frames)), "a", closed)
 
 
 @pytest.mark.parametrize(("closed", "order"), [(True, [0, 1, 2, 3]), (False, [0, 1, 2, 3, 2, 1])])
@@ -72,7 +65,7 @@ def test_a_gif_keeps_a_backdrop_exactly_among_colours_near_it(backdrop, tmp_path
     frames = np.clip(np.random.default_rng(0).normal(backdrop, 9, (3, 60, 60, 3)), 0, 255)
     frames[:, :3] = backdrop
     frames = frames.astype(np.uint8)
-    writing.gif(writing.Film(map(Image.fromarray, frames), 3, "a"), tmp_path / "a.gif")
+    writing.gif(writing.Film(map(Image.fromarray, frames), np.arange(3), "a"), tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as gif:
         found = np.stack([frame.convert("RGB") for frame in ImageSequence.Iterator(gif)])
     assert (found[:, :3] == backdrop).all()
@@ -84,7 +77,7 @@ def test_a_gif_is_transparent_where_the_object_stood_before(tmp_path):
     for number, frame in enumerate(frames):
         frame[2:6, 8 * number : 8 * number + 12] = 255
     frames[2] = 255
-    writing.gif(writing.Film(map(Image.fromarray, frames), 4, "a"), tmp_path / "a.gif")
+    writing.gif(writing.Film(map(Image.fromarray, frames), np.arange(4), "a"), tmp_path / "a.gif")
     with Image.open(tmp_path / "a.gif") as gif:
         found = np.stack([frame.convert("RGBA") for frame in ImageSequence.Iterator(gif)])
     assert (found[..., 3] == frames[..., 3]).all()
@@ -106,69 +99,5 @@ def test_an_interruption_leaves_nothing(name, tmp_path):
 
     writer = writing.BY_SUFFIX.get((tmp_path / name).suffix, writing.folder)
     with pytest.raises(KeyboardInterrupt):
-        writer(writing.Film(frames(), 9, "a"), tmp_path / name)
+        writer(writing.Film(frames(), np.arange(9), "a"), tmp_path / name)
     assert not list(tmp_path.iterdir())
-
-
-@contextlib.contextmanager
-def browser(profile):
-    """A function that sends WebDriver commands to a headless Chromium."""
-    driver, chromium = shutil.which("chromedriver"), shutil.which("chromium")
-    if not (driver and chromium):
-        pytest.skip("chromium and chromedriver are not installed")
-    options = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    options += " disable-component-update disable-sync"
-    options += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    arguments = [*(f"--{name}" for name in options.split()), f"--user-data-dir={profile}"]
-    with subprocess.Popen([driver, "--port=0"], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            line = next(line for line in process.stdout if "successfully on port" in line)
-            address = f"http://127.0.0.1:{line.split()[-1].rstrip('.')}/session"
-
-            def send(path, method="POST", **content):
-                request = urllib.request.Request(address + path, json.dumps(content).encode())
-                request.method = method
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-                    request
-                ) as r:
-                    return json.load(r)["value"]
-
-            wanted = {"goog:chromeOptions": {"binary": chromium, "args": arguments}}
-            address += "/" + send("", capabilities={"alwaysMatch": wanted})["sessionId"]
-            try:
-                yield send
-            finally:
-                send("", "DELETE")
-        finally:
-            process.terminate()
-
-
-def test_the_page_turns_by_keys_mouse_and_touch_and_asks_for_nothing(tmp_path):
-    writing.page(film(repeats=3), tmp_path / "a.html")
-    with browser(tmp_path / "profile") as send:
-
-        def value(script):
-            return send("/execute/sync", script=f"return {script}", args=[])
-
-        def shown_after(kind, *actions, **more):
-            send("/actions", actions=[{"type": kind, "id": str(more), "actions": actions, **more}])
-            pixel = value("[...canvas.getContext('2d').getImageData(200, 20, 1, 1).data]")
-            index = int(value("canvas.getAttribute('aria-valuenow')"))
-            assert_allclose(pixel[:3], COLOURS[index % 4], atol=5)
-            return index
-
-        def dragged(pointer, pixels):
-            canvas = value("canvas")
-            start, end = (
-                {"type": "pointerMove", "origin": canvas, "x": x, "y": 0} for x in (0, pixels)
-            )
-            down, up = ({"type": name, "button": 0} for name in ("pointerDown", "pointerUp"))
-            return shown_after("pointer", start, down, end, up, parameters={"pointerType": pointer})
-
-        send("/url", url=(tmp_path / "a.html").as_uri())
-        assert value("document.title") == value("canvas.getAttribute('aria-label')") == NAME
-        right = [{"type": name, "value": "\ue014"} for name in ("keyDown", "keyUp")]
-        assert shown_after("key", *right) == 11
-        assert dragged("mouse", -75) == 2
-        assert dragged("touch", -125) == 7
-        assert value("performance.getEntriesByType('resource').length") == 0

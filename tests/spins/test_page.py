@@ -1,0 +1,139 @@
+"""The spin's page, in a frame of a longer page as a shop has it."""
+
+import base64
+import io
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+
+from rlf_jax.spins import writing
+from tests.spins import browser
+
+NAME = '</title><script>document.title = "{{ 7 * 7 }}"</script> & "é"'
+LEFT, UP, RIGHT, DOWN, HOME, END = "\ue012\ue013\ue014\ue015\ue011\ue010"
+PRESS, LIFT, WAIT = {"type": "pointerDown"}, {"type": "pointerUp"}, {"type": "pause"}
+# The slider's value, the red of the picture, and where the white square starts and ends.
+LOOK = """
+  const done = arguments[0], canvas = document.querySelector("canvas");
+  (function look() {
+    if (isDecoding || !shown) return setTimeout(look, 5);
+    const row = canvas.getContext("2d").getImageData(0, 120, 360, 1).data;
+    const white = [...Array(360).keys()].filter(x => row[4 * x + 1] > 128);
+    done([Number(canvas.getAttribute("aria-valuenow")), row[4 * 5], white[0], white.at(-1) + 1]);
+  })();"""
+
+
+def film(size=(180, 120), count=12, **options):
+    """Each frame's red is two thirds of its camera's degrees. A white square is in the middle."""
+    degrees = np.arange(count) * 360 / count
+    frames = [Image.new("RGB", size, (round(each / 1.5), 0, 0)) for each in degrees]
+    for frame in frames:
+        frame.paste("white", (80, 50, 100, 70))
+    return writing.Film(frames, degrees, NAME, **options)
+
+
+def at(x, y=120):
+    return {"type": "pointerMove", "x": x, "y": y, "duration": 0}
+
+
+class Shopper:
+    """Each action returns the slider's degrees, and the white square's left and right edge."""
+
+    def __init__(self, send, folder, **options):
+        self.send = send
+        writing.page(film(**options), folder / "spin.html")
+        frame = '<iframe src="spin.html" width=360 height=240 style="border: 0"></iframe>'
+        (folder / "shop.html").write_text(f'<body style="margin: 0; height: 3000px">{frame}')
+        send("/url", url=(folder / "shop.html").as_uri())
+        send("/frame", id=0)
+
+    def value(self, expression):
+        return self.send("/execute/sync", script=f"return {expression}", args=[])
+
+    def act(self, *sources):
+        self.send("/actions", actions=sources)
+        degrees, red, *square = self.send("/execute/async", script=LOOK, args=[])
+        assert red == pytest.approx(-degrees % 360 / 1.5, abs=4)
+        return pytest.approx((degrees, *square), abs=2)
+
+    def keys(self, text):
+        strokes = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
+        return self.act({"type": "key", "id": "keys", "actions": strokes})
+
+    def point(self, kind, *paths, button=0):
+        sources = [
+            {"type": "pointer", "id": f"{kind}{number}", "parameters": {"pointerType": kind}}
+            | {"actions": [step | {"button": button} for step in path]}
+            for number, path in enumerate(paths)
+        ]
+        return self.act(*sources)
+
+    def click(self, label):
+        button = self.value(f"""document.querySelector('[aria-label="{label}"]')""")
+        return self.point("mouse", [at(0, 0) | {"origin": button}, PRESS, LIFT])
+
+    def wheel(self, pixels):
+        scroll = {"type": "scroll", "x": 180, "y": 120, "deltaX": 0, "deltaY": pixels}
+        return self.act({"type": "wheel", "id": "wheel", "actions": [scroll]})
+
+
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
+def send(request):
+    with browser.started(request.param) as send:
+        yield send
+
+
+def test_it_fits_its_frame_and_turns_and_zooms_by_mouse_and_keys(send, tmp_path):
+    shopper = Shopper(send, tmp_path)
+    assert shopper.value("[document.title, canvas.getAttribute('aria-label')]") == [NAME] * 2
+    drag = [at(100), PRESS, at(190), LIFT]
+    assert shopper.point("mouse", drag) == (90, 160, 200)
+    assert shopper.point("mouse", drag, button=2) == (90, 160, 200)
+    for keys, degrees in {END: 330, HOME: 0, UP + RIGHT: 60, DOWN + LEFT + LEFT: 330}.items():
+        assert shopper.keys(keys) == (degrees, 160, 200)
+
+    assert shopper.point("mouse", [at(160), PRESS, LIFT, PRESS, LIFT]) == (330, 160, 260)
+    assert shopper.point("mouse", drag) == (330, 250, 350)
+    assert shopper.click("Turn right") == (0, 250, 350)
+    assert shopper.click("Reset the zoom") == (0, 160, 200)
+    assert shopper.keys("+" + RIGHT) == (30, 150, 210)
+    assert shopper.wheel(-100) == (30, 141, 219)
+    assert shopper.value("performance.getEntriesByType('resource').length") == 0
+
+    shopper.keys("0")
+    assert shopper.wheel(40) == (30, 160, 200)
+    send("/frame", id=None)
+    scrolled = "(function look(done) { scrollY ? done(true) : setTimeout(look, 5, done) })"
+    assert send("/execute/async", script=f"{scrolled}(arguments[0])", args=[])
+
+
+def test_a_second_finger_keeps_the_view_and_a_pinch_zooms(send, tmp_path):
+    shopper = Shopper(send, tmp_path)
+    first = [at(40), PRESS, at(70), at(100), WAIT, WAIT, WAIT, at(130), at(160), LIFT]
+    second = [WAIT, WAIT, WAIT, at(300), PRESS, WAIT, LIFT]
+    assert shopper.point("touch", first, second) == (120, 160, 200)
+    spread = ([at(180 + 40 * x), PRESS, at(180 + 60 * x), at(180 + 80 * x), LIFT] for x in (-1, 1))
+    assert shopper.point("touch", *spread) == (120, 140, 220)
+
+
+def test_autoplay_stops_at_a_touch(send, tmp_path):
+    shopper = Shopper(send, tmp_path, count=72, autoplay=True)
+    turned = "(function look(done) { frame() > 1 ? done(true) : setTimeout(look, 5, done) })"
+    assert send("/execute/async", script=f"{turned}(arguments[0])", args=[])
+    touched = shopper.point("touch", [at(100), PRESS, LIFT])
+    assert shopper.point("mouse", [WAIT | {"duration": 400}]) == touched.expected
+
+
+def test_small_frames_from_all_round_come_first_and_then_every_full_one(tmp_path):
+    writing.page(film((640, 128), 36), tmp_path / "a.html")
+    found = re.findall(r'receive\(\d+, "[^,]*,(.*)"', (tmp_path / "a.html").read_text("utf-8"))
+    pictures = [Image.open(io.BytesIO(base64.b64decode(text))) for text in found]
+    assert [picture.width for picture in pictures] == [320] * 18 + [640] * 36
+    degrees = [1.5 * picture.getpixel((5, 5))[0] for picture in pictures]
+    assert np.diff([*sorted(degrees[:9]), 360]).max() < 50
+    assert_allclose(sorted(degrees[18:]), np.arange(0, 360, 10), atol=4)
