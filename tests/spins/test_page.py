@@ -15,15 +15,9 @@ from tests.spins import browser
 NAME = '</title><script>document.title = "{{ 7 * 7 }}"</script> & "é"'
 LEFT, UP, RIGHT, DOWN, HOME, END = "\ue012\ue013\ue014\ue015\ue011\ue010"
 PRESS, LIFT, WAIT = {"type": "pointerDown"}, {"type": "pointerUp"}, {"type": "pause"}
-# The slider's value, the red of the picture, and where the white square starts and ends.
-LOOK = """
-  const done = arguments[0], canvas = document.querySelector("canvas");
-  (function look() {
-    if (isDecoding || !shown) return setTimeout(look, 5);
-    const row = canvas.getContext("2d").getImageData(0, 120, 360, 1).data;
-    const white = [...Array(360).keys()].filter(x => row[4 * x + 1] > 128);
-    done([Number(canvas.getAttribute("aria-valuenow")), row[4 * 5], white[0], white.at(-1) + 1]);
-  })();"""
+SLIDER = "document.querySelector('[role=slider]')"
+DEGREES = f"Number({SLIDER}.getAttribute('aria-valuenow'))"
+ROW = f"[...{SLIDER}.getContext('2d').getImageData(0, 120, 360, 1).data]"
 
 
 def film(size=(180, 120), count=12, **options):
@@ -53,11 +47,16 @@ class Shopper:
     def value(self, expression):
         return self.send("/execute/sync", script=f"return {expression}", args=[])
 
+    def wait_until(self, condition):
+        """It fails at WebDriver's timeout."""
+        script = f"(function ask(done) {{ {condition} ? done() : setTimeout(ask, 9, done) }})"
+        self.send("/execute/async", script=f"{script}(arguments[0])", args=[])
+
     def act(self, *sources):
         self.send("/actions", actions=sources)
-        degrees, red, *square = self.send("/execute/async", script=LOOK, args=[])
-        assert red == pytest.approx(-degrees % 360 / 1.5, abs=4)
-        return pytest.approx((degrees, *square), abs=2)
+        self.wait_until(f"Math.abs({ROW}[20] - (360 - {DEGREES}) % 360 / 1.5) < 3 && {ROW}[23]")
+        white = np.flatnonzero(np.array(self.value(ROW)[1::4]) > 128)
+        return pytest.approx((self.value(DEGREES), white[0], white[-1] + 1), abs=2)
 
     def keys(self, text):
         strokes = [{"type": kind, "value": key} for key in text for kind in ("keyDown", "keyUp")]
@@ -90,7 +89,7 @@ def send(request):
 
 def test_it_fits_its_frame_and_turns_and_zooms_by_mouse_and_keys(send, tmp_path):
     shopper = Shopper(send, tmp_path)
-    assert shopper.value("[document.title, canvas.getAttribute('aria-label')]") == [NAME] * 2
+    assert shopper.value(f"[document.title, {SLIDER}.ariaLabel]") == [NAME] * 2
     drag = [at(100), PRESS, at(190), LIFT]
     assert shopper.point("mouse", drag) == (90, 160, 200)
     assert shopper.point("mouse", drag, button=2) == (90, 160, 200)
@@ -108,8 +107,7 @@ def test_it_fits_its_frame_and_turns_and_zooms_by_mouse_and_keys(send, tmp_path)
     shopper.keys("0")
     assert shopper.wheel(40) == (30, 160, 200)
     send("/frame", id=None)
-    scrolled = "(function look(done) { scrollY ? done(true) : setTimeout(look, 5, done) })"
-    assert send("/execute/async", script=f"{scrolled}(arguments[0])", args=[])
+    shopper.wait_until("scrollY > 0")
 
 
 def test_a_second_finger_keeps_the_view_and_a_pinch_zooms(send, tmp_path):
@@ -123,8 +121,7 @@ def test_a_second_finger_keeps_the_view_and_a_pinch_zooms(send, tmp_path):
 
 def test_autoplay_stops_at_a_touch(send, tmp_path):
     shopper = Shopper(send, tmp_path, count=72, autoplay=True)
-    turned = "(function look(done) { frame() > 1 ? done(true) : setTimeout(look, 5, done) })"
-    assert send("/execute/async", script=f"{turned}(arguments[0])", args=[])
+    shopper.wait_until(f"{DEGREES} > 5")
     touched = shopper.point("touch", [at(100), PRESS, LIFT])
     assert shopper.point("mouse", [WAIT | {"duration": 400}]) == touched.expected
 
