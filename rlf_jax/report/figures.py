@@ -83,6 +83,7 @@ def trajectory(orbit: Shown, degree_one: slice) -> Figure:
 def training_curves(methods: Mapping[str, Mapping[int, float]]) -> Figure:
     """Of the methods that one section of the config schedules."""
     figure, axes = _plot(xlabel="step", ylabel="loss")
+    axes.locator_params("x", integer=True, nbins=5)
     styles = [{"color": _GREY}] if len(methods) == 1 else [_BASE, _FLOW, *[{}] * len(methods)]
     for (method, curve), style in zip(methods.items(), styles, strict=False):
         steps, values = np.array(sorted(curve.items())).T
