@@ -237,7 +237,8 @@ for (const button of document.querySelectorAll("button")) {
 
 element("#full").hidden = !document.fullscreenEnabled && !(isEmbedded && location.host);
 canvas.setAttribute("aria-valuemax", spin.degrees[count - 1]);
-hint.textContent = matchMedia("(pointer: coarse)").matches
-  ? "Swipe to turn, pinch to zoom" : "Drag to turn, double-click to zoom";
+const hints = matchMedia("(pointer: coarse)").matches
+  ? ["Swipe to turn", "pinch to zoom"] : ["Drag to turn", "double-click to zoom"];
+hint.textContent = matchMedia("(max-width: 280px)").matches ? hints[0] : hints.join(", ");
 turn(0);
 play(null, 1);

@@ -1,6 +1,7 @@
 """The spin's page, in a frame of a longer page as a shop has it."""
 
 import base64
+import functools
 import io
 import re
 
@@ -124,6 +125,24 @@ def test_autoplay_stops_at_a_touch(send, tmp_path):
     shopper.wait_until(f"{DEGREES} > 5")
     touched = shopper.point("touch", [at(100), PRESS, LIFT])
     assert shopper.point("mouse", [WAIT | {"duration": 400}]) == touched.expected
+
+
+def test_a_button_enters_and_leaves_full_screen(send, tmp_path):
+    shopper = Shopper(send, tmp_path)
+    for condition in ("innerWidth > 600", "innerWidth == 360"):
+        button = shopper.value("document.querySelector('[aria-label=\"Full screen\"]')")
+        send(f"/element/{next(iter(button.values()))}/click")
+        shopper.wait_until(f"{condition} && {SLIDER}.width == innerWidth")
+
+
+def test_autoplay_respects_reduced_motion(send, tmp_path, request):
+    if request.node.callspec.id != "chromium":
+        pytest.skip("only Chromium can change this setting while it runs")
+    emulate = functools.partial(send, "/goog/cdp/execute", cmd="Emulation.setEmulatedMedia")
+    request.addfinalizer(lambda: emulate(params={"features": []}))
+    emulate(params={"features": [{"name": "prefers-reduced-motion", "value": "reduce"}]})
+    shopper = Shopper(send, tmp_path, count=72, autoplay=True)
+    assert shopper.point("mouse", [WAIT | {"duration": 400}]) == (0, 160, 200)
 
 
 def test_small_frames_from_all_round_come_first_and_then_every_full_one(tmp_path):
