@@ -7,17 +7,21 @@ import pathlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
 from absl import flags
 from PIL import Image
 
 from rlf_jax import limits, terminal
 from rlf_jax.commands import common
 from rlf_jax.data import images
+from rlf_jax.data.sequence import Sequence
 from rlf_jax.errors import UserError
 from rlf_jax.spins import writing
 
 VIEW, FOLDER = "view", "folder"
 _SMALLEST_VIDEO = 256  # Video blurs colour over two pixels, and players refuse tiny frames.
+_GLANCE = 64  # Pixels.
+_LEAST_CUT_OUT = 0.1  # Of a picture. Less may be the corners that straightening it left empty.
 
 
 class Output(NamedTuple):
@@ -64,6 +68,20 @@ def _empty_folder(out: str, inputs: Iterable[str]) -> pathlib.Path:
     if real.is_dir() and any(real.iterdir()):
         raise UserError(f"--out={out} is not empty; name a new folder for the frames")
     return folder
+
+
+def require_one_backdrop(photographs: Sequence) -> None:
+    """A photograph that was missed in cutting out would publish what the others hide."""
+    if len(photographs.files) < len(photographs.poses):
+        return  # The frames of a video or a mesh are all alike.
+    alphas = (each.convert("RGBA").getchannel("A") for each in photographs.pictures(_GLANCE))
+    hidden = np.array([np.mean(np.asarray(alpha) < 128) for alpha in alphas])
+    if hidden.max() > _LEAST_CUT_OUT and not hidden.all():
+        numbers = ", ".join(map(str, np.flatnonzero(hidden == 0) + 1))
+        raise UserError(
+            f"some pictures of {photographs.name} are cut out, and these, counted from 1, would "
+            f"show their background: {numbers}; give each a mask or an alpha, or remove it"
+        )
 
 
 def enlarged_size(

@@ -65,6 +65,7 @@ def run(values: flags.FlagValues) -> None:
     output, photographs = frames.checked(values, values.image or [values.data]), None
     if values.data:
         photographs = reading.read_object(values.data, values.object, values, Framing())
+        frames.require_one_backdrop(photographs)
         if photographs.poses.ndim == 1 and not any(values[name].present for name in _MODEL_FLAGS):
             spin.run(values, photographs, output)
             return
