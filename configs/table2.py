@@ -2,7 +2,7 @@
 
     rlf --config=table2 --config.data.path=mnist/
 
-Each rival trains for as long as ours did. docs/reference/tables.md has the expected scores.
+Each rival's steps take about as long as our run on a CPU. docs/reference/tables.md has the scores.
 """
 
 from ml_collections import ConfigDict
@@ -23,9 +23,9 @@ OURS = {
 }
 RIVALS = {
     "": {
-        "SpatialVAE": SpatialVAE(learning_rate=3e-3),
-        "GIAE": GIAE(learning_rate=3e-3),
-        "LGA": LGA(learning_rate=2e-3, channels=32, features=16, depth=4),
+        "SpatialVAE": SpatialVAE(learning_rate=3e-3, steps=16_200),
+        "GIAE": GIAE(learning_rate=3e-3, steps=9700),
+        "LGA": LGA(learning_rate=2e-3, steps=17_100, channels=32, features=16, depth=4),
     },
     "smoke": {
         "SpatialVAE": SpatialVAE(steps=40, encoder_widths=(32,), decoder_widths=(32,)),

@@ -2,7 +2,7 @@
 
     rlf --config=table3 --config.data.path=smallnorb/
 
-It takes any data with SO(3) poses. Each rival trains for as long as ours did.
+It takes any data with SO(3) poses. Each rival's steps take about as long as our run on a CPU.
 docs/reference/tables.md has the scores on ETH-80; no preset has met smallNORB's real files.
 """
 
@@ -25,7 +25,10 @@ OURS = {
     "paper": {"evaluation.lpips": True},
 }
 RIVALS = {
-    "": {"LGA": LGA(learning_rate=3e-3), "ENR": ENR(learning_rate=4e-3, optimizer="muon")},
+    "": {
+        "LGA": LGA(learning_rate=3e-3, steps=10_700),
+        "ENR": ENR(learning_rate=4e-3, steps=5600, optimizer="muon"),
+    },
     "smoke": {
         "LGA": LGA(steps=40, channels=8, features=8, width=32, depth=1, skip=True),
         "ENR": ENR(steps=40, features=4, widths=(12,)),

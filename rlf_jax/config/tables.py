@@ -23,7 +23,6 @@ _SET_BY_THE_TABLE = ("task", "train", "parent", "name")
 class Options:
     number: int = 2
     split: str = "ood"
-    minutes: float = 0.0  # For each rival. If 0, as many as ours took.
 
 
 class Table(NamedTuple):
@@ -74,8 +73,6 @@ def resolved(config: ConfigDict) -> Table:
     ours = fields.resolved(ConfigDict(rest))
     if options.split not in ("val", "test", "ood"):
         raise UserError(f"table.split must be val, test or ood, got {options.split!r}")
-    if not 0 <= options.minutes < float("inf"):
-        raise UserError(f"table.minutes must be 0 or more, got {options.minutes}")
     if ours.fusion.sources > 1:
         raise UserError("every method of a table sees one source, so fusion.sources must be 1")
     if ours.init_from or ours.start_from:

@@ -41,7 +41,7 @@ class Method(nn.Module):
     Attributes:
         learning_rate: The peak of the same schedule as our autoencoder's.
         batch_size: Pairs in a step. Each is used both ways round.
-        steps: Gradient steps. With 0, it trains for as long as our model did.
+        steps: Gradient steps. With 0, it trains on as many pairs as our model does.
         optimizer: `adamw` or `muon`.
         task: The table sets this. It has `group`, `image_shape`, `standardised(x)`, its inverse
             `restored(x)`, and `distance(x, target)`, which is our pixel loss.

@@ -1,22 +1,19 @@
-"""Training a rival: on our run's own pairs, in the same loop, and for as long."""
+"""Training a rival: on our run's own pairs, and in the same loop."""
 
 import contextlib
 import dataclasses
 import functools
-import time
+import math
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import flax.struct
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.experimental import multihost_utils
 from jaxtyping import Scalar
 
 from rlf_jax import devices, files, limits
-from rlf_jax.config.settings import Schedule
+from rlf_jax.config.settings import Settings
 from rlf_jax.data.batches import Batch
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
@@ -29,12 +26,11 @@ from rlf_jax.rivals.method import Method, Pictures, Task
 from rlf_jax.runs import checkpointed, checkpoints, own_parts, resuming
 from rlf_jax.runs.resuming import Planned, Record
 from rlf_jax.runs.workdir import FORMAT, Workdir, read_json
-from rlf_jax.training import logs, objectives, stages
-from rlf_jax.training.job import Job, mapped_step, no_signal
-from rlf_jax.training.step import TrainState, on_views
+from rlf_jax.training import objectives, stages
+from rlf_jax.training.job import Job, mapped_step
+from rlf_jax.training.stages.decoders import FlowDecoder
+from rlf_jax.training.step import on_views
 
-_TIMED_SECONDS = 10.0
-_LEAST_SHARE = 0.9
 _KEY_PURPOSE = 4
 
 
@@ -61,6 +57,7 @@ class RivalRun:
         self._rival = Rival(None, Own(method.clone(task=task)), task.group)
         self._loss = functools.partial(on_views, _objective, ours.settings.augment)
         self._feed = preflight.feed(ours.split, ours.settings)
+        self._steps = method.steps or math.ceil(_our_pairs(ours.settings) / method.batch_size)
 
         pictures = np.random.RandomState(0).rand(2, 2, *task.image_shape).astype(np.float32)
         g = jax.jit(lambda: task.group.sample(jax.random.key(0), (2,)))()
@@ -71,51 +68,29 @@ class RivalRun:
         self._record: dict[str, Any] = {"format": FORMAT, "fields": self._fields(), "probe": probe}
         planned, now = Planned(name, lambda _: True), Record(self._fields(), {"method": probe})
         resuming.check(workdir, [planned], self._stored, now, "delete that folder")
-        if workdir.saved_steps(name):
-            self._record = read_json(workdir.config_file) | self._record
 
-    def trained(self, seconds: float) -> Rival:
-        """After the method's own `steps` or, if it states none, after as many as take this long."""
+    def trained(self) -> Rival:
         with self.workdir.locked() if devices.is_primary() else contextlib.nullcontext():
-            weights = self._train(seconds)
-            # The timing may have met a busy moment, and no rival should lose by that.
-            while not self._method.steps and 0 < self.seconds < _LEAST_SHARE * seconds:
-                done = self.workdir.trained_steps(self.name)
-                self._record["step_seconds"] = self.seconds / done
-                if self._steps_in(seconds, weights) <= done:
-                    break
-                weights = self._train(seconds)
+            resumed = checkpoints.restore_newest(self.workdir, self.name, optimizer=True)
+            devices.wait_for_all_hosts(f"restored {self.name}")
+            if resumed and resumed.step >= self._steps:
+                return self._with_weights(resumed.weights)
+            if devices.is_primary():
+                files.write_json(self.workdir.config_file, self._record)
+            job = self._job(resumed.weights if resumed else self._first_weights())
+            options = self._ours.settings.run
+            weights = checkpointed.train(
+                job, self._batch_at, resumed, self.workdir, options, self._validation(), ()
+            )
+        devices.wait_for_all_hosts(f"trained {self.name}")
         return self._with_weights(weights)
 
-    @property
-    def seconds(self) -> float:
-        """Of its training so far."""
-        return logs.seconds(self.workdir.logs(self.name))
-
-    def _train(self, seconds: float) -> dict[str, Any]:
-        resumed = checkpoints.restore_newest(self.workdir, self.name, optimizer=True)
-        weights = resumed.weights if resumed else self._first_weights()
-        steps = self._method.steps or self._steps_in(seconds, weights)
-        devices.wait_for_all_hosts(f"restored {self.name}")
-        if resumed and resumed.step >= steps:
-            return weights
-        if devices.is_primary():
-            files.write_json(self.workdir.config_file, self._record)
-        job, options = self._job(steps, weights), self._ours.settings.run
-        weights = checkpointed.train(
-            job, self._batch_at, resumed, self.workdir, options, self._validation(), ()
-        )
-        devices.wait_for_all_hosts(f"trained {self.name}")
-        return weights
-
-    def _plan(self, steps: int) -> Schedule:
-        names = "batch_size", "learning_rate", "optimizer"
+    def _job(self, weights: dict[str, Any]) -> Job:
+        settings, names = self._ours.settings, ("batch_size", "learning_rate", "optimizer")
         own = {name: getattr(self._method, name) for name in names}
-        return dataclasses.replace(self._ours.settings.autoencoder, steps=steps, **own)
-
-    def _job(self, steps: int, weights: dict[str, Any]) -> Job:
-        stepping = mapped_step(self._loss, self._plan(steps), self._ours.settings.run.accumulate)
-        return Job(self.name, steps, weights, self._rival, *stepping)
+        plan = dataclasses.replace(settings.autoencoder, steps=self._steps, **own)
+        stepping = mapped_step(self._loss, plan, settings.run.accumulate)
+        return Job(self.name, self._steps, weights, self._rival, *stepping)
 
     def _batch_at(self, step: int) -> Batch:
         return self._feed.pictures(stages.FIRST.stream, self._method.batch_size, step)
@@ -132,16 +107,6 @@ class RivalRun:
     def _with_weights(self, weights: dict[str, Any]) -> Any:
         return self._rival.replace(**weights)
 
-    def _steps_in(self, seconds: float, weights: dict[str, Any]) -> int:
-        """The time of a step is stored, so that a resumed run keeps its schedule."""
-        if not seconds:
-            raise UserError("our run's logs are gone, and so is its time; give table.minutes")
-        if "step_seconds" not in self._record:
-            job, window = self._job(1, weights), min(_TIMED_SECONDS, seconds / 10)
-            self._record["step_seconds"] = _step_seconds(job, self._batch_at, window)
-        steps = min(max(1, round(seconds / self._record["step_seconds"])), limits.STEPS)
-        return int(multihost_utils.broadcast_one_to_all(np.int32(steps)))
-
     def _check_shapes(self) -> None:
         shapes = jax.eval_shape(self._first_weights)
         count = sum(leaf.size for leaf in jax.tree.leaves(shapes))
@@ -151,7 +116,7 @@ class RivalRun:
         if found != sources.shape:
             raise UserError(f"{self.name} must predict pictures {sources.shape}, got {found}")
         if not self.workdir.saved_steps(self.name):
-            self._job(self._method.steps or 1, shapes).trace(self._batch_at(0))
+            self._job(shapes).trace(self._batch_at(0))
 
     def _fields(self) -> dict[str, Any]:
         """What shapes its weights, apart from its code and our run, which guards its own."""
@@ -180,17 +145,7 @@ def _objective(params: Any, rival: Any, batch: Batch) -> tuple[Scalar, Parts]:
     return rival.network.apply({"params": params}, *inputs, key), {}
 
 
-def _step_seconds(job: Job, batch_at: Callable[[int], Batch], window: float) -> float:
-    """From rounds of twice as many steps each, until one is long enough. The first compiles."""
-    params = job.weights["params"]
-    state = TrainState(params, jax.jit(job.optimizer.init)(params))
-    state = devices.replicated(devices.on_host(state))
-    count, elapsed = 0.5, 0.0
-    while count < 2 or elapsed < window / 2:
-        count, start = 2 * count, time.perf_counter()
-        for step in range(int(count)):
-            state, losses, _ = job.step(state, job.model, batch_at(step), no_signal())
-        jax.block_until_ready(losses)
-        # Every host must take the same steps.
-        elapsed = multihost_utils.broadcast_one_to_all(jnp.float32(time.perf_counter() - start))
-    return float(elapsed) / count
+def _our_pairs(settings: Settings) -> int:
+    """How many pairs our model trains on, in all of its stages."""
+    plans = (stage.schedule(settings) for stage in stages.lineage(FlowDecoder, settings))
+    return sum(plan.steps * plan.batch_size for plan in plans)

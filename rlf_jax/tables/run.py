@@ -95,9 +95,8 @@ def _of_methods(table: tables.Table, workdir: Workdir) -> Content:
         seconds = {row: _our_seconds(run, method) for row, method in published.METHODS.items()}
         predictors = dict(scoring.untrained(views))
         for rival in rivals:
-            trained = rival.trained(60 * options.minutes or seconds["Ours"])
-            predictors[rival.name] = scoring.predictor(trained)
-            seconds[rival.name] = rival.seconds
+            predictors[rival.name] = scoring.predictor(rival.trained())
+            seconds[rival.name] = logs.seconds(rival.workdir.logs(rival.name))
     predictors |= _our_predictors(models)
 
     pairs = _pairs(run, models, options.split)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from rlf_jax import files
-from rlf_jax.runs.workdir import Workdir, read_json
+from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import logs
 from tests.support import ROOT, TINY, contents, metrics_of, refusal, rlf, rows_of
 
@@ -75,27 +74,13 @@ def test_the_rows_are_the_runs_own_scores_beside_the_papers(finished, so2_run):
     assert Image.open(folder / "table" / "table.png").height == 6 * 96
 
 
-def test_it_trains_only_what_is_missing_and_for_the_time_given(copy):
+def test_it_trains_only_what_is_missing_and_by_default_on_as_many_pairs_as_ours(copy):
     before = contents(copy / "table")
     rlf(*command(copy))
     assert contents(copy / "table") == before
     rlf(*command(copy, "--config.rivals.My_blend.steps=0"))
-    ours, rival = Workdir(copy / "table/ours"), Workdir(copy / "table/rivals/My_blend")
-    seconds = sum(logs.seconds(ours.logs(x)) for x in ("autoencoder", "flow", "decoder_flow"))
-    steps = round(seconds / read_json(rival.config_file)["step_seconds"])
-    assert rival.saved_steps("My_blend")[0] == 30
-    assert rival.trained_steps("My_blend") == max(30, steps)
-
-
-def test_a_rival_that_was_timed_too_slow_gets_its_time(copy):
-    rival = Workdir(copy / "table/rivals/My_blend")
-    files.write_json(rival.config_file, read_json(rival.config_file) | {"step_seconds": 1e3})
-    seconds = 1.2 * logs.seconds(rival.logs("My_blend"))
-    rlf(
-        *command(copy, "--config.rivals.My_blend.steps=0", f"--config.table.minutes={seconds / 60}")
-    )
-    assert rival.trained_steps("My_blend") >= 36
-    assert logs.seconds(rival.logs("My_blend")) >= 0.9 * seconds
+    # Ours has three stages of 20 steps of 16 pairs, and the rival has 8 pairs in a step.
+    assert Workdir(copy / "table/rivals/My_blend").saved_steps("My_blend") == [30, 120]
 
 
 def test_a_log_gives_its_seconds(tmp_path):
@@ -115,7 +100,6 @@ def test_a_log_gives_its_seconds(tmp_path):
         ([], ("My_blend=", "Ours="), "cannot name a row"),
         (["--config.rivals.My_blend.batch_size=0"], ("", ""), "must be above 0"),
         (["--config.table.split=train"], ("", ""), "must be val, test or ood"),
-        (["--config.table.minutes=-1"], ("", ""), "must be 0 or more"),
     ],
 )
 def test_a_fault_is_refused_and_nothing_is_lost(flags, change, message, copy):
