@@ -18,7 +18,7 @@ from PIL import Image
 
 from benchmarks import photographs
 from benchmarks.photographs import Case
-from rlf_jax.symmetry import detect_axes, filters, pretrained
+from rlf_jax.symmetry import detect_axes, pretrained
 
 _THRESHOLD, _MOST_AXES = 0.5, 5
 
@@ -53,7 +53,6 @@ def peer(detector: str, picture: Image.Image) -> list[Found]:
 METHODS: dict[str, Callable[[Image.Image], list[Found]]] = {
     "resnet": functools.partial(ours, pretrained.DEFAULT),
     "filters": functools.partial(ours, "filters"),
-    "gradients": functools.partial(ours, filters.gradients),
     "centre": centre_line,
     "loy": functools.partial(peer, "xfeatures"),
     "elawady": functools.partial(peer, "wavelets"),

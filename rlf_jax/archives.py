@@ -28,7 +28,7 @@ def read(path: files.Path, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
             size = sum(entry.file_size for entry in archive.infolist())
             limits.check(size, limits.EXPORT_BYTES, "its unpacked size in bytes")
             arrays = {
-                name.removesuffix(".npy"): _array(archive.open(name), name)
+                name.removesuffix(".npy"): read_array(archive.open(name), name)
                 for name in archive.namelist()
             }
         return limits.parse_json(arrays.pop(_HEADER).item(), "its header"), arrays
@@ -38,7 +38,7 @@ def read(path: files.Path, kind: str) -> tuple[Any, dict[str, np.ndarray]]:
         raise UserError(f"{path} is damaged, or not {kind}: {error}") from error
 
 
-def _array(member: IO[bytes], name: str) -> np.ndarray:
+def read_array(member: IO[bytes], name: str) -> np.ndarray:
     with member:
         np.lib.format.read_magic(member)
         shape, _, dtype = np.lib.format.read_array_header_1_0(member)

@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import UInt8
 from numpy.typing import ArrayLike
 
-from rlf_jax.data import images as image_files
+from rlf_jax.data.cache import StreamedImages
+from rlf_jax.data.pictures import ArrayPictures
 from rlf_jax.data.settings import Framing, checked_framing
 from rlf_jax.data.views import SPLITS, Images, Views, described
 from rlf_jax.errors import UserError
@@ -62,7 +63,7 @@ def from_arrays(
         notes.append("the images are not square; each is cropped to its central square")
     size = min(height, width) if image_size is None else checked_framing(image_size).size
     if (height, width) != (size, size) or channels == 4:
-        pixels = _Reframed(pixels, Framing(size), min(channels, 3))[:]
+        pixels = _reframed(pixels, size, min(channels, 3))[:]
     digest = hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()
     return described(pixels, digest, poses, **names, source="arrays", notes=notes)
 
@@ -71,25 +72,11 @@ def fitted(views: Views, image_shape: tuple[int, int, int]) -> Views:
     """The same views, scaled and coloured as a model takes them."""
     if views.images.shape[1:] == image_shape:
         return views
-    images = _Reframed(views.images, Framing(image_shape[0]), image_shape[2])
-    return dataclasses.replace(views, images=images)
+    return dataclasses.replace(views, images=_reframed(views.images, *image_shape[1:]))
 
 
-class _Reframed:
-    def __init__(self, images: Images, framing: Framing, channels: int) -> None:
-        self._images, self._framing = images, framing
-        self.shape = (len(images), framing.size, framing.size, channels)
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __getitem__(self, index: int | slice | np.ndarray, /) -> UInt8[np.ndarray, "..."]:
-        chosen = np.asarray(self._images[index])
-        framed = [
-            image_files.framed(image_files.to_pillow(picture), self._framing, self.shape[3])
-            for picture in chosen.reshape(-1, *chosen.shape[-3:])
-        ]
-        return np.reshape(framed, (*chosen.shape[:-3], *self.shape[1:]))
+def _reframed(images: Any, size: int, channels: int) -> Images:
+    return StreamedImages(ArrayPictures(images, inputs=""), Framing(size), channels)
 
 
 def _as_uint8(images: np.ndarray) -> UInt8[np.ndarray, "n height width channels"]:

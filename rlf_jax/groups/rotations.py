@@ -4,6 +4,7 @@ import functools
 from typing import Literal
 
 import jax.numpy as jnp
+from jax.scipy.spatial.transform import Rotation
 from jaxtyping import Array, ArrayLike, Float
 
 from rlf_jax.groups.base import EXACT, require_shape, same_rank
@@ -20,7 +21,8 @@ def about_axis(axis: Literal["x", "y", "z"], angle: ArrayLike) -> Rotations:
     """
     cos, sin = jnp.cos(angle), jnp.sin(angle)
     zero, one = jnp.zeros_like(cos), jnp.ones_like(cos)
-    about_x = _stack_rows([one, zero, zero], [zero, cos, -sin], [zero, sin, cos])
+    entries = jnp.stack([one, zero, zero, zero, cos, -sin, zero, sin, cos], axis=-1)
+    about_x = entries.reshape(*cos.shape, 3, 3)
     return jnp.roll(about_x, "xyz".index(axis), axis=(-2, -1))
 
 
@@ -64,13 +66,9 @@ def from_quaternion(quaternion: ArrayLike, *, order: QuaternionOrder) -> Rotatio
     """
     quaternion = jnp.asarray(quaternion)
     require_shape(quaternion, (4,), "a quaternion is [..., 4]")
-    w, x, y, z = (quaternion[..., _checked(order).index(name)] for name in "wxyz")
-    s = 2 / (w * w + x * x + y * y + z * z)
-    return _stack_rows(
-        [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w)],
-        [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w)],
-        [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y)],
-    )
+    if _is_scalar_first(order):
+        quaternion = jnp.roll(quaternion, -1, axis=-1)
+    return Rotation.from_quat(quaternion).as_matrix()
 
 
 def to_quaternion(rotation: ArrayLike, *, order: QuaternionOrder) -> Float[Array, "... 4"]:
@@ -79,19 +77,8 @@ def to_quaternion(rotation: ArrayLike, *, order: QuaternionOrder) -> Float[Array
     >>> [round(x, 3) for x in to_quaternion(about_axis("z", jnp.pi / 2), order="wxyz").tolist()]
     [0.707, 0.0, 0.0, 0.707]
     """
-    rotation = jnp.asarray(rotation)
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = jnp.moveaxis(rotation, (-2, -1), (0, 1))
-    # This is 4qqᵀ. Every row is a multiple of q, and the longest is the most accurate.
-    outer = _stack_rows(
-        [1 + xx + yy + zz, zy - yz, xz - zx, yx - xy],
-        [zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx],
-        [xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy],
-        [yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz],
-    )
-    longest = jnp.argmax(jnp.diagonal(outer, axis1=-2, axis2=-1), axis=-1)
-    q = jnp.take_along_axis(outer, longest[..., None, None], axis=-2)[..., 0, :]
-    q = jnp.where(q[..., :1] < 0, -q, q) / jnp.linalg.norm(q, axis=-1, keepdims=True)
-    return jnp.stack([q[..., "wxyz".index(name)] for name in _checked(order)], axis=-1)
+    turn = Rotation.from_matrix(1.0 * jnp.asarray(rotation))
+    return turn.as_quat(canonical=True, scalar_first=_is_scalar_first(order))
 
 
 def wahba(source: Float[Array, "... 3 n"], target: Float[Array, "... 3 n"]) -> Rotations:
@@ -110,14 +97,10 @@ def wahba(source: Float[Array, "... 3 n"], target: Float[Array, "... 3 n"]) -> R
     return _product(u.at[..., 2].multiply(handedness[..., None]), vt)
 
 
-def _checked(order: str) -> str:
+def _is_scalar_first(order: str) -> bool:
     if order not in ("wxyz", "xyzw"):
         raise ValueError(f"order must be 'wxyz' or 'xyzw', got {order!r}")
-    return order
-
-
-def _stack_rows(*rows: list[Array]) -> Float[Array, "... n n"]:
-    return jnp.stack([jnp.stack(row, axis=-1) for row in rows], axis=-2)
+    return order == "wxyz"
 
 
 def _product(*matrices: Rotations) -> Rotations:

@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special
 
+from rlf_jax.camera_angles import from_camera_degrees
 from rlf_jax.groups import SO2, SO3
-from rlf_jax.multiview.warping import orbit_camera
 
 _RADIUS = 1.15  # In half sides of the picture. Every function is zero from here outward.
 _BANDWIDTH = 0.76  # As a share of the highest frequency that the grid can hold.
@@ -38,7 +38,7 @@ def basis(group: SO2 | SO3, elevation: float, cells: int, slots: int) -> Basis:
     points = voxels(cells).reshape(-1, 3)
     if isinstance(group, SO2):
         # A camera that moves one way round sees the object turn the other.
-        points = points @ orbit_camera(elevation) * [1, -1, 1]
+        points = points @ from_camera_degrees(0, elevation) * [1, -1, 1]
     radii = np.linalg.norm(points, axis=1)
     polar, azimuth = np.arccos(points[:, 2] / radii), np.arctan2(points[:, 1], points[:, 0])
     waves = _waves(_BANDWIDTH * np.pi * cells / 2 * _RADIUS)

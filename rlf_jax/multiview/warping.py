@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from rlf_jax.camera_angles import from_camera_degrees
 from rlf_jax.groups import SO2, SO3, rotations
 from rlf_jax.groups.rotations import Rotations
 from rlf_jax.resampling import bilinear
@@ -12,17 +13,11 @@ Picture = Float[Array, "side side colours"]
 Positions = Float[Array, "... side side"]
 
 
-def orbit_camera(elevation: float) -> Float[np.ndarray, "3 3"]:
-    """The object-to-camera rotation at azimuth 0, and this many degrees above the horizon."""
-    cos, sin = np.cos(np.radians(elevation)), np.sin(np.radians(elevation))
-    return np.array([[0, 1, 0], [-sin, 0, cos], [cos, 0, sin]])
-
-
 def seen_by_camera(group: SO2 | SO3, g: Array, elevation: float) -> Rotations:
     """The rotation of the object in the camera's axes. An SO(2) orbit is at `elevation` degrees."""
     if isinstance(group, SO3):
         return g
-    camera = orbit_camera(elevation).astype(np.float32)
+    camera = from_camera_degrees(0, elevation).astype(np.float32)
     return jnp.einsum("ij,...jk,lk->...il", camera, rotations.about_axis("z", -g), camera)
 
 

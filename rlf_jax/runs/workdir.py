@@ -1,7 +1,6 @@
 """The files of one run."""
 
 import contextlib
-import importlib
 import io
 import os
 import re
@@ -13,7 +12,7 @@ import filelock
 import numpy as np
 from etils import epath
 
-from rlf_jax import archives, files, limits
+from rlf_jax import archives, extras, files, limits
 from rlf_jax.config.files import is_steerer
 from rlf_jax.config.settings import Settings
 from rlf_jax.data.seen import UNKNOWN, Seen
@@ -139,15 +138,12 @@ class Workdir:
         """The stored split of the run's own data."""
         content = io.BytesIO(self.split_file.read_bytes())
         try:
-            # The header first, since NumPy would take whatever memory it claims.
-            np.lib.format.read_magic(content)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(content)
-            labels = np.frombuffer(content.read(), dtype)
+            labels = archives.read_array(content, "its array")
         except Exception as error:  # NumPy's header parser raises whatever its input provokes.
             raise UserError(f"{self.split_file} is damaged: {error}") from error
         split = Split(views, labels)
         if not (
-            shape == labels.shape == (len(views),)
+            labels.shape == (len(views),)
             and np.isin(labels, range(NO_SPLIT, len(SPLITS))).all()
             and split.counts() == self.read_dataset()["splits"]
         ):
@@ -231,9 +227,4 @@ def _check_bucket(name: str) -> None:
     if not name.startswith("gs://"):
         raise UserError(f"a workdir is a local folder or a gs:// prefix, got {name}")
     for module in ("gcsfs", "google.cloud.storage"):
-        try:
-            importlib.import_module(module)
-        except ImportError as error:
-            raise UserError(
-                f'{name} needs an extra: run pip install ".[gcs]" in the rlf_jax checkout'
-            ) from error
+        extras.require(module, "gcs", name)

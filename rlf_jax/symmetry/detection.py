@@ -8,7 +8,7 @@ from jaxtyping import ArrayLike, Float
 from threadpoolctl import threadpool_limits
 
 from rlf_jax.errors import UserError
-from rlf_jax.symmetry import filters, level_weights, pretrained, search
+from rlf_jax.symmetry import level_weights, pretrained, search
 from rlf_jax.symmetry.axis import Axis
 from rlf_jax.symmetry.level_weights import Extractor
 from rlf_jax.symmetry.windows import Window
@@ -49,13 +49,9 @@ def _cues(picture: level_weights.Picture, features: Features) -> list[search.Cue
     if features is None or isinstance(features, str | os.PathLike):
         weights = pretrained.chosen(features)
         if weights is None:
-            return level_weights.of_filters(picture, filters.oriented)
+            return level_weights.of_filters(picture)
         return level_weights.of_resnet(picture, weights)
-    if not callable(features):
-        return level_weights.of_own(picture, features)
-    if features in (filters.oriented, filters.gradients):
-        return level_weights.of_filters(picture, features)
-    return level_weights.of_own(picture, jax.jit(features))
+    return level_weights.of_own(picture, jax.jit(features) if callable(features) else features)
 
 
 def _as_picture(image: ArrayLike) -> Float[np.ndarray, "height width 3"]:

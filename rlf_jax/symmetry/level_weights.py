@@ -34,9 +34,9 @@ def of_resnet(picture: Picture, weights: Weights) -> list[Cue]:
     ]
 
 
-def of_filters(picture: Picture, extract: Extractor) -> list[Cue]:
+def of_filters(picture: Picture) -> list[Cue]:
     """Filters see only edges, so a match counts only as far as it is exact."""
-    coarse, middle, fine = (_level(picture, _maps(picture, extract, size)) for size in _SIZES)
+    coarse, middle, fine = (_level(picture, _maps(picture, filters.oriented, x)) for x in _SIZES)
     return [
         Cue(coarse, directions=45, sharp=0.94),
         Cue(middle, directions=60, sharp=0.47),

@@ -52,7 +52,7 @@ def run(
         stop_requests() as request,
         contextlib.closing(prefetch.ahead(batch_at, steps)) as batches,
     ):
-        for step, batch in enumerate(progress.timed(batches), start=steps.start + 1):
+        for step, batch in enumerate(batches, start=steps.start + 1):
             asked = np.full(jax.local_device_count(), request.signal_number, np.int32)
             before = outcome
             state, *outcome = job.step(state, model, batch, asked)

@@ -4,8 +4,8 @@ import collections
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from collections.abc import Callable
+from typing import Self
 
 import jax
 import numpy as np
@@ -18,7 +18,6 @@ from rlf_jax.terminal import progress_bar
 from rlf_jax.training import logs
 from rlf_jax.training.stages.base import Weights
 
-Item = TypeVar("Item")
 # From weights to their scores on `val`, by name, and perhaps a sheet of pictures.
 Validation = Callable[[Weights], tuple[dict[str, float], Image.Image | None]]
 
@@ -45,7 +44,7 @@ class Progress(contextlib.ExitStack):
         self._validation, self._validation_steps = validation, options.validation_steps
         self._sheet_file = sheet_file
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
-        self._since, self._waited = time.perf_counter(), 0.0
+        self._since = time.perf_counter()
 
     def __enter__(self) -> Self:
         self._bar = self.enter_context(
@@ -62,14 +61,6 @@ class Progress(contextlib.ExitStack):
             self._writer = self.enter_context(logs.Writer(self._folder, self._steps.start + 1))
         self._tracing = self.enter_context(contextlib.ExitStack())
         return self
-
-    def timed(self, batches: Iterator[Item]) -> Iterator[Item]:
-        """The same batches, with the time spent waiting for them counted."""
-        start = time.perf_counter()
-        for batch in batches:
-            self._waited += time.perf_counter() - start
-            yield batch
-            start = time.perf_counter()
 
     def record(self, step: int, losses: dict[str, float]) -> None:
         """Notes that `step` steps are done."""
@@ -109,9 +100,8 @@ class Progress(contextlib.ExitStack):
         now = time.perf_counter()
         scalars = {name: float(np.mean(values)) for name, values in self._recent.items()}
         scalars["steps_per_second"] = len(self._recent["loss"]) / (now - self._since)
-        scalars["share_waiting_for_data"] = self._waited / (now - self._since)
         self._bar.set_postfix_str(f"loss {scalars['loss']:.4g}", refresh=False)
         if self._writer:
             self._writer.scalars(step, {f"{self._stage}/{name}": x for name, x in scalars.items()})
         self._recent.clear()
-        self._since, self._waited = now, 0.0
+        self._since = now

@@ -70,7 +70,7 @@ def test_a_users_own_features_decide_and_not_the_picture():
 
 def test_a_users_function_may_use_jax():
     def own(picture):
-        return filters.gradients(picture.at[..., 0].set(0))[..., :1]
+        return filters.oriented(picture.at[..., 0].set(0))[..., :1]
 
     assert_on_axis(detect_axes(with_mirrored_disc(62), features=own)[0], CENTRE, 62)
 
