@@ -19,7 +19,7 @@ from rlf_jax.training.step import TrainState
 
 Weights = dict[str, Any]  # By stage.
 
-STAGES = {stage.name: stage for stage in stages.used(Settings())}
+STAGES = {stage.name: stage.method for stage in stages.used(Settings())}
 
 
 def configured(name: str, changes: Mapping[str, Any] | None = None) -> Settings:
@@ -30,13 +30,17 @@ def configured(name: str, changes: Mapping[str, Any] | None = None) -> Settings:
     return fields.with_steps(fields.resolved(chosen), training_views=1000)
 
 
+def stage(name: str, settings: Settings) -> stages.Stage:
+    return stages.completing(STAGES[name], settings)
+
+
 def batch_size(settings: Settings, part: str) -> int:
     """A stage's batch size, or evaluation's for any other part."""
-    return (STAGES[part].schedule(settings) if part in STAGES else settings.evaluation).batch_size
+    return (stage(part, settings).plan if part in STAGES else settings.evaluation).batch_size
 
 
 def model(settings: Settings, weights: Weights) -> Model:
-    return STAGES["decoder_flow"](settings).model(weights)
+    return stage("decoder_flow", settings).model(weights)
 
 
 def weight_shapes(settings: Settings) -> Weights:
@@ -77,13 +81,13 @@ def random_batch(model: Model, size: int, stage: str = "autoencoder") -> Batch:
     )
 
 
-def job_of(stage: type[stages.Stage], settings: Settings, weights: Weights) -> Job:
-    return Job.of(stage(settings), weights, settings.augment, settings.run.accumulate)
+def job_of(stage: stages.Stage, settings: Settings, weights: Weights) -> Job:
+    return Job.of(stage, weights, settings.augment, settings.run.accumulate)
 
 
 def abstract_step(name: str, settings: Settings, shapes: Weights, batch: Batch) -> Any:
     """The function that the training loop calls, and its arguments, with shapes for weights."""
-    job = job_of(STAGES[name], settings, shapes)
+    job = job_of(stage(name, settings), settings, shapes)
     return job.step, (job.state_shapes(), job.model, *_per_device(batch))
 
 
@@ -91,7 +95,7 @@ class Trainer:
     """Each call takes the training loop's own step on one batch, and returns the loss."""
 
     def __init__(self, name: str, settings: Settings, weights: Weights, batch: Batch) -> None:
-        job = job_of(STAGES[name], settings, weights)
+        job = job_of(stage(name, settings), settings, weights)
         params = job.weights["params"]
         self.state, frozen = devices.replicated(
             (TrainState(params, jax.jit(job.optimizer.init)(params)), job.model)

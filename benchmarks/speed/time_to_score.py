@@ -41,8 +41,8 @@ Training = Iterator[Callable[..., Any] | None]
 
 
 def in_jax(settings: Settings, feed: Feed, start: Any) -> Training:
-    job = setups.job_of(stages.FIRST, settings, {stages.FIRST.name: start})
-    first = stages.FIRST(settings)
+    first = stages.used(settings)[0]
+    job = setups.job_of(first, settings, {first.name: start})
     state = TrainState(start["params"], jax.jit(job.optimizer.init)(start["params"]))
     (state, model), signal = devices.replicated((state, job.model)), no_signal()
     for step in range(job.steps):
@@ -54,8 +54,8 @@ def in_jax(settings: Settings, feed: Feed, start: Any) -> Training:
 
 def in_pytorch(settings: Settings, feed: Feed, start: Any) -> Training:
     weights = setups.random_weights(settings) | {"autoencoder": start}
-    model, plan = setups.STAGES["flow"](settings).model(weights), settings.autoencoder
-    peer, first = TorchModel(model, settings), stages.FIRST(settings)
+    model, plan = setups.stage("flow", settings).model(weights), settings.autoencoder
+    peer, first = TorchModel(model, settings), stages.used(settings)[0]
     rates = np.asarray(decaying(plan.learning_rate, plan.steps)(np.arange(plan.steps))).tolist()
     take_step = peer.trainer("autoencoder", compiled=True)
     for step, rate in enumerate(rates):
@@ -110,7 +110,7 @@ def main() -> None:
         chosen = evaluation_pairs(split, feed.group, "ood", 2000, settings.data.split_seed)
         for steps in lengths:
             sized = settings.with_fields({"autoencoder.steps": steps})
-            start = stages.FIRST(sized).start(jax.random.key(0), None, feed)
+            start = stages.used(sized)[0].start(jax.random.key(0), None, feed)
             runs.append(
                 timed(train(sized, feed, start), clock, batches.gather(split.views, chosen))
             )

@@ -34,9 +34,8 @@ def weight_shapes(settings: Settings, colours: int) -> dict[str, Weights]:
     """Of every stage. A network that is too large or has the wrong ends is refused."""
     statistics = UnitStatistics((settings.data.image_size, settings.data.image_size, colours))
     shapes: dict[str, Weights] = {}
-    for kind in stages.used(settings):
-        with blaming(f"the {kind.name} stage"):
-            stage = kind(settings)
+    for stage in stages.used(settings):
+        with blaming(f"the {stage.name} stage"):
             start = functools.partial(stage.start, statistics=statistics)
             shapes[stage.name] = jax.eval_shape(start, jax.random.key(0), stage.foundation(shapes))
             if settings.own.names():

@@ -69,7 +69,7 @@ def opened(settings: Settings, workdir: Workdir, views: Views | None = None) -> 
 
     def checks() -> None:
         _check_resumable(workdir, settings, has_steps=True)
-        if _has_started(workdir):
+        if loading.started(workdir, settings):
             own_data.check_data(workdir, views)
 
     def write() -> None:
@@ -100,17 +100,11 @@ def feed(split: Split, settings: Settings) -> Feed:
 def _check_resumable(workdir: Workdir, settings: Settings, *, has_steps: bool) -> None:
     """Epochs are turned into steps only once the data has been read."""
     planned = [
-        Planned(
-            s.name, s.is_shaped_by, s.section, s.schedule(settings).steps if has_steps else None
-        )
-        for s in stages.STAGES
+        Planned(s.name, s.is_shaped_by, s.section, s.plan.steps if has_steps else None)
+        for s in stages.every(settings)
     ]
     now = Record(settings.fields())
     resuming.check(workdir, planned, lambda: Record(workdir.read_settings().fields()), now)
-
-
-def _has_started(workdir: Workdir) -> bool:
-    return any(workdir.saved_steps(stage.name) for stage in stages.STAGES)
 
 
 def _located(settings: Settings, workdir: Workdir) -> Settings:
@@ -132,7 +126,7 @@ def _describing(settings: Settings, views: Views) -> Settings:
 
 def _owner_of_split(workdir: Workdir, origin: warm_start.Origin | None) -> Workdir | None:
     """The run whose data and split this one must keep."""
-    if _has_started(workdir):
+    if loading.started(workdir, Settings()):
         return workdir
     return origin.place if origin and origin.finished else None
 
@@ -175,7 +169,7 @@ def _check_networks(run: Run, origin: warm_start.Origin | None) -> None:
     shapes = dry_run.weight_shapes(settings, colours)
     if origin:
         origin.check_fit(settings, shapes[stages.FIRST.name])
-    started = [stage for stage in stages.used(settings) if workdir.saved_steps(stage.name)]
+    started = loading.started(workdir, settings)
     if started and (own := settings.own.names()):
         # A module of the same name may have changed since its weights were saved.
         for stage in started:
@@ -183,7 +177,7 @@ def _check_networks(run: Run, origin: warm_start.Origin | None) -> None:
         used = [part for part in own if any(s.is_shaped_by(f"own.{part}") for s in started)]
         own_parts.check(settings, colours, workdir.read_probes(), workdir, used)
     batches = feed(run.split, settings)
-    for pending in (kind(settings) for kind in loading.unfinished(workdir, settings)):
+    for pending in loading.unfinished(workdir, settings):
         job, batch = run.job(pending, shapes), batches.batch(pending, 0)
         with dry_run.blaming(f"the {pending.name} stage"):
             job.trace(batch)

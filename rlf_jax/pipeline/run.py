@@ -77,7 +77,7 @@ def train_stages(run: Run) -> dict[str, Weights]:
     settings, feed = run.settings, preflight.feed(run.split, run.settings)
     batch = validation.batch(run.split, feed.group, settings.evaluation, settings.data.split_seed)
     weights: dict[str, Weights] = {}
-    for stage in (kind(settings) for kind in stages.used(settings)):
+    for stage in stages.used(settings):
         resumed, finished = checkpointed.restore(run.workdir, stage.name, stage.plan.steps)
         if finished is not None:
             weights[stage.name] = finished
@@ -98,9 +98,10 @@ def train_stages(run: Run) -> dict[str, Weights]:
         feed.cache_latents(stage, job.model)
         model_of = functools.partial(stage.install, frozen)
         check = None if batch is None else functools.partial(validation.scores, model_of, batch)
-        batch_at, stale = functools.partial(feed.batch, stage), stages.dependents(type(stage))
+        batch_at = functools.partial(feed.batch, stage)
+        stale = [other.name for other in stages.every(settings) if other.builds_on(stage.name)]
         weights[stage.name] = checkpointed.train(
-            job, batch_at, resumed, run.workdir, settings.run, check, [s.name for s in stale]
+            job, batch_at, resumed, run.workdir, settings.run, check, stale
         )
         devices.wait_for_all_hosts(f"trained {stage.name}")
     return weights

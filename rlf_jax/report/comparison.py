@@ -37,7 +37,7 @@ def compare(paths: Sequence[str], method: str | None, split: str | None) -> str:
         for m in runs[0].summary["splits"][splits[0]]
         if all(m in r.summary["splits"][splits[0]] for r in runs)
     ]
-    trained = [stage.method for stage in stages.STAGES if stage.method in methods]
+    trained = [stage.method for stage in stages.every(runs[0].settings) if stage.method in methods]
     method = method or trained[-1]
     if method not in methods:
         raise UserError(f"not every run has {method!r}; choose from {', '.join(methods)}")
@@ -60,10 +60,9 @@ def _scored(path: str) -> _Scored:
 def _shortfall(run: _Scored) -> str:
     """A run's config is written when it starts, and its old scores stay until it saves anew."""
     short = [
-        f"{stage.name} at step {done} of {planned}"
+        f"{stage.name} at step {done} of {stage.plan.steps}"
         for stage in stages.used(run.settings)
-        if (done := run.workdir.trained_steps(stage.name))
-        < (planned := stage.schedule(run.settings).steps)
+        if (done := run.workdir.trained_steps(stage.name)) < stage.plan.steps
     ]
     said = f"{run.name} is unfinished, so its scores are not yet those of its config: it has "
     return said + ", ".join(short) + "." if short else ""

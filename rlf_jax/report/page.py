@@ -32,13 +32,14 @@ def write(folder: epath.Path, results: Results, run: Workdir, settings: Settings
         name: _grid(saved / f"views_{name}.png", examples.evenly_spaced(results, name), rows)
         for name in reversed(summary["splits"])
     }
-    needed = stages.lineage(stages.completing(method), settings)
-    trained = [s for s in stages.used(settings) if s in needed or s.method in results.models]
+    needed = [stage.name for stage in stages.completing(method, settings).lineage]
+    trained = [s for s in stages.used(settings) if s.name in needed or s.method in results.models]
     steps: dict[str, int] = {}
     losses: dict[str, dict[str, dict[int, float]]] = {}
     for stage in trained:
-        planned = stage.schedule(settings).steps
-        steps[stage.section] = planned if run.is_export() else run.trained_steps(stage.name)
+        steps[stage.section] = (
+            stage.plan.steps if run.is_export() else run.trained_steps(stage.name)
+        )
         if curve := run.read_losses(stage.name):
             losses.setdefault(stage.section, {})[stage.method] = curve
 

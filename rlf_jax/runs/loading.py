@@ -67,21 +67,17 @@ def located(name: str) -> str:
 
 
 def read(path: str | os.PathLike[str], method: str | None) -> exports.Trained:
-    last, run = None if method is None else stages.completing(method), Workdir(path)
-    if run.is_export():
+    if (run := Workdir(path)).is_export():
         trained = exports.read(run.path)
-        if method not in (None, trained.method):
+        if method and stages.completing(method, trained.settings).method != trained.method:
             raise UserError(f"{run} holds {trained.method} alone; export {method} from its workdir")
         # The packaged model has met our own renders alone.
         return trained._replace(seen=NOTHING) if str(run) == str(PRETRAINED_FILE) else trained
     settings = run.read_settings()
-    if last is None:
-        last = started(run)[-1]
-        if last is not stages.used(settings)[-1]:
-            _log.warning("%s is unfinished, so its %s method is used", run, last.method)
-    weights = {
-        stage.name: stage_weights(run, settings, stage) for stage in stages.lineage(last, settings)
-    }
+    last = stages.completing(method, settings) if method else _saved(run, settings)[-1]
+    if not method and last.name != stages.used(settings)[-1].name:
+        _log.warning("%s is unfinished, so its %s method is used", run, last.method)
+    weights = {stage.name: _stage_weights(run, stage) for stage in last.lineage}
     dataset = run.read_dataset()
     covered = dataset["sweep_degrees"], dataset["elevation_degrees"]
     least = _foreign_below(run, last.method)
@@ -99,7 +95,8 @@ def _foreign_below(run: Workdir, method: str) -> float | None:
 
 def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:
     """The model on the default device, with the user's `own` parts."""
-    settings, last = with_own(trained.settings, own), stages.completing(trained.method)
+    settings = with_own(trained.settings, own)
+    last = stages.completing(trained.method, settings)
     (model,) = _with_parts(
         trained.settings, settings, trained.probes, trained.weights, [last], source
     )
@@ -108,8 +105,8 @@ def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) ->
 
 def every_method(workdir: Workdir, given: Settings) -> dict[str, Model]:
     """Of the stages that have saved a checkpoint. `given` has the user's own parts."""
-    found, stored = started(workdir), workdir.read_settings()
-    weights = {stage.name: stage_weights(workdir, given, stage) for stage in found}
+    found, stored = _saved(workdir, given), workdir.read_settings()
+    weights = {stage.name: _stage_weights(workdir, stage) for stage in found}
     models = _with_parts(stored, given, workdir.read_probes(), weights, found, workdir)
     return {stage.method: model for stage, model in zip(found, models, strict=True)}
 
@@ -119,7 +116,7 @@ def _with_parts(
     given: Settings,
     probes: own_parts.Probes,
     weights: Mapping[str, Weights],
-    lasts: Sequence[type[Stage]],
+    lasts: Sequence[Stage],
     source: object,
 ) -> list[Model]:
     """Each stage's model, if the own parts are the run's. Without probes, their names decide."""
@@ -136,11 +133,11 @@ def _with_parts(
 
 
 def _checked(
-    settings: Settings, weights: Mapping[str, Weights], last: type[Stage], source: object
+    settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
 ) -> Model:
     """The stage's model, from weights that may not fit."""
     try:
-        model = last(settings).model(weights)
+        model = last.model(weights)
         jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
     except UserError:
         raise
@@ -151,7 +148,7 @@ def _checked(
     return model
 
 
-def check_shapes(workdir: Workdir, stage: type[Stage], expected: Weights) -> None:
+def check_shapes(workdir: Workdir, stage: Stage, expected: Weights) -> None:
     found = checkpoints.restore_newest(workdir, stage.name)
     if found and jax.tree.map(jnp.shape, found.weights) != jax.tree.map(
         lambda x: x.shape, expected
@@ -169,27 +166,30 @@ def with_own(stored: Settings, own: Mapping[str, Any]) -> Settings:
     return fields.checked(stored.with_fields({f"own.{name}": x for name, x in given.items()}))
 
 
-def started(workdir: Workdir) -> list[type[Stage]]:
-    """The stages that have saved a checkpoint, of which there must be one."""
-    if found := [stage for stage in stages.STAGES if workdir.saved_steps(stage.name)]:
+def started(workdir: Workdir, settings: Settings) -> list[Stage]:
+    """The stages that have saved a checkpoint."""
+    return [stage for stage in stages.every(settings) if workdir.saved_steps(stage.name)]
+
+
+def _saved(workdir: Workdir, settings: Settings) -> list[Stage]:
+    if found := started(workdir, settings):
         return found
     raise UserError(f"{workdir} has no checkpoint yet; wait for one, or run its command again")
 
 
-def stage_weights(workdir: Workdir, settings: Settings, stage: type[Stage]) -> Weights:
-    found = checkpoints.restore_newest(workdir, stage.name)
+def _stage_weights(workdir: Workdir, stage: Stage) -> Weights:
+    found, name = checkpoints.restore_newest(workdir, stage.name), stage.name
     if found is None:
-        raise UserError(
-            f"{workdir} has no {stage.name} checkpoint yet; run its training command again"
-        )
-    if found.step < (planned := stage.schedule(settings).steps):
+        raise UserError(f"{workdir} has no {name} checkpoint yet; run its training command again")
+    if found.step < stage.plan.steps:
         _log.warning(
-            "the %s stage is unfinished, at step %d of %d", stage.name, found.step, planned
+            "the %s stage is unfinished, at step %d of %d", name, found.step, stage.plan.steps
         )
     return found.weights
 
 
-def unfinished(workdir: Workdir, settings: Settings) -> list[type[Stage]]:
+def unfinished(workdir: Workdir, settings: Settings) -> list[Stage]:
     """The stages that have steps left, or are built on one that has."""
-    left = {s for s in stages.STAGES if workdir.trained_steps(s.name) < s.schedule(settings).steps}
-    return [stage for stage in stages.used(settings) if left & {stage, *stage.needs}]
+    used = stages.used(settings)
+    left = {stage.name for stage in used if workdir.trained_steps(stage.name) < stage.plan.steps}
+    return [stage for stage in used if any(part.name in left for part in stage.lineage)]

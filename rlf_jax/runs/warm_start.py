@@ -129,7 +129,7 @@ def adopted(settings: Settings, workdir: Workdir, start: Origin | None) -> Setti
 
 
 def _finished(place: Workdir) -> Origin:
-    first, steps = stages.FIRST, stages.FIRST.schedule(place.read_settings()).steps
+    first, steps = stages.FIRST, place.read_settings().autoencoder.steps
     if place.trained_steps(first.name) < steps:
         raise UserError(f"the {first.name} in {place} is unfinished; finish that run first")
     checkpoint = checkpoints.restore_newest(place, first.name, optimizer=True)

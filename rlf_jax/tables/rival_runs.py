@@ -13,7 +13,6 @@ import numpy as np
 from jaxtyping import Scalar
 
 from rlf_jax import devices, files, limits
-from rlf_jax.config.settings import Settings
 from rlf_jax.data.batches import Batch
 from rlf_jax.errors import UserError
 from rlf_jax.groups import Group
@@ -26,9 +25,9 @@ from rlf_jax.rivals.method import Method, Pictures, Task
 from rlf_jax.runs import checkpointed, checkpoints, own_parts, resuming
 from rlf_jax.runs.resuming import Planned, Record
 from rlf_jax.runs.workdir import FORMAT, Workdir, read_json
+from rlf_jax.tables.published import METHODS
 from rlf_jax.training import objectives, stages
 from rlf_jax.training.job import Job, mapped_step
-from rlf_jax.training.stages.decoders import FlowDecoder
 from rlf_jax.training.step import on_views
 
 _KEY_PURPOSE = 4
@@ -57,7 +56,9 @@ class RivalRun:
         self._rival = Rival(None, Own(method.clone(task=task)), task.group)
         self._loss = functools.partial(on_views, _objective, ours.settings.augment)
         self._feed = preflight.feed(ours.split, ours.settings)
-        self._steps = method.steps or math.ceil(_our_pairs(ours.settings) / method.batch_size)
+        lineage = stages.completing(METHODS["Ours"], ours.settings).lineage
+        our_pairs = sum(stage.plan.steps * stage.plan.batch_size for stage in lineage)
+        self._steps = method.steps or math.ceil(our_pairs / method.batch_size)
 
         pictures = np.random.RandomState(0).rand(2, 2, *task.image_shape).astype(np.float32)
         g = jax.jit(lambda: task.group.sample(jax.random.key(0), (2,)))()
@@ -143,9 +144,3 @@ def _objective(params: Any, rival: Any, batch: Batch) -> tuple[Scalar, Parts]:
     key = batch.row_keys(_KEY_PURPOSE)[0]
     inputs = objectives.both_ways(rival.group, batch)
     return rival.network.apply({"params": params}, *inputs, key), {}
-
-
-def _our_pairs(settings: Settings) -> int:
-    """How many pairs our model trains on, in all of its stages."""
-    plans = (stage.schedule(settings) for stage in stages.lineage(FlowDecoder, settings))
-    return sum(plan.steps * plan.batch_size for plan in plans)

@@ -129,5 +129,5 @@ def _pairs(run: Run, models: Mapping[str, Model], split: str) -> scoring.Pairs:
 
 def _our_seconds(run: Run, method: str) -> float:
     """Of every stage that the method is made of."""
-    lineage = stages.lineage(stages.completing(method), run.settings)
+    lineage = stages.completing(method, run.settings).lineage
     return sum(logs.seconds(run.workdir.logs(stage.name)) for stage in lineage)

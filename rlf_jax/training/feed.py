@@ -87,7 +87,7 @@ class Feed:
 
     def cache_latents(self, stage: Stage, frozen: Model) -> None:
         """Encodes the training views once, if they are finite in number and fit the budget."""
-        if self._latents is not None or self._is_endless or not stage.needs:
+        if self._latents is not None or self._is_endless or not stage.earlier:
             return
         if not self._uses_latents(stage):
             message = "The latents (%.3g GB) exceed cache.latents_gb, so each step encodes its own"
@@ -120,7 +120,7 @@ class Feed:
 
     def _uses_latents(self, stage: Stage) -> bool:
         fits = self._latent_gigabytes <= self._budget
-        return bool(stage.needs) and fits and not self._is_endless
+        return bool(stage.earlier) and fits and not self._is_endless
 
     def _draw(self, stream: int, step: int, size: int) -> Pairs:
         return self._sampler.draw(np.random.default_rng([self._seed, stream, step]), size)

@@ -41,7 +41,7 @@ def test_every_field_shapes_a_stage_unless_it_may_change_at_any_time():
     free += READING_FIELDS
     for name in sections.flattened(config.defaults()):
         may_change = name.startswith(free) or name.endswith((".steps", ".epochs"))
-        shapes = any(stage.is_shaped_by(name) for stage in stages.STAGES)
+        shapes = any(stage.is_shaped_by(name) for stage in stages.every(Settings()))
         assert shapes == (not may_change or name == "run.dtype"), name
 
 

@@ -185,9 +185,10 @@ def test_every_paper_network_trains_in_bfloat16_on_cuda(name, stage):
 def test_our_own_networks_lower_for_cuda_and_tpu_in_bfloat16(architecture, method):
     small = {"data.image_size": 32, "latent.max_degree": 2, "run.dtype": "bfloat16"}
     small |= {"network.architecture": architecture, "generative.steps": int("generative" in method)}
-    settings, stage = setups.configured("so3_custom:sharp", small), stages.completing(method)
+    settings = setups.configured("so3_custom:sharp", small)
+    stage = stages.completing(method, settings)
     views = data.render_views(data.Rendering("hemisphere", views=4, objects=2), 32)
-    batch = preflight.feed(build.split(settings, views), settings).batch(stage(settings), 0)
+    batch = preflight.feed(build.split(settings, views), settings).batch(stage, 0)
     job = setups.job_of(stage, settings, setups.weight_shapes(settings))
     arguments = job.state_shapes(), job.model, batch, np.zeros(1, np.int32)
     assert "bf16" in lowered(job.step, arguments, "cuda", "tpu")

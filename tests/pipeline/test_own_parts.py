@@ -224,16 +224,17 @@ def test_a_group_without_angles_is_scored_and_reported_without_them(tmp_path):
 class Reconstructing(BaseDecoder):
     name, method = "decoder_plain", "plain"
 
-    def __init__(self, settings):
-        super().__init__(settings)
-        self.objective = configured(objectives.decoder, reconstruction_weight=100.0)
+    objective = staticmethod(configured(objectives.decoder, reconstruction_weight=100.0))
 
 
 def test_a_new_stage_is_one_class_and_one_line(so2_copy, monkeypatch):
-    monkeypatch.setattr(stages, "STAGES", [*stages.STAGES[:3], Reconstructing, stages.STAGES[3]])
+    def every(settings, built_in=stages.every):
+        first, *rest = built_in(settings)
+        return [first, Reconstructing(settings.finetune, first, settings.loss, False), *rest]
+
+    monkeypatch.setattr(stages, "every", every)
     assert rlf(*TINY, f"--workdir={so2_copy}").stderr.count("already finished") == 4
     rows = metrics_of(so2_copy)["splits"]["ood"]
     assert rows["plain"]["latent_error"] == rows["base"]["latent_error"]
     assert rows["plain"]["psnr"] != rows["base"]["psnr"]
     assert rlf_jax.load(so2_copy, "plain").corrector is None
-    assert "decoder_plain" in [stage.name for stage in stages.dependents(stages.STAGES[0])]

@@ -73,7 +73,7 @@ def test_equation_14(regression, sigma, model):
     settings = fields.resolved(tiny(flow__sigma=float(sigma)))
     if not regression:
         settings = settings.with_fields({"flow.objective": "matching"})
-    found, _ = stages.completing("flow")(settings).objective({}, known, prepare(RAW))
+    found, _ = stages.completing("flow", settings).objective({}, known, prepare(RAW))
     assert_allclose(found, np.mean(terms), rtol=1e-4)
 
 
@@ -89,7 +89,7 @@ def test_equation_15_with_its_reconstruction_term(model):
 def test_each_stage_minimises_its_equation_with_the_configs_weights(model):
     weights = {"equivariance_weight": 2, "reconstruction_weight": 3, "edge_weight": 4}
     settings = fields.resolved(tiny(**{f"loss__{k}": v for k, v in weights.items()}))
-    autoencoder, _, _, decoder = (stage(settings).objective for stage in stages.used(settings))
+    autoencoder, _, _, decoder = (stage.objective for stage in stages.used(settings))
     params = {"encoder": model.encoder_params, "decoder": model.decoder_params}
 
     loss, parts = jax.jit(autoencoder)(params, model, prepare(RAW))
@@ -112,11 +112,9 @@ def test_fine_tuning_reaches_the_decoder_alone():
 def test_both_decoders_get_the_same_batches_and_the_other_stages_their_own():
     settings = fields.resolved(tiny(cache__latents_gb=0))
     feed = preflight.feed(build.split(settings, build.views(settings)), settings)
-    autoencoder, flow, base, corrected = (
-        feed.batch(stage(settings), 7) for stage in stages.STAGES[:4]
-    )
+    autoencoder, flow, base, corrected = (feed.batch(stage, 7) for stage in stages.used(settings))
     chex.assert_trees_all_equal(base, corrected)
-    others = autoencoder, flow, feed.batch(stages.STAGES[2](settings), 8)
+    others = autoencoder, flow, feed.batch(stages.used(settings)[2], 8)
     assert not any(np.array_equal(base.images, other.images) for other in others)
 
 

@@ -1,7 +1,9 @@
-"""The stages of training. Each is declared in one file, and all else is derived from this list."""
+"""The stages of training. Each is declared in one file, and `every` hands it its settings."""
 
+import functools
 from collections.abc import Mapping
 
+from rlf_jax.config import build
 from rlf_jax.config.settings import Settings
 from rlf_jax.errors import UserError
 from rlf_jax.model import Model
@@ -12,49 +14,47 @@ from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 from rlf_jax.training.stages.detail import DetailStage
 from rlf_jax.training.stages.generative import BaseGenerative, FlowGenerative
 
-# In the order of training. The method of the last one that a run has is its default.
-STAGES: list[type[Stage]] = [
-    Autoencoder,
-    Correction,
-    BaseDecoder,
-    FlowDecoder,
-    DetailStage,
-    BaseGenerative,
-    FlowGenerative,
-]
-FIRST = STAGES[0]
+FIRST = Autoencoder
 
 
-def used(settings: Settings) -> list[type[Stage]]:
-    return [stage for stage in STAGES if stage.is_used(settings)]
+def every(settings: Settings) -> list[Stage]:
+    """In the order of training. The method of the last one that a run has is its default."""
+    loss, is_frozen, drawing = settings.loss, settings.frozen_decoder, build.generative(settings)
+    # A stored run only names a user's own networks, so these two are built when they are needed.
+    bare, corrector = (functools.partial(x, settings) for x in (build.model, build.corrector))
+    first = Autoencoder(settings.autoencoder, None, loss, settings.fusion, bare)
+    correction = Correction(settings.flow, first, corrector)
+    # A new decoder needs as long as the first one had.
+    tuning = settings.autoencoder if is_frozen else settings.finetune
+    base = BaseDecoder(tuning, first, loss, is_frozen)
+    flow = FlowDecoder(tuning, correction, loss, is_frozen)
+    sharpened = flow if settings.detail.corrected else base
+    return [
+        *(first, correction, base, flow),
+        DetailStage(settings.detail, sharpened, loss, build.detail(settings)),
+        BaseGenerative(settings.generative, base, drawing),
+        FlowGenerative(settings.generative, flow, drawing),
+    ]
 
 
-def methods() -> list[str]:
-    return sorted(stage.method for stage in STAGES)
+def used(settings: Settings) -> list[Stage]:
+    return [stage for stage in every(settings) if stage.plan.is_used]
 
 
-def completing(method: str) -> type[Stage]:
-    for stage in STAGES:
-        if stage.method == method:
-            return stage
-    raise UserError(f"there is no method {method!r}; choose from {', '.join(methods())}")
-
-
-def lineage(stage: type[Stage], settings: Settings) -> list[type[Stage]]:
-    """The stages that its method is made of, itself last."""
-    earlier = stage.builds_on(settings)
-    return [*lineage(earlier, settings), stage] if earlier else [stage]
-
-
-def dependents(stage: type[Stage]) -> list[type[Stage]]:
-    """The stages that further training of this one makes out of date."""
-    return [other for other in STAGES if stage in other.needs]
+def completing(method: str, settings: Settings) -> Stage:
+    by_method = {stage.method: stage for stage in every(settings)}
+    if method not in by_method:
+        raise UserError(
+            f"there is no method {method!r}; choose from {', '.join(sorted(by_method))}"
+        )
+    return by_method[method]
 
 
 def models(settings: Settings, weights: Mapping[str, Weights]) -> dict[str, Model]:
     """Every method that these weights make, in the order of training."""
-    present = [stage for stage in STAGES if stage.name in weights]
-    return {stage.method: stage(settings).model(weights) for stage in present}
+    return {
+        stage.method: stage.model(weights) for stage in every(settings) if stage.name in weights
+    }
 
 
 def in_use(weights: Mapping[str, Weights]) -> dict[str, Weights]:
@@ -86,4 +86,4 @@ def carried_over(
 
 
 def _newer_decoders(weights: Mapping[str, Weights]) -> list[Weights]:
-    return [weights[s.name] for s in STAGES if issubclass(s, BaseDecoder) and s.name in weights]
+    return [weights[s.name] for s in (BaseDecoder, FlowDecoder) if s.name in weights]

@@ -1,12 +1,12 @@
 """Stage 1: an encoder and a decoder, between which the group acts."""
 
-import functools
+import dataclasses
+from collections.abc import Callable
 
 import jax
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config import build
-from rlf_jax.config.settings import READING_FIELDS, Fusion, Settings
+from rlf_jax.config.settings import Fusion, Loss
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
@@ -15,7 +15,12 @@ from rlf_jax.training.stages.base import Stage, Statistics, Weights
 _FIRST_POWER = 0.7  # Between the mean, at 0, and linear interpolation, at 1.
 
 
+@dataclasses.dataclass
 class Autoencoder(Stage):
+    loss: Loss
+    fusion: Fusion
+    bare: Callable[[PixelScales], Model]  # Without weights. The pictures decide its colours.
+
     name = "autoencoder"
     method = "base"
     section = "autoencoder"
@@ -28,28 +33,22 @@ class Autoencoder(Stage):
     stream = 0
     is_carried_over = True
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._bare = functools.partial(build.model, settings)  # The pictures decide its colours.
-        self._fusion = initial_fusion(settings.fusion, settings.latent.channels)
-        self.objective = base.configured(
+    @property
+    def objective(self) -> objectives.Objective:
+        return base.configured(
             objectives.autoencoder,
-            equivariance_weight=settings.loss.equivariance_weight,
-            pixel_loss=base.pixel_loss(settings.loss),
+            equivariance_weight=self.loss.equivariance_weight,
+            pixel_loss=base.pixel_loss(self.loss),
         )
 
     def start(self, key: PRNGKeyArray, model: None, statistics: Statistics) -> Weights:
-        pixels = statistics.pixel_scales()
-        params = _initial_params(key, self._bare(pixels)) | self._fusion
-        return {"params": params, "pixels": pixels._asdict()}
+        bare = self.bare(statistics.pixel_scales())
+        fusion = initial_fusion(self.fusion, bare.encoder.latent_shape[1])
+        return {"params": _initial_params(key, bare) | fusion, "pixels": bare.pixels._asdict()}
 
     def install(self, model: None, weights: Weights) -> Model:
-        bare = self._bare(PixelScales(**weights["pixels"]))
+        bare = self.bare(PixelScales(**weights["pixels"]))
         return objectives.with_autoencoder(bare, weights["params"])
-
-    @classmethod
-    def is_shaped_by(cls, field: str) -> bool:
-        return not field.startswith(READING_FIELDS) and super().is_shaped_by(field)
 
 
 def initial_fusion(fusion: Fusion, channels: int) -> Weights:

@@ -1,13 +1,14 @@
 """What a stage declares."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config.settings import Loss, Schedule, Settings
+from rlf_jax.config.settings import READING_FIELDS, Loss, Schedule
 from rlf_jax.flow.corrector import Scales
 from rlf_jax.model import Model, PixelScales
 from rlf_jax.training.objectives import Objective
@@ -27,40 +28,39 @@ class Statistics(Protocol):
     def latent_scales(self, frozen: Model) -> Scales: ...
 
 
+@dataclasses.dataclass
 class Stage(abc.ABC):
-    """The class says where a stage stands in a run, and an instance trains it.
+    """One stage of one run. A subclass adds the parts of the config that it uses as fields.
 
-    An instance keeps only the parts that it builds from the settings. In each method, `model` is
-    that of the stage that it builds on, or None.
+    In each method, `model` is that of the stage that it builds on, or None.
 
     Attributes:
+        plan: Its steps and its optimiser.
+        earlier: The stage whose model it adds to. If there is one, the encoder is frozen.
         name: Of its folders of checkpoints and logs.
         method: The name of the model that it completes, in scores and for `load`.
-        needs: Every stage that it may build on, in order. With any, the encoder is frozen.
         section: The part of the config that schedules it.
         shaped_by: The beginnings of the names of the other fields that its weights depend on.
         stream: Stages with the same number draw the same batches.
         reads_images: False if cached latents are all that its objective needs.
         is_carried_over: Whether `start_from` gives it its first weights.
-        objective: What it minimises.
-        takes_over: The earlier stage, if any, whose weights it takes in place of training.
     """
 
-    name: str
-    method: str
-    needs: "tuple[type[Stage], ...]" = ()
-    section: str
-    shaped_by: tuple[str, ...] = ()
-    stream: int
-    reads_images: bool = True
-    is_carried_over: bool = False
-    objective: Objective
-    takes_over: str | None = None
+    plan: Schedule
+    earlier: "Stage | None"
 
-    def __init__(self, settings: Settings) -> None:
-        earlier = self.builds_on(settings)
-        self._earlier = earlier(settings) if earlier else None
-        self.plan = self.schedule(settings)
+    name: ClassVar[str]
+    method: ClassVar[str]
+    section: ClassVar[str]
+    shaped_by: ClassVar[tuple[str, ...]] = ()
+    stream: ClassVar[int]
+    reads_images: ClassVar[bool] = True
+    is_carried_over: ClassVar[bool] = False
+
+    @property
+    @abc.abstractmethod
+    def objective(self) -> Objective:
+        """What it minimises."""
 
     @abc.abstractmethod
     def start(self, key: PRNGKeyArray, model: Any, statistics: Statistics) -> Weights:
@@ -70,32 +70,33 @@ class Stage(abc.ABC):
     def install(self, model: Any, weights: Weights) -> Model:
         """The model with those weights in place."""
 
+    @property
+    def takes_over(self) -> str | None:
+        """The stage, if any, whose weights it takes in place of training."""
+        return None
+
+    @property
+    def lineage(self) -> "list[Stage]":
+        """The stages that its method is made of, itself last."""
+        return [*self.earlier.lineage, self] if self.earlier else [self]
+
+    def builds_on(self, name: str) -> bool:
+        """Whether further training of that stage makes this one out of date."""
+        return any(stage.name == name for stage in self.lineage[:-1])
+
     def foundation(self, weights: Mapping[str, Weights]) -> Model | None:
         """The model that it starts from, given the weights by stage."""
-        return self._earlier.model(weights) if self._earlier else None
+        return self.earlier.model(weights) if self.earlier else None
 
     def model(self, weights: Mapping[str, Weights]) -> Model:
         """The model that it completes."""
         return self.install(self.foundation(weights), weights[self.name])
 
-    @classmethod
-    def schedule(cls, settings: Settings) -> Schedule:
-        return getattr(settings, cls.section)
-
-    @classmethod
-    def builds_on(cls, settings: Settings) -> "type[Stage] | None":
-        """The stage whose model it adds to in this run."""
-        return cls.needs[-1] if cls.needs else None
-
-    @classmethod
-    def is_used(cls, settings: Settings) -> bool:
-        return cls.schedule(settings).is_used
-
-    @classmethod
-    def is_shaped_by(cls, field: str) -> bool:
+    def is_shaped_by(self, field: str) -> bool:
         """Whether the field may no longer change once this stage has saved a checkpoint."""
         rates = ("batch_size", "learning_rate", "weight_decay", "schedule", "optimizer")
-        return field.startswith((*cls.shaped_by, *(f"{cls.section}.{name}" for name in rates)))
+        own = (*self.shaped_by, *(f"{self.section}.{name}" for name in rates))
+        return field.startswith(own) and not field.startswith(READING_FIELDS)
 
 
 @functools.cache

@@ -3,50 +3,44 @@
 With `frozen_decoder`, one new decoder learns from true latents alone, and both methods use it.
 """
 
-from typing import Any
+import dataclasses
+from typing import Any, ClassVar
 
 import jax
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config.settings import Schedule, Settings
+from rlf_jax.config.settings import Loss
 from rlf_jax.model import Model
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
-from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
-from rlf_jax.training.stages.correction import Correction
 
 
+@dataclasses.dataclass
 class BaseDecoder(Stage):
+    loss: Loss
+    is_new: bool
+
     name = "decoder_base"
     method = "base_finetuned"
-    needs: tuple[type[Stage], ...] = (Autoencoder,)
     section = "finetune"
-    shaped_by: tuple[str, ...] = ("loss.reconstruction_weight", "frozen_decoder")
+    shaped_by: ClassVar[tuple[str, ...]] = ("loss.reconstruction_weight", "frozen_decoder")
     stream = 2
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._is_new, pixel_loss = settings.frozen_decoder, base.pixel_loss(settings.loss)
-        if self._is_new:
-            self.objective = base.configured(objectives.true_latents, pixel_loss=pixel_loss)
-        else:
-            self.objective = base.configured(
-                objectives.decoder,
-                reconstruction_weight=settings.loss.reconstruction_weight,
-                pixel_loss=pixel_loss,
-            )
+    @property
+    def objective(self) -> objectives.Objective:
+        distance, weight = base.pixel_loss(self.loss), self.loss.reconstruction_weight
+        if self.is_new:
+            return base.configured(objectives.true_latents, pixel_loss=distance)
+        return base.configured(
+            objectives.decoder, reconstruction_weight=weight, pixel_loss=distance
+        )
 
     def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
-        return {"params": _initial_params(key, model) if self._is_new else model.decoder_params}
+        return {"params": _initial_params(key, model) if self.is_new else model.decoder_params}
 
     def install(self, model: Model, weights: Weights) -> Model:
         return model.replace(decoder_params=weights["params"])
-
-    @classmethod
-    def schedule(cls, settings: Settings) -> Schedule:
-        # A new decoder needs as long as the first one had.
-        return settings.autoencoder if settings.frozen_decoder else settings.finetune
 
 
 class FlowDecoder(BaseDecoder):
@@ -54,12 +48,11 @@ class FlowDecoder(BaseDecoder):
 
     name = "decoder_flow"
     method = "flow_finetuned"
-    needs = (Autoencoder, Correction)
     shaped_by = (*BaseDecoder.shaped_by, "flow.solver")
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self.takes_over = BaseDecoder.name if settings.frozen_decoder else None
+    @property
+    def takes_over(self) -> str | None:
+        return BaseDecoder.name if self.is_new else None
 
 
 @jax.jit

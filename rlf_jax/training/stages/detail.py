@@ -7,45 +7,39 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config import build
-from rlf_jax.config.settings import Settings
+from rlf_jax.config.settings import Loss
 from rlf_jax.model import Model
-from rlf_jax.multiview.detail import DetailInputs
+from rlf_jax.multiview.detail import DetailInputs, DetailNetwork
 from rlf_jax.training import objectives
 from rlf_jax.training.stages import base
-from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
-from rlf_jax.training.stages.correction import Correction
-from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 
 _LOG_ABOVE = 3e-4  # About 35 dB.
 
 
+@dataclasses.dataclass
 class DetailStage(Stage):
+    loss: Loss
+    network: DetailNetwork
+
     name = "detail"
     method = "detail"
-    needs = (Autoencoder, Correction, BaseDecoder, FlowDecoder)
     section = "detail"
     shaped_by = ("detail.width", "detail.corrected")
     stream = 4
     is_carried_over = True
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._network = build.detail(settings)
+    @property
+    def objective(self) -> objectives.Objective:
         # Without the logarithm, the near views would hardly count beside the far ones.
-        loss = dataclasses.replace(base.pixel_loss(settings.loss), log_above=_LOG_ABOVE)
-        self.objective = base.configured(objectives.detail, pixel_loss=loss)
+        loss = dataclasses.replace(base.pixel_loss(self.loss), log_above=_LOG_ABOVE)
+        return base.configured(objectives.detail, pixel_loss=loss)
 
     def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
-        return {"params": _initial_params(key, model.replace(detail=self._network))}
+        return {"params": _initial_params(key, model.replace(detail=self.network))}
 
     def install(self, model: Model, weights: Weights) -> Model:
-        return model.replace(detail=self._network, detail_params=weights["params"])
-
-    @classmethod
-    def builds_on(cls, settings: Settings) -> type[Stage]:
-        return FlowDecoder if settings.detail.corrected else BaseDecoder
+        return model.replace(detail=self.network, detail_params=weights["params"])
 
 
 @jax.jit

@@ -1,46 +1,43 @@
 """An optional last stage: a generative decoder behind each of the two fine-tuned ones."""
 
+import dataclasses
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import PRNGKeyArray
 
-from rlf_jax.config import build
-from rlf_jax.config.settings import Settings
 from rlf_jax.model import Model
-from rlf_jax.multiview.generative import Given
+from rlf_jax.multiview.generative import GenerativeDecoder, Given
 from rlf_jax.training import objectives
-from rlf_jax.training.stages.autoencoder import Autoencoder
 from rlf_jax.training.stages.base import Stage, Statistics, Weights
-from rlf_jax.training.stages.correction import Correction
-from rlf_jax.training.stages.decoders import BaseDecoder, FlowDecoder
 
 
+@dataclasses.dataclass
 class BaseGenerative(Stage):
+    network: GenerativeDecoder
+
     name = method = "base_generative"
-    needs: tuple[type[Stage], ...] = (Autoencoder, BaseDecoder)
     section = "generative"
     shaped_by = ("generative.width",)
     stream = 5
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._network, self.objective = build.generative(settings), objectives.generative
+    @property
+    def objective(self) -> objectives.Objective:
+        return objectives.generative
 
     def start(self, key: PRNGKeyArray, model: Model, statistics: Statistics) -> Weights:
-        bare = model.replace(corrector=None, generative=self._network)
+        bare = model.replace(corrector=None, generative=self.network)
         return {"params": _initial_params(key, bare)}
 
     def install(self, model: Model, weights: Weights) -> Model:
-        return model.replace(generative=self._network, generative_params=weights["params"])
+        return model.replace(generative=self.network, generative_params=weights["params"])
 
 
 class FlowGenerative(BaseGenerative):
     """It keeps the baseline's start and stream, so that the correction is all that differs."""
 
     name = method = "flow_generative"
-    needs = (Autoencoder, Correction, FlowDecoder)
 
 
 @jax.jit
