@@ -141,14 +141,10 @@ def _check_field_names(config: "ConfigDict", arguments: list[str]) -> None:
             continue
         field, is_indexed, _ = typed.partition("[")
         sections.check_name(field, known)
-        if is_indexed and not _is_list_item(config[field], typed.removeprefix(field)):
+        if is_indexed:
             raise UserError(
                 f'{typed} cannot be set; give all of it, as in --config.{field}="{known[field]}"'
             )
-
-
-def _is_list_item(value: object, index: str) -> bool:
-    return isinstance(value, list) and index in {f"[{i}]" for i in range(-len(value), len(value))}
 
 
 def _help(name: str, command: ModuleType, values: flags.FlagValues) -> str:

@@ -84,7 +84,7 @@ def run(values: flags.FlagValues) -> None:
     if values.lpips and (reason := perceptual.network(True, settings.data.image_size)[1]):
         raise UserError(reason)
     with _locked_if_free(workdir) as is_ours:
-        models, seen = _models(values, workdir, settings)
+        models, seen = _models(values, workdir)
         views, is_own = _views(values, workdir, settings)
         views, split = any_data.for_model(scoring.first(models), views), None
         if is_own:
@@ -137,8 +137,7 @@ def _settings(values: flags.FlagValues, workdir: Workdir) -> Settings:
         "evaluation.pairs": values.pairs,
         "evaluation.lpips": values.lpips,
     }
-    changed = saved.with_fields({name: value for name, value in given.items() if value})
-    return loading.with_own(changed, stored.own_parts(values))
+    return fields.checked(saved.with_fields({name: x for name, x in given.items() if x}))
 
 
 @contextlib.contextmanager
@@ -154,14 +153,12 @@ def _locked_if_free(workdir: Workdir) -> Iterator[bool]:
         yield is_free
 
 
-def _models(
-    values: flags.FlagValues, workdir: Workdir, settings: Settings
-) -> tuple[scoring.Models, Seen]:
+def _models(values: flags.FlagValues, workdir: Workdir) -> tuple[scoring.Models, Seen]:
+    own = stored.own_parts(values)
     if workdir.is_export() or values.method:
         trained = loading.read(workdir.path, values.method)
-        model = loading.rebuilt(trained, workdir, stored.own_parts(values))
-        return {trained.method: model}, trained.seen
-    return loading.every_method(workdir, settings), workdir.read_seen()
+        return {trained.method: loading.rebuilt(trained, workdir, own)}, trained.seen
+    return loading.every_method(workdir, own), workdir.read_seen()
 
 
 def _views(values: flags.FlagValues, workdir: Workdir, settings: Settings) -> tuple[Views, bool]:

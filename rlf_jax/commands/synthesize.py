@@ -17,7 +17,7 @@ need no model. Anything else uses the model in --workdir, or the pretrained one.
 from absl import flags
 from etils import epy
 
-from rlf_jax.commands import common, reading
+from rlf_jax.commands import common, reading, stored
 from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 
@@ -43,9 +43,7 @@ def define(values: flags.FlagValues) -> None:
     common.define_number(values, "angle", None, "One view, this far round from the source.")
     reading.define(values)
 
-    flags.DEFINE_string("workdir", None, "A run's folder, an exported file, or pretrained.", values)
-    flags.DEFINE_string("method", None, "Which of the run's methods. [The last]", values)
-    flags.DEFINE_string("config", None, "The file with the run's own networks or group.", values)
+    stored.define_model_flags(values, required=False)
     text = "Draws the sample of this number, and not the best guess, from a generative decoder."
     flags.DEFINE_integer("sample", None, text, 0, 2**31 - 1, values)
     common.define_number(values, "azimuth", None, "SO(3): one view, from this azimuth.")

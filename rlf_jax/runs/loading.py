@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import pathlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -94,50 +94,16 @@ def _foreign_below(run: Workdir, method: str) -> float | None:
 
 
 def rebuilt(trained: exports.Trained, source: object, own: Mapping[str, Any]) -> Model:
-    """The model on the default device, with the user's `own` parts."""
-    settings = with_own(trained.settings, own)
-    last = stages.completing(trained.method, settings)
-    (model,) = _with_parts(
-        trained.settings, settings, trained.probes, trained.weights, [last], source
-    )
-    return jax.tree.map(jnp.asarray, model.replace(seen=trained.seen))
-
-
-def every_method(workdir: Workdir, given: Settings) -> dict[str, Model]:
-    """Of the stages that have saved a checkpoint. `given` has the user's own parts."""
-    found, stored = _saved(workdir, given), workdir.read_settings()
-    weights = {stage.name: _stage_weights(workdir, stage) for stage in found}
-    models = _with_parts(stored, given, workdir.read_probes(), weights, found, workdir)
-    return {stage.method: model for stage, model in zip(found, models, strict=True)}
-
-
-def _with_parts(
-    stored: Settings,
-    given: Settings,
-    probes: own_parts.Probes,
-    weights: Mapping[str, Weights],
-    lasts: Sequence[Stage],
-    source: object,
-) -> list[Model]:
-    """Each stage's model, if the own parts are the run's. Without probes, their names decide."""
-    parts = [name for name, part in vars(given.own).items() if not isinstance(part, str | None)]
-    for part in parts:
-        then, now = stored.own.names()[part], given.own.names()[part]
-        if part not in probes and then != now:
+    """The model on the default device, if the user's `own` parts are those that it trained with."""
+    settings, probes = _with_own(trained.settings, own), trained.probes
+    parts = {name for name, part in own.items() if part is not None}
+    for part in parts - probes.keys():
+        if (then := trained.settings.own.names()[part]) != (now := settings.own.names()[part]):
             raise UserError(f"{source} was trained with the {part} {then}, and not with {now}")
     # First, because the networks would be blamed for a group of another size.
-    own_parts.check(given, 0, probes, source, {"group"}.intersection(parts))
-    models = [_checked(given, weights, last, source) for last in lasts]
-    own_parts.check(given, models[0].image_shape[2], probes, source, set(parts) - {"group"})
-    return models
-
-
-def _checked(
-    settings: Settings, weights: Mapping[str, Weights], last: Stage, source: object
-) -> Model:
-    """The stage's model, from weights that may not fit."""
+    own_parts.check(settings, 0, probes, source, parts & {"group"})
     try:
-        model = last.model(weights)
+        model = stages.completing(trained.method, settings).model(trained.weights)
         jax.eval_shape(Model.predict, model, model.pixels.mean, model.group.identity())
     except UserError:
         raise
@@ -145,7 +111,16 @@ def _checked(
         reason = f"it has no {error}" if isinstance(error, KeyError) else str(error).split("(")[0]
         fault = "was trained with other networks" if settings.own.names() else "is damaged"
         raise UserError(f"{source} {fault}: its weights misfit ({reason.strip()})") from error
-    return model
+    own_parts.check(settings, model.image_shape[2], probes, source, parts - {"group"})
+    return jax.tree.map(jnp.asarray, model.replace(seen=trained.seen))
+
+
+def every_method(workdir: Workdir, own: Mapping[str, Any]) -> dict[str, Model]:
+    """Of the stages that have saved a checkpoint."""
+    found = _saved(workdir, settings := workdir.read_settings())
+    weights = jax.device_put({stage.name: _stage_weights(workdir, stage) for stage in found})
+    trained = exports.Trained("", settings, weights, None, probes=workdir.read_probes())
+    return {s.method: rebuilt(trained._replace(method=s.method), workdir, own) for s in found}
 
 
 def check_shapes(workdir: Workdir, stage: Stage, expected: Weights) -> None:
@@ -159,7 +134,7 @@ def check_shapes(workdir: Workdir, stage: Stage, expected: Weights) -> None:
         )
 
 
-def with_own(stored: Settings, own: Mapping[str, Any]) -> Settings:
+def _with_own(stored: Settings, own: Mapping[str, Any]) -> Settings:
     given = {name: part for name, part in own.items() if part is not None}
     if extra := given.keys() - stored.own.names().keys():
         raise UserError(f"this run has the built-in {min(extra)}, so it takes no other")

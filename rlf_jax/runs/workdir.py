@@ -20,7 +20,6 @@ from rlf_jax.data.splits import Split
 from rlf_jax.data.views import NO_SPLIT, SPLITS, Views
 from rlf_jax.errors import InUse, UserError
 from rlf_jax.runs import own_parts
-from rlf_jax.runs.migrations import logs as released_logs
 from rlf_jax.runs.migrations import records
 from rlf_jax.runs.migrations.config import upgrade
 from rlf_jax.training import logs
@@ -117,8 +116,7 @@ class Workdir:
         return Seen.stored(arrays.get("seen"), header, self.seen_file)
 
     def read_losses(self, stage: str) -> dict[int, float]:
-        earlier, later = (m.read_scalars(self.logs(stage)) for m in (released_logs, logs))
-        return earlier.get("loss", {}) | later.get("loss", {})
+        return logs.read_scalars(self.logs(stage)).get("loss", {})
 
     def read_metrics(self) -> dict[str, Any]:
         stored = read_json(self.metrics_file)
@@ -199,15 +197,12 @@ class Workdir:
             yield
             return
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
         try:
-            lock.acquire(blocking=False)
+            held = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
         except filelock.Timeout:
             raise InUse(f"another run is using {self}; stop it, or use another --workdir") from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
     def _is_complete(self, checkpoint: epath.Path) -> bool:
         # A local checkpoint gets its plain name when it is whole; a bucket cannot rename folders.

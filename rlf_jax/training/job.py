@@ -12,8 +12,7 @@ import optax
 from rlf_jax import devices
 from rlf_jax.config.settings import Schedule
 from rlf_jax.data.settings import Augmentation
-from rlf_jax.training.objectives import Objective
-from rlf_jax.training.stages.base import Stage, Weights
+from rlf_jax.training.stages.base import Stage, Weights, configured
 from rlf_jax.training.step import Loss, TrainState, adamw, gradient_step, muon, on_views
 
 
@@ -33,7 +32,7 @@ class Job:
         cls, stage: Stage, weights: Mapping[str, Weights], augment: Augmentation, accumulate: int
     ) -> Self:
         """`weights` holds those of the stages that it needs, and those that it starts from."""
-        loss, model = _on_views(stage.objective, augment), stage.model(weights)
+        loss, model = configured(on_views, stage.objective, augment), stage.model(weights)
         optimizer, step = mapped_step(loss, stage.plan, accumulate)
         return cls(stage.name, stage.plan.steps, weights[stage.name], model, optimizer, step)
 
@@ -48,11 +47,6 @@ class Job:
 
 def no_signal() -> np.ndarray:
     return np.zeros(jax.local_device_count(), np.int32)
-
-
-@functools.lru_cache(maxsize=32)
-def _on_views(objective: Objective, augmentation: Augmentation) -> Loss:
-    return functools.partial(on_views, objective, augmentation)
 
 
 # Cached, so that a step is traced once for its dry run, its training and any run like it.

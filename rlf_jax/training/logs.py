@@ -4,11 +4,13 @@ import contextlib
 import io
 import itertools
 import math
+import struct
 import time
 from collections.abc import Iterator, Mapping
 from typing import Self
 
 from etils import epath
+from google.protobuf.message import DecodeError
 from PIL import Image
 from tensorboardX import record_writer
 from tensorboardX.proto.event_pb2 import Event, SessionLog
@@ -16,9 +18,11 @@ from tensorboardX.proto.summary_pb2 import Summary
 
 from rlf_jax.errors import UserError
 
-EVENTS, _TABLE = "events.out.tfevents.", "scalars."
-PATTERNS = (f"{EVENTS}*", f"{_TABLE}*.csv")
+_EVENTS, _TABLE = "events.out.tfevents.", "scalars."
+PATTERNS = (f"{_EVENTS}*", f"{_TABLE}*.csv")
 _FLUSH_SECONDS = 10
+# A record is its length, a checksum, the event, and another checksum.
+_HEAD, _TAIL = struct.Struct("<QI"), 4
 
 Scalars = dict[str, dict[int, float]]  # By name and step.
 
@@ -33,10 +37,10 @@ class Writer:
     def __enter__(self) -> Self:
         with self._reporting_failures():
             self._folder.mkdir(parents=True, exist_ok=True)
-            file = self._folder / f"{EVENTS}{time.time():.6f}"
-            self._table = table_of(file).open("wb")
+            now = f"{time.time():.6f}"
+            self._table = (self._folder / f"{_TABLE}{now}.csv").open("wb")
             self._table.write(b"step,name,value\n")
-            self._records = record_writer.RecordWriter(str(file))
+            self._records = record_writer.RecordWriter(str(self._folder / f"{_EVENTS}{now}"))
         self._write(file_version="brain.Event:2")
         # This hides what an interrupted run logged after its last checkpoint.
         self._write(step=self._first_step, session_log=SessionLog(status=SessionLog.START))
@@ -81,20 +85,21 @@ class Writer:
             ) from error
 
 
-def table_of(events: epath.Path) -> epath.Path:
-    return events.with_name(f"{_TABLE}{events.name.removeprefix(EVENTS)}.csv")
-
-
 def read_scalars(folder: epath.Path) -> Scalars:
-    """A resumed run's values replace those that its predecessor logged."""
+    """Up to any damage. A resumed run's values replace those that its predecessor logged."""
     scalars: Scalars = {}
-    for file in sorted(folder.glob(f"{_TABLE}*.csv")):
-        # A kill may have cut the last line short.
-        for line in file.read_bytes().decode(errors="replace").split("\n")[1:-1]:
-            with contextlib.suppress(ValueError):
-                step, name, value = line.split(",")
-                number, at = float(value), int(step)
-                scalars.setdefault(name, {})[at] = number
+    for file in sorted(folder.glob(f"{_EVENTS}*")):
+        content, start = file.read_bytes(), 0
+        with contextlib.suppress(DecodeError, struct.error):
+            while True:
+                length, _ = _HEAD.unpack_from(content, start)
+                start += _HEAD.size
+                event = Event.FromString(content[start : start + length])
+                for value in event.summary.value:
+                    if value.HasField("simple_value"):
+                        name = value.tag.partition("/")[2]
+                        scalars.setdefault(name, {})[event.step] = value.simple_value
+                start = min(start + length + _TAIL, len(content))
     return scalars
 
 

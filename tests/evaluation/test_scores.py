@@ -206,7 +206,7 @@ def test_compare_says_when_scores_are_older_than_their_config(so2_run, so2_copy)
 def test_each_method_judges_novelty_by_its_own_decoder():
     workdir = ROOT / "tests/fixtures/format_1_so3"
     views, rows = build.views(Workdir(workdir).read_settings()), np.arange(20)
-    models = loading.every_method(Workdir(workdir), Workdir(workdir).read_settings())
+    models = loading.every_method(Workdir(workdir), {})
     found = novelty.thresholds(models, views, rows)
     for method, model in models.items():
         again = jax.jit(lambda m, x: m.decode(m.encode(x)))(model, views.images[rows])

@@ -15,7 +15,7 @@ from tensorboardX import record_writer
 from rlf_jax.runs.workdir import Workdir
 from rlf_jax.training import objectives
 from tests.data import samples as formats
-from tests.support import ROOT, TINY, contents, noise, refusal, rlf, save, weights_of
+from tests.support import ROOT, TINY, contents, noise, refusal, rlf, rows_of, save, weights_of
 
 EXPORT = ROOT / "tests" / "fixtures" / "format_1_so2.npz"
 
@@ -111,12 +111,13 @@ def test_a_damaged_export_is_named(prefix, replacement, message, tmp_path):
     assert message in line
 
 
-def test_a_damaged_log_keeps_its_other_lines(so2_copy):
+def test_a_log_that_was_cut_short_keeps_its_earlier_steps(so2_copy):
     workdir = Workdir(so2_copy)
-    (file,), whole = workdir.logs("flow").glob("*.csv"), workdir.read_losses("flow")
-    content = file.read_bytes().replace(b"\n7,loss", b"\n\xff\0,,")
-    file.write_bytes(content[: content.index(b"20,loss") + 10])
-    assert workdir.read_losses("flow") == {k: x for k, x in whole.items() if k not in (7, 20)}
+    (file,), (table,) = (workdir.logs("flow").glob(name) for name in ("events*", "*.csv"))
+    whole = {int(x["step"]): float(x["value"]) for x in rows_of(table) if x["name"] == "loss"}
+    assert workdir.read_losses("flow") == pytest.approx(whole)
+    file.write_bytes((content := file.read_bytes())[: content.rindex(b"flow/loss")])
+    assert list(workdir.read_losses("flow")) == list(range(1, 20))
 
 
 def test_a_disk_that_fills_under_the_log_is_named_and_the_run_resumes(so2_copy, monkeypatch):

@@ -84,8 +84,9 @@ def test_it_trains_only_what_is_missing_and_by_default_on_as_many_pairs_as_ours(
 
 
 def test_a_log_gives_its_seconds(tmp_path):
-    rows = "step,name,value\n10,steps_per_second,5\n40,steps_per_second,10\n"
-    (tmp_path / "scalars.1.csv").write_text(rows)
+    with logs.Writer(tmp_path, 1) as writer:
+        writer.scalars(10, {"flow/steps_per_second": 5})
+        writer.scalars(40, {"flow/steps_per_second": 10})
     assert logs.seconds(tmp_path) == 5
 
 

@@ -100,9 +100,9 @@ class Stage(abc.ABC):
 
 
 @functools.cache
-def configured(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """A partial that is the same object for the same options, so that JAX traces it once."""
-    return functools.partial(function, **options)
+def configured(function: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[..., Any]:
+    """A partial that is the same object for the same arguments, so that JAX traces it once."""
+    return functools.partial(function, *arguments, **options)
 
 
 def pixel_loss(loss: Loss) -> PixelLoss:
