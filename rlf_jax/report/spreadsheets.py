@@ -24,7 +24,7 @@ def write_objects(file: epath.Path, results: Results) -> None:
                 for row, name in enumerate(names):
                     yield [split, method, _as_text(name), *_cells(means, row)]
 
-    _write(file, ["split", "method", "object", *_MEASURES], rows())
+    files.write_text(file, as_csv(["split", "method", "object", *_MEASURES], rows()))
 
 
 def write_pairs(file: epath.Path, results: Results) -> None:
@@ -39,7 +39,8 @@ def write_pairs(file: epath.Path, results: Results) -> None:
         for split, pairs in results.pairs.items()
         for row, (*sources, target) in enumerate(pairs.indices.tolist())
     )
-    _write(file, ["split", "method", "object", "pair", "sources", "target", *_MEASURES], rows)
+    heading = ["split", "method", "object", "pair", "sources", "target", *_MEASURES]
+    files.write_text(file, as_csv(heading, rows))
 
 
 def read_objects(file: epath.Path, split: str, method: str) -> dict[str, dict[str, float]]:
@@ -64,9 +65,7 @@ def _as_text(name: str) -> str:
     return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else name
 
 
-def _write(file: epath.Path, heading: list[str], rows: Iterable[list[Any]]) -> None:
+def as_csv(heading: list[str], rows: Iterable[list[Any]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(heading)
-    writer.writerows(rows)
-    files.write_text(file, text.getvalue())
+    csv.writer(text).writerows([heading, *rows])
+    return text.getvalue()

@@ -57,7 +57,8 @@ def _of_datasets(table: tables.Table, workdir: Workdir) -> Content:
         else:
             scores = {}
             content.notes.append(f"{title} is not run; give --config.{name}.data.path=PATH")
-        for (split, row), figures in published.of_dataset(name).items():
+        for figures in published.rows(1, dataset=name):
+            split, row = figures["split"], figures["method"]
             measured = scores.get(split, {}).get(published.METHODS[row], {})
             labels = {"Dataset": title, "Split": split, "Method": row}
             content.rows.append(Row(labels, measured, figures))
@@ -106,7 +107,8 @@ def _of_methods(table: tables.Table, workdir: Workdir) -> Content:
         gain = {} if row == "Ours" else found.gain(row, "Ours")
         measured |= {name.replace("psnr", writing.GAIN): x for name, x in gain.items()}
         labels = {"Method": row, "Minutes": f"{seconds.get(row, 0) / 60:.1f}"}
-        content.rows.append(Row(labels, measured, published.of_method(options.number, row)))
+        (figures,) = published.rows(options.number, method=row) or [{}]
+        content.rows.append(Row(labels, measured, figures))
     content.notes += [
         f"The data here: {views.source}, at {views.images.shape[1]} pixels",
         f"Scored on {len(pairs.target)} pairs of {len(set(found.objects))} objects of the "

@@ -1,8 +1,6 @@
 """A table as Markdown, LaTeX and CSV, and its sheet of pictures."""
 
-import csv
 import dataclasses
-import io
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,7 +10,7 @@ from etils import epath
 from PIL import Image, ImageDraw, ImageFont
 
 from rlf_jax import files
-from rlf_jax.report import privacy, sheets, tables
+from rlf_jax.report import privacy, sheets, spreadsheets, tables
 from rlf_jax.tables import published
 
 FILES = ("table.md", "table.tex", "table.csv", "table.png")
@@ -85,12 +83,8 @@ def _csv(content: Content) -> str:
     measures = (*published.MEASURES[content.number], GAIN)
     wanted = [f"{name}{suffix}" for name in measures for suffix in ("", "_stderr", "_paper")]
     present = [name for name in wanted if any(name in record for record in records)]
-    text = io.StringIO()
     columns = [*map(str.lower, content.rows[0].labels), *present]
-    writer = csv.DictWriter(text, columns, extrasaction="ignore")
-    writer.writeheader()
-    writer.writerows(records)
-    return text.getvalue()
+    return spreadsheets.as_csv(columns, ([x.get(name) for name in columns] for x in records))
 
 
 def _cells(content: Content) -> list[list[str]]:
