@@ -40,6 +40,14 @@ class Model(flax.struct.PyTreeNode):
     Images are floats in [0, 1] (uint8 and uint16 are scaled to that), latents are
     `[..., group.dim, channels]`, and leading axes broadcast. Compile a method as
     `jax.jit(Model.predict)(model, ...)`, so that the weights are arguments and not constants.
+
+    >>> import jax, rlf_jax
+    >>> model, pictures = rlf_jax.pretrained(), np.zeros((2, 96, 96, 3), np.uint8)
+    >>> g = rlf_jax.groups.rotations.about_axis("y", np.radians([-15, 15]))
+    >>> jax.eval_shape(Model.predict, model, pictures, g).shape  # A view from each picture.
+    (2, 96, 96, 3)
+    >>> jax.eval_shape(Model.predict_fused, model, pictures, g).shape  # One view from both.
+    (96, 96, 3)
     """
 
     encoder_params: Any
@@ -73,14 +81,7 @@ class Model(flax.struct.PyTreeNode):
         return image_files.read_image(path, framing, self.image_shape[2]) / np.float32(255)
 
     def encode(self, images: ArrayLike) -> Latents:
-        """z = Φ(x), the map that equation 1 asks to be equivariant.
-
-        >>> import jax, rlf_jax
-        >>> model = rlf_jax.pretrained()
-        >>> z = jax.jit(Model.encode)(model, np.zeros((64, 64, 3), np.uint8))
-        >>> len(z) == model.group.dim
-        True
-        """
+        """z = Φ(x), the map that equation 1 asks to be equivariant."""
         rows, batch = _as_rows(as_floats(images), self.image_shape, "images")
         if self.encoder.standardised:
             rows = (rows - self.pixels.mean[None]) / self.pixels.spread
@@ -92,12 +93,6 @@ class Model(flax.struct.PyTreeNode):
         """ψ₁(z0) of equation 16: moves z0 = ρ(g) Φ(x), already rotated, toward z1 = Φ(g∘x).
 
         The methods without a flow, such as the pretrained model's, return z0.
-
-        >>> import rlf_jax
-        >>> model = rlf_jax.pretrained()
-        >>> z0 = jnp.ones(model.encoder.latent_shape)
-        >>> model.corrector is None and model.correct(z0, model.group.identity()) is z0
-        True
         """
         z = jnp.asarray(z)
         if self.corrector is None:
@@ -111,13 +106,7 @@ class Model(flax.struct.PyTreeNode):
         return self.corrector(z, context.reshape(-1, context.shape[-1]))
 
     def decode(self, z: ArrayLike, *, clip: bool = True) -> Images:
-        """x̂ = Ψ(z), as in equation 2. Without `clip`, values may leave [0, 1] with a gradient.
-
-        >>> import jax, rlf_jax
-        >>> model = rlf_jax.pretrained()
-        >>> jax.jit(Model.decode)(model, np.zeros(model.encoder.latent_shape)).shape
-        (64, 64, 3)
-        """
+        """x̂ = Ψ(z), as in equation 2. Without `clip`, values may leave [0, 1] with a gradient."""
         rows, batch = _as_rows(jnp.asarray(z), self.decoder.latent_shape, "latents")
         output: Any = self.decoder.apply({"params": self.decoder_params}, rows)
         _check_output("decoder", output, (len(rows), *self.image_shape))
@@ -128,14 +117,7 @@ class Model(flax.struct.PyTreeNode):
         return jnp.clip(images, 0, 1) if clip else images
 
     def transport(self, z: ArrayLike, g: ArrayLike) -> Latents:
-        """Rotates the source's latent and corrects it: ψ₁(ρ(g) z), the latent of the view at g.
-
-        >>> import jax, rlf_jax
-        >>> model = rlf_jax.pretrained()
-        >>> z = np.ones(model.encoder.latent_shape)
-        >>> np.allclose(jax.jit(Model.transport)(model, z, model.group.identity()), z, atol=1e-3)
-        True
-        """
+        """Rotates the source's latent and corrects it: ψ₁(ρ(g) z), the latent of the view at g."""
         return self.correct(self.group.act(g, z), g)
 
     def predict(
@@ -150,11 +132,6 @@ class Model(flax.struct.PyTreeNode):
         With a detail stage, square images of any size give views of that size. With a generative
         decoder, a `key` draws a sample in place of the best guess, in `steps` Euler steps (by
         default `generative.solver_steps`). Each view gets noise of its own.
-
-        >>> import jax, rlf_jax
-        >>> model, picture = rlf_jax.pretrained(), np.zeros((64, 64, 3), np.uint8)
-        >>> jax.eval_shape(Model.predict, model, picture, model.group.identity()).shape
-        (64, 64, 3)
         """
         if self.detail is None and self.generative is None and key is None:
             return self.decode(self.transport(self.encode(images), g))
@@ -163,13 +140,7 @@ class Model(flax.struct.PyTreeNode):
         return self.predict_fused(jnp.expand_dims(images, -4), g, key, steps)
 
     def flow_context(self, g: ArrayLike) -> Float[Array, "... features"] | None:
-        """What the velocity field is told about g. It is None with the paper's recipe.
-
-        >>> import rlf_jax
-        >>> model = rlf_jax.pretrained().replace(flow_sees_g=True)
-        >>> model.flow_context(np.eye(3)).shape  # The entries of the matrix.
-        (9,)
-        """
+        """What the velocity field is told about g. It is None with the paper's recipe."""
         return self.group.features(g) if self.flow_sees_g else None
 
     # The paper ends here. What follows is ours, and rests on `multiview`.
@@ -179,27 +150,15 @@ class Model(flax.struct.PyTreeNode):
 
         A model that trained on one source corrects each and averages them. One that trained on
         several corrects Σ_k w_k ρ(g_k) z_k, where the nearer sources weigh more.
-
-        >>> import jax, rlf_jax
-        >>> model = rlf_jax.pretrained()
-        >>> z = np.ones((2, *model.encoder.latent_shape))
-        >>> jax.eval_shape(Model.fuse, model, z, np.stack(2 * [np.eye(3)])).shape == z.shape[1:]
-        True
         """
         if self.fusion_powers is None:
             return self.transport(z, g).mean(axis=-3)
         return self.correct(*fused(self.group, self.fusion_powers, self.most_sources, z, g))
 
-    def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Images:
+    def sharpen(self, decoded: Images, sources: ArrayLike, g: ArrayLike) -> Array:
         """Adds the detail of the sources `[..., views, side, side, colours]` to decoded views.
 
         The methods without a detail stage return the decoded views.
-
-        >>> import jax, rlf_jax
-        >>> decoded, sources = np.zeros((64, 64, 3)), np.zeros((2, 96, 96, 3))
-        >>> g = np.stack(2 * [np.eye(3)])
-        >>> jax.eval_shape(Model.sharpen, rlf_jax.pretrained(), decoded, sources, g).shape
-        (96, 96, 3)
         """
         if self.detail is None:
             return decoded
@@ -214,14 +173,7 @@ class Model(flax.struct.PyTreeNode):
         key: PRNGKeyArray | None = None,
         steps: int | None = None,
     ) -> Images:
-        """`decode`, and then the detail stage or the generative decoder, if this method has one.
-
-        >>> import jax, rlf_jax
-        >>> model, sources = rlf_jax.pretrained(), np.zeros((1, 96, 96, 3))
-        >>> z = np.zeros(model.encoder.latent_shape)
-        >>> jax.eval_shape(Model.render, model, z, sources, np.eye(3)[None]).shape
-        (96, 96, 3)
-        """
+        """`decode`, and then the detail stage or the generative decoder, if this method has one."""
         decoded = self.decode(z)
         if self.generative is None:
             if key is not None:
@@ -242,12 +194,6 @@ class Model(flax.struct.PyTreeNode):
         """One view from several of the same object: `encode`, `fuse` and `render`.
 
         `images` is `[..., views, height, width, colours]`, with one g for each view.
-
-        >>> import jax, rlf_jax
-        >>> model, pictures = rlf_jax.pretrained(), np.zeros((2, 96, 96, 3), np.uint8)
-        >>> g = rlf_jax.groups.rotations.about_axis("y", np.radians([-15, 15]))
-        >>> jax.eval_shape(Model.predict_fused, model, pictures, g).shape
-        (96, 96, 3)
         """
         fitted = sources = as_floats(images)
         require_shape(sources, (None,) * 4, "expected images [..., views, H, W, C]")

@@ -38,8 +38,7 @@ def by_degree(group: RotationGroup, scores: Measured) -> dict[str, list[float]]:
     """Each degree's share of the target's energy, and each method's error over that energy."""
 
     def energy(z: np.ndarray) -> np.ndarray:
-        rows = np.square(z).sum(axis=(0, 2), dtype=np.float64)
-        return np.array([rows[group.rows(d)].sum() for d in range(group.max_degree + 1)]) + 1e-30
+        return np.asarray(group.energy(z), np.float64).sum(axis=0) + 1e-30
 
     target = scores.latents["target"]
     whole = energy(target)

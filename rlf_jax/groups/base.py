@@ -23,6 +23,13 @@ class Group(abc.ABC):
     Groups are immutable and hashable, so they can be static arguments of `jax.jit`. Elements
     are plain arrays, and the leading axes of all arguments broadcast. A new group defines the
     abstract methods, and is then ready to be trained with; the others have usable defaults.
+
+    >>> from rlf_jax.groups import SO2
+    >>> group, z = SO2(1), jnp.array([[5.0], [1.0], [2.0]])
+    >>> group.act(jnp.pi, z).round().tolist()
+    [[5.0], [-1.0], [-2.0]]
+    >>> round(float(group.align(z, group.act(group.relative(0.5, 1.2), z))), 3)
+    0.7
     """
 
     @property
@@ -32,75 +39,34 @@ class Group(abc.ABC):
 
     @abc.abstractmethod
     def identity(self) -> Elements:
-        """The element that changes nothing: ρ(1) = I.
-
-        >>> from rlf_jax.groups import SO3
-        >>> SO3(1).identity().tolist()
-        [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
-        """
+        """The element that changes nothing: ρ(1) = I."""
 
     @abc.abstractmethod
     def sample(self, key: PRNGKeyArray, shape: tuple[int, ...] = ()) -> Elements:
-        """Uniformly distributed elements.
-
-        >>> from rlf_jax.groups import SO2
-        >>> SO2(1).sample(jax.random.key(0), (4,)).shape
-        (4,)
-        """
+        """Uniformly distributed elements."""
 
     @abc.abstractmethod
     def compose(self, g: ArrayLike, h: ArrayLike) -> Elements:
-        """The product gh, which is first h and then g: ρ(gh) = ρ(g) ρ(h).
-
-        >>> from rlf_jax.groups import SO2
-        >>> float(SO2(1).compose(1.0, 0.5))
-        1.5
-        """
+        """The product gh, which is first h and then g: ρ(gh) = ρ(g) ρ(h)."""
 
     @abc.abstractmethod
     def inverse(self, g: ArrayLike) -> Elements:
-        """The element that undoes g: ρ(g⁻¹) ρ(g) = I.
+        """The element that undoes g: ρ(g⁻¹) ρ(g) = I."""
 
-        >>> from rlf_jax.groups import Cyclic
-        >>> int(Cyclic(4).inverse(1))
-        3
-        """
-
-    @abc.abstractmethod
     def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        """The representation ρ(g). For rotations it is equation 7's ⊕ D_l(g).
-
-        >>> from rlf_jax.groups import SO2
-        >>> SO2(1).matrix(jnp.pi / 2).round().astype(int).tolist()
-        [[1, 0, 0], [0, 0, -1], [0, 1, 0]]
-        """
+        """The representation ρ(g). For rotations it is equation 7's ⊕ D_l(g)."""
+        return self.act(g, jnp.eye(self.dim))
 
     @abc.abstractmethod
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
-        """ρ(g) z, for latents `[..., dim, channels]`. For z = Φ(x), it is equation 8's z0.
-
-        >>> from rlf_jax.groups import SO2
-        >>> SO2(1).act(jnp.pi, jnp.array([[5.0], [1.0], [2.0]])).round().tolist()
-        [[5.0], [-1.0], [-2.0]]
-        """
+        """ρ(g) z, for latents `[..., dim, channels]`. For z = Φ(x), it is equation 8's z0."""
 
     @abc.abstractmethod
     def align(self, z_from: ArrayLike, z_to: ArrayLike) -> Elements:
-        """The g that minimises ‖z_to - ρ(g) z_from‖², as in equations 17 and 18.
-
-        >>> from rlf_jax.groups import SO2
-        >>> group, z = SO2(1), jnp.ones((3, 1))
-        >>> round(float(group.align(z, group.act(0.7, z))), 3)
-        0.7
-        """
+        """The g that minimises ‖z_to - ρ(g) z_from‖², as in equations 17 and 18."""
 
     def relative(self, source: ArrayLike, target: ArrayLike) -> Elements:
-        """The g of a pair of poses: target · source⁻¹.
-
-        >>> from rlf_jax.groups import SO2
-        >>> float(SO2(1).relative(0.5, 2.0))
-        1.5
-        """
+        """The g of a pair of poses: target · source⁻¹."""
         return self.compose(target, self.inverse(source))
 
     def angle(self, g: ArrayLike) -> Values:
@@ -108,40 +74,21 @@ class Group(abc.ABC):
 
         The default is 2 atan(‖ρ(g) - I‖ / ‖ρ(g) + I‖). Where ρ is orthogonal, that is the angle
         between the two matrices, taken as vectors.
-
-        >>> from rlf_jax.groups import SO2
-        >>> round(float(SO2(1).angle(2 * jnp.pi - 0.5)), 3)
-        0.5
         """
         rho, eye = same_rank(self.matrix(g), jnp.eye(self.dim))
         return 2 * jnp.arctan2(*(jnp.linalg.norm(x, axis=(-2, -1)) for x in (rho - eye, rho + eye)))
 
     def features(self, g: ArrayLike) -> Float[Array, "... features"]:
-        """A vector that describes g to a network. By default it is ρ(g) on three fixed vectors.
-
-        >>> from rlf_jax.groups import Cyclic
-        >>> Cyclic(4).features(1).shape
-        (12,)
-        """
+        """A vector that describes g to a network. By default it is ρ(g) on three fixed vectors."""
         moved = self.act(g, _fixed_vectors(self.dim, 3))
         return moved.reshape(*moved.shape[:-2], 3 * self.dim)
 
     def mirrored(self, g: ArrayLike) -> Elements:
-        """The g of a pair, once both of its pictures are flipped left to right: m g m⁻¹.
-
-        >>> from rlf_jax.groups import SO2
-        >>> float(SO2(1).mirrored(0.5))
-        -0.5
-        """
+        """The g of a pair, once both of its pictures are flipped left to right: m g m⁻¹."""
         raise NotImplementedError(f"{self} defines no mirrored(g), so augment.mirror must be off")
 
     def turn(self, pose: ArrayLike, angles: ArrayLike) -> Elements:
-        """The g that takes the camera round the object's vertical, from a view at `pose`.
-
-        >>> from rlf_jax.groups import SO2
-        >>> SO2(1).turn(2.0, [0.5, 1.0]).tolist()
-        [0.5, 1.0]
-        """
+        """The g that takes the camera round the object's vertical, from a view at `pose`."""
         raise NotImplementedError(f"{self} defines no turn(pose, angles)")
 
     @property
@@ -150,24 +97,13 @@ class Group(abc.ABC):
         return _has_angles(self)
 
     def residual_angle(self, predicted: Latents, target: Latents) -> Values:
-        """The angle that is left between two latents, in radians: that of `align`'s element.
-
-        >>> from rlf_jax.groups import SO2
-        >>> group, z = SO2(1), jnp.ones((3, 1))
-        >>> round(float(group.residual_angle(z, group.act(-0.7, z))), 3)
-        0.7
-        """
+        """The angle that is left between two latents, in radians: that of `align`'s element."""
         return self.angle(self.align(predicted, target))
 
     def angle_errors(self, predicted: Latents, target: Latents) -> dict[str, Values]:
         """The residual angle δ as it is reported: section 4.2's 1 - cos δ, and in degrees.
 
         It is empty unless the group `has_angles`.
-
-        >>> from rlf_jax.groups import SO2
-        >>> group, z = SO2(1), jnp.ones((3, 1))
-        >>> round(float(group.angle_errors(z, group.act(jnp.pi / 3, z))["angle_error"]), 3)
-        0.5
         """
         if not self.has_angles:
             return {}

@@ -44,9 +44,6 @@ class FiniteGroup(Group):
     def inverse(self, g: ArrayLike) -> Indices:
         return self._inverse(_as_indices(g))
 
-    def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        return self.act(g, jnp.eye(self.dim))
-
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         """(g·z)[h] = z[g⁻¹h]."""
         rows = self.compose(self.inverse(g)[..., None], jnp.arange(self.dim))
@@ -71,10 +68,6 @@ class FiniteGroup(Group):
     @property
     def resolution(self) -> float:
         return np.pi / self.n
-
-    def varying(self, z: ArrayLike) -> Latents:
-        z = self._as_latents(z)
-        return z - z.mean(axis=-2, keepdims=True)
 
     def grid(self) -> Indices:
         return jnp.arange(self.dim)

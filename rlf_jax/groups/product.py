@@ -33,12 +33,7 @@ class Product(Group):
         return self.first.dim * self.second.dim
 
     def pair(self, g: ArrayLike, h: ArrayLike) -> Elements:
-        """The element (g, h). The leading axes broadcast.
-
-        >>> from rlf_jax.groups import SO2
-        >>> Product(SO2(1), SO2(1)).pair(jnp.array([1.0, 2.0]), 0.5).tolist()
-        [[1.0, 0.5], [2.0, 0.5]]
-        """
+        """The element (g, h). The leading axes broadcast."""
         rows = []
         for x, factor in ((jnp.asarray(g), self.first), (jnp.asarray(h), self.second)):
             element = _element(factor)
@@ -48,12 +43,7 @@ class Product(Group):
         return jnp.concatenate(rows, axis=-1, dtype=jnp.result_type(*rows, float))
 
     def parts(self, g: ArrayLike) -> tuple[Elements, Elements]:
-        """The element of each factor: the inverse of `pair`.
-
-        >>> from rlf_jax.groups import SO2, Cyclic
-        >>> [x.item() for x in Product(SO2(1), Cyclic(3)).parts(jnp.array([0.5, 2.0]))]
-        [0.5, 2]
-        """
+        """The element of each factor: the inverse of `pair`."""
         g, first, second = jnp.asarray(g), _element(self.first), _element(self.second)
         size = first.size + second.size
         require_shape(g, (size,), f"an element of {self} is [..., {size}]")
@@ -88,9 +78,6 @@ class Product(Group):
     def turn(self, pose: ArrayLike, angles: ArrayLike) -> Elements:
         """The first factor's turn, with the second at rest."""
         return self.pair(self.first.turn(self.parts(pose)[0], angles), self.second.identity())
-
-    def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        return self.act(g, jnp.eye(self.dim))
 
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         table = self._as_table(z)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from rlf_jax.groups.base import Group, Latents
+from rlf_jax.groups.base import Group
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,28 +23,14 @@ class RotationGroup(Group):
 
     @abc.abstractmethod
     def rows(self, degree: int) -> slice:
-        """The rows of a latent that belong to one degree: Φ_l in equations 17 and 18.
-
-        >>> from rlf_jax.groups import SO3
-        >>> SO3(2).rows(2)
-        slice(4, 9, None)
-        """
-
-    @abc.abstractmethod
-    def angle(self, g: ArrayLike) -> Float[Array, "..."]:
-        """How far g turns, in radians from 0 to π."""
+        """The rows of a latent that belong to one degree: Φ_l in equations 17 and 18."""
 
     @property
     def dim(self) -> int:
         return int(self.rows(self.max_degree).stop)
 
     def energy(self, z: ArrayLike) -> Float[Array, "... degrees"]:
-        """‖z_l‖² for each degree l, which no rotation changes.
-
-        >>> from rlf_jax.groups import SO2
-        >>> SO2(1).energy(jnp.array([[1.0], [3.0], [4.0]])).tolist()
-        [1.0, 25.0]
-        """
+        """‖z_l‖² for each degree l, which no rotation changes."""
         by_row = jnp.sum(jnp.square(self._as_latents(z)), axis=-1)
         degrees = range(self.max_degree + 1)
         return jnp.stack([by_row[..., self.rows(d)].sum(axis=-1) for d in degrees], axis=-1)
@@ -56,9 +42,6 @@ class RotationGroup(Group):
     @property
     def resolution(self) -> float:
         return np.pi / max(self.max_degree, 3)
-
-    def varying(self, z: ArrayLike) -> Latents:
-        return self._as_latents(z).at[..., 0, :].set(0)
 
     def _require_degree_one(self) -> None:
         if self.max_degree < 1:

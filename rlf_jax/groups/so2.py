@@ -45,9 +45,6 @@ class SO2(RotationGroup):
     def angle(self, g: ArrayLike) -> Angles:
         return jnp.abs(jnp.arctan2(jnp.sin(g), jnp.cos(g)))
 
-    def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        return self.act(g, jnp.eye(self.dim))
-
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         g, z = same_rank(jnp.asarray(g)[..., None, None], self._as_latents(z))
         row = np.arange(self.dim)

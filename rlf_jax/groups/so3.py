@@ -54,13 +54,6 @@ class SO3(RotationGroup):
         sine = jnp.linalg.norm(g - g.mT, axis=(-2, -1)) / 8**0.5
         return jnp.arctan2(sine, (jnp.trace(g, axis1=-2, axis2=-1) - 1) / 2)
 
-    def matrix(self, g: ArrayLike) -> Float[Array, "... dim dim"]:
-        g = _as_rotations(g)
-        matrix = jnp.zeros((*g.shape[:-2], self.dim, self.dim), g.dtype)
-        for degree, block in enumerate(wigner_blocks(g, self.max_degree)):
-            matrix = matrix.at[..., self.rows(degree), self.rows(degree)].set(block)
-        return matrix
-
     def act(self, g: ArrayLike, z: ArrayLike) -> Latents:
         g, z = same_rank(_as_rotations(g), self._as_latents(z))
         blocks = wigner_blocks(g, self.max_degree)

@@ -1,5 +1,6 @@
 """Where the camera and the light stand for each picture of an object."""
 
+import dataclasses
 from typing import Protocol
 
 import numpy as np
@@ -16,15 +17,11 @@ _UP = np.array([0.0, 0.0, 1.0])
 _LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
 
 
+@dataclasses.dataclass(frozen=True)
 class Rendering(Protocol):
-    """The layout's name, the views of each object, and the seed of the random layouts."""
-
-    @property
-    def layout(self) -> str: ...
-    @property
-    def views(self) -> int: ...
-    @property
-    def seed(self) -> int: ...
+    layout: str
+    views: int  # Of each object.
+    seed: int  # Of the random layouts.
 
 
 def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
