@@ -10,7 +10,11 @@ import filelock
 import jax
 import pytest
 
-from tests.support import SHARP, TINY, WITH_REPORT, rlf
+from tests import shapes
+
+shapes.install()
+
+from tests.support import SHARP, TINY, WITH_REPORT, rlf  # noqa: E402
 
 # Compiling outlasts running by far at the tests' sizes, and these make it eight times as quick.
 # They are in the environment, so that a test's subprocesses compute the same bits. The smoke jobs
@@ -38,10 +42,15 @@ def shared_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RLF_CACHE_DIR", str(folder / "cache"))
         patch.setenv("TFDS_DATA_DIR", str(folder / "tfds"))
-        jax.config.update("jax_compilation_cache_dir", str(folder / "cache" / "xla"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-        # The tolerances are float32's, and accelerators default to fewer bits.
-        jax.config.update("jax_default_matmul_precision", "highest")
+        # Subprocesses get the same, so that they find what has been compiled.
+        for name, value in {
+            "jax_compilation_cache_dir": str(folder / "cache" / "xla"),
+            "jax_persistent_cache_min_compile_time_secs": 0,
+            # The tolerances are float32's, and accelerators default to fewer bits.
+            "jax_default_matmul_precision": "highest",
+        }.items():
+            jax.config.update(name, value)
+            patch.setenv(name.upper(), str(value))
         yield folder
 
 
@@ -55,6 +64,13 @@ def no_network(monkeypatch):
         return connect(self, address)
 
     monkeypatch.setattr(socket.socket, "connect", loopback_only)
+
+
+@pytest.fixture(autouse=True)
+def annotated_shapes():
+    yield
+    if misfits := shapes.new_misfits():
+        pytest.fail("\n".join(["Wrong shape annotations:", *misfits]), pytrace=False)
 
 
 @pytest.fixture

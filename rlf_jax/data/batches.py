@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, Scalar, Shaped, UInt32
+from jaxtyping import Array, ArrayLike, Bool, Float, Key, PRNGKeyArray, Scalar, Shaped, UInt32
 
 from rlf_jax.data.pairs import Pairs
 from rlf_jax.data.settings import Augmentation
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
     poses: Shaped[Array | np.ndarray, "pairs views ..."] | None = None
     offered: Bool[Array | np.ndarray, "pairs targets sources"] | None = None
 
-    def row_keys(self, purpose: int) -> PRNGKeyArray:
+    def row_keys(self, purpose: int) -> Key[Array, " pairs"]:
         """A key for each row, so that no result depends on how rows are shared among devices."""
         keys = jax.random.wrap_key_data(jnp.asarray(self.keys), impl="threefry2x32")
         return jax.vmap(jax.random.fold_in, (0, None))(keys, purpose)

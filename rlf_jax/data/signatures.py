@@ -14,7 +14,7 @@ _SIDE, _STEPS_PER_LEVEL = 8, 2
 _BLUR = 0.7  # In the thumbnail's pixels, so that the way of resizing hardly shows.
 _VALUES_AT_ONCE = 2**22
 
-Signatures = UInt8[np.ndarray, "pictures 16"]
+Signatures = UInt8[np.ndarray, "_pictures 16"]
 
 
 def of(images: Any) -> Signatures:

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from rlf_jax.groups.base import EXACT, Values
 from rlf_jax.model import Images
@@ -25,7 +25,7 @@ def ssim(prediction: Images, target: Images) -> Values:
     """Wang et al.'s SSIM for a data range of 1: an 11 x 11 Gaussian window, without borders."""
     rows, columns = (_gaussian_windows(size) for size in target.shape[-3:-1])
 
-    def local_mean(x: Images) -> Images:
+    def local_mean(x: Images) -> Float[Array, "... rows columns colours"]:
         return jnp.einsum("ih,jw,...hwc->...ijc", rows, columns, x, precision=EXACT)
 
     a, b = jnp.clip(prediction, 0, 1), target

@@ -13,7 +13,7 @@ from rlf_jax.multiview import fusion
 from rlf_jax.multiview.detail import DetailNetwork, composed
 from rlf_jax.multiview.generative import Given
 
-Images = Float[Array, "... height width colours"]
+Images = Float[Array, "... _height _width colours"]
 Powers = Float[Array, " channels"]
 
 

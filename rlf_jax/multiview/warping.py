@@ -9,7 +9,7 @@ from rlf_jax.groups import SO2, SO3, rotations
 from rlf_jax.groups.rotations import Rotations
 from rlf_jax.resampling import bilinear
 
-Picture = Float[Array, "side side colours"]
+Picture = Float[Array, "size size colours"]
 Positions = Float[Array, "... side side"]
 
 

@@ -19,8 +19,8 @@ from rlf_jax.groups import FiniteGroup
 from rlf_jax.groups.base import EXACT, require_shape, same_rank
 from rlf_jax.networks.filter_basis import turned_basis
 
-Images = Float[Array, "... height width channels"]
-FeatureMaps = Float[Array, "... height width group channels"]
+Images = Float[Array, "... _height _width _channels"]
+FeatureMaps = Float[Array, "... _height _width group _channels"]
 
 
 class _Convolution(nn.Module):

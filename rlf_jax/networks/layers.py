@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-Tokens = Float[Array, "batch tokens width"]
-Maps = Float[Array, "batch height width channels"]
-Vectors = Float[Array, "batch width"]
+Tokens = Float[Array, "batch _tokens _width"]
+Maps = Float[Array, "batch _height _width _channels"]
+Vectors = Float[Array, "batch _width"]
 Heads = Float[Array, "batch tokens heads head_size"]
 
 
@@ -33,6 +33,11 @@ class Layer(nn.Module):
     def block(self, kind: type["Layer"], name: str, **fields: Any) -> "Layer":
         # The name is explicit, so that rematerialising does not rename the weights.
         return (nn.remat(kind) if self.rematerialise else kind)(self.dtype, name=name, **fields)
+
+    def gated(self, x: Vectors, depth: int) -> Vectors:
+        for index in range(depth):
+            x = self.block(GatedBlock, f"block_{index}")(x)
+        return x
 
 
 class SelfAttention(Layer):

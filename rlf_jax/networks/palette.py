@@ -19,7 +19,7 @@ from rlf_jax.errors import UserError
 from rlf_jax.groups import Group, RotationGroup
 from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
-from rlf_jax.networks.layers import GatedBlock, Maps, Vectors
+from rlf_jax.networks.layers import Maps, Vectors
 from rlf_jax.resampling import resized
 
 Planes = Float[Array, "batch planes side side"]
@@ -47,9 +47,7 @@ class _Palette(Coder):
         return min(1 + self.colours, self.latent_shape[1] // channels), channels
 
     def trunk(self, x: Vectors) -> Vectors:
-        x = self.dense(self.width)(x)
-        for index in range(self.depth):
-            x = self.block(GatedBlock, f"block_{index}")(x)
+        x = self.gated(self.dense(self.width)(x), self.depth)
         # Without it the fields may grow until a colour is painted nowhere, and never comes back.
         return nn.RMSNorm(dtype=self.dtype)(x)
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
-from rlf_jax.networks.layers import GatedBlock, Maps, Vectors, from_cells, to_cells
+from rlf_jax.networks.layers import Maps, Vectors, from_cells, to_cells
 
 
 class _PatchMLP(Coder):
@@ -20,10 +20,7 @@ class _PatchMLP(Coder):
     shortcut: bool = False
 
     def trunk(self, x: Vectors) -> Vectors:
-        x = self.dense(self.width)(x)
-        for index in range(self.depth):
-            x = self.block(GatedBlock, f"block_{index}")(x)
-        return x
+        return self.gated(self.dense(self.width)(x), self.depth)
 
     def mix_neighbours(self, x: Maps, features: int) -> Maps:
         """A 2 x 2 convolution without padding."""
@@ -48,7 +45,7 @@ class PatchEncoder(_PatchMLP):
 
 class PatchDecoder(_PatchMLP):
     @nn.compact
-    def __call__(self, z: Latents) -> Maps:
+    def __call__(self, z: Latents | Vectors) -> Maps:
         size, _, colours = self.image_shape
         side, rows = size // self.patch, flat(z) / LATENT_SCALE
         x = self.dense(side**2 * self.features)(self.trunk(rows))

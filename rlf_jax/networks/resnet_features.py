@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from rlf_jax.networks.layers import Maps
+
 STRIDES = (4, 8, 16)
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _NORM_EPSILON = 1e-5
-
-Maps = Float[Array, "batch height width channels"]
 
 
 class Convolution(NamedTuple):

@@ -11,7 +11,6 @@ from rlf_jax.groups.base import Latents
 from rlf_jax.networks.autoencoder import flat
 from rlf_jax.networks.layers import (
     AttentionBlock,
-    GatedBlock,
     Layer,
     ResidualBlock,
     TransformerBlock,
@@ -36,7 +35,7 @@ class _Field(Layer):
         return self.dense(self.width, name="embed")(features)
 
 
-def _beside(z: Latents, start: Latents | None) -> Latents:
+def _beside(z: Latents, start: Latents | None) -> Array:
     return z if start is None else jnp.concatenate([z, start], axis=-1)
 
 
@@ -108,9 +107,7 @@ class MLPVelocity(_Field):
         start: Latents | None = None,
     ) -> Float[Array, "batch ..."]:
         rows, embedding = flat(z), self.embed(t, context)
-        x = self.dense(self.width)(flat(_beside(z, start))) + embedding
-        for index in range(self.depth):
-            x = self.block(GatedBlock, f"block_{index}")(x)
+        x = self.gated(self.dense(self.width)(flat(_beside(z, start))) + embedding, self.depth)
         # The hidden layers may be narrower than the latent, so shrinking has its own way through.
         gain = self.dense(rows.shape[1], kernel_init=_ZEROS, name="gain")(embedding)
         return (self.dense(rows.shape[1], kernel_init=_ZEROS)(x) + gain * rows).reshape(z.shape)

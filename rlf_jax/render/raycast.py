@@ -25,15 +25,11 @@ _STEP_THROUGH = 5e-5
 Vectors = Float[np.ndarray, "3 rays"]
 
 
+@dataclasses.dataclass(frozen=True)
 class Framing(Protocol):
-    """A picture's side in pixels, the share of the unit sphere that it shows, and its grey."""
-
-    @property
-    def size(self) -> int: ...
-    @property
-    def crop(self) -> float: ...
-    @property
-    def background(self) -> float: ...
+    size: int  # A picture's side, in pixels.
+    crop: float  # The share of the unit sphere that it shows.
+    background: float
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,7 +140,7 @@ def shade(
     to_eye: Vectors,
     to_light: Vectors,
     sky: Vectors,
-    lit: Float[np.ndarray, " rays"],
+    lit: Float[np.ndarray, " #rays"],
     ambient: float = 1.0,
 ) -> Vectors:
     """Lambert and GGX reflection of one distant light, plus a sky that is brightest overhead."""

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
 
-Grid = Float[np.ndarray, "rings points 3"]
+Grid = Float[np.ndarray, "_rings _points 3"]
 
 _AROUND = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from rlf_jax.groups.base import Elements, Latents
 from rlf_jax.networks.autoencoder import LATENT_SCALE, flat
-from rlf_jax.networks.layers import from_cells, to_cells
+from rlf_jax.networks.layers import Maps, Tokens, from_cells, to_cells
 from rlf_jax.networks.patch_mlp import PatchDecoder, PatchEncoder
 from rlf_jax.rivals.method import Method, Pictures
 
@@ -55,7 +55,7 @@ class LGA(Method):
     def _attended(self, decoded: Pictures, sources: Pictures, z: Latents) -> Pictures:
         asking, offering = (to_cells(x, self.patch) for x in (decoded, sources))
 
-        def tokens(cells: Pictures, name: str) -> Pictures:
+        def tokens(cells: Maps, name: str) -> Tokens:
             x = nn.Dense(_ATTENTION_WIDTH)(cells.reshape(len(cells), -1, cells.shape[3]))
             return x + self.param(name, nn.initializers.normal(1.0), (1, *x.shape[1:]))
 

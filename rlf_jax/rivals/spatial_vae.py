@@ -13,7 +13,7 @@ from rlf_jax.groups.so2 import Angles
 from rlf_jax.networks.autoencoder import flat
 from rlf_jax.rivals.method import Method, Pictures
 
-Codes = Float[Array, "batch 1+latents"]  # The angle comes first.
+Codes = Float[Array, "batch codes"]  # The angle comes first.
 
 # With the usual scale, the first layer is almost linear over a picture, and strokes come late.
 _COORDINATE_SCALE = 3.0

@@ -11,8 +11,8 @@ from scipy import linalg, ndimage
 from rlf_jax.errors import UserError
 from rlf_jax.symmetry.matching import as_harmonics
 
-Maps = Float[np.ndarray, "height width group channels"]
-Fields = Complex[np.ndarray, "height width fields"]
+Maps = Float[np.ndarray, "_rows _columns group _channels"]
+Fields = Complex[np.ndarray, "rows columns fields"]
 
 _RELATIVE_FLOOR, _ABSOLUTE_FLOOR = 0.1, 0.03
 # D_8 holds only half of order 4, which therefore cannot be turned to other angles.
@@ -116,7 +116,7 @@ def of_network(maps: Maps, deeper: Maps | None, cell: Float[np.ndarray, " 2"]) -
     return Level(fields.reshape(*maps.shape[:2], -1).astype(np.complex64), orders, cell, COARSE)
 
 
-def where_detailed(level: Level, picture: Float[np.ndarray, "height width 3"]) -> Level:
+def where_detailed(level: Level, picture: Float[np.ndarray, "height width colours"]) -> Level:
     """The level, faded where the picture is plain: to a network, sky is a fine match for sky."""
     small = resized(picture, shape_at(_DETAIL_SIZE, picture))
     slopes = np.concatenate(np.gradient(small, axis=(0, 1)), axis=-1)

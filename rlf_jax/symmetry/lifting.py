@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float
 from rlf_jax import resampling
 from rlf_jax.groups import Cyclic, Dihedral
 
-Grid = Float[Array, "height width channels"]
+Grid = Float[Array, "_height _width channels"]
 
 
 def lift(

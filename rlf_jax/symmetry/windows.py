@@ -162,7 +162,7 @@ def running_sums(
     centres: Int[np.ndarray, " centres"],
     widths: Int[np.ndarray, " widths"],
     block: int,
-) -> Float[np.ndarray, "blocks+1 widths centres"]:
+) -> Float[np.ndarray, "edges widths centres"]:
     """Σ a[x]·b[x'] over mirrored pairs up to each width from each axis, down to each block."""
     columns = a.shape[1]
     a = einops.rearrange(a, "(block row) x k -> block x (row k)", row=block)
@@ -199,7 +199,7 @@ def _halves(level: Level, window: Window) -> tuple[Plane, Plane]:
     return plane[:, half - 1 :: -1], _conjugate(plane[:, half + 1 :])
 
 
-def _gains(profile: Float[np.ndarray, " cells"]) -> Float[np.ndarray, " cells+1"]:
+def _gains(profile: Float[np.ndarray, " cells"]) -> Float[np.ndarray, " edges"]:
     """The running sum of what each entry adds beyond an idle one."""
     positive = profile.clip(0)
     typical = np.average(positive, weights=positive)

@@ -76,7 +76,7 @@ def test_both_latents_get_the_decoder_and_it_learns(run):
 
 
 def test_an_export_draws_samples_and_its_first_step_is_the_guess(run, tmp_path):
-    rlf("export", f"--workdir={run}", f"--out={tmp_path / 'a.npz'}")
+    rlf("export", "--signatures", f"--workdir={run}", f"--out={tmp_path / 'a.npz'}")
     chex.assert_trees_all_equal(model := rlf_jax.load(tmp_path / "a.npz"), rlf_jax.load(run))
     predict = jax.jit(rlf_jax.Model.predict, static_argnames="steps")
     picture, g, key = noise(0, (16, 16, 3)), np.ones(2), jax.random.key(0)

@@ -113,7 +113,7 @@ def test_a_damaged_export_is_named(prefix, replacement, message, tmp_path):
 
 def test_a_log_that_was_cut_short_keeps_its_earlier_steps(so2_copy):
     workdir = Workdir(so2_copy)
-    (file,), (table,) = (workdir.logs("flow").glob(name) for name in ("events*", "*.csv"))
+    (file,), (table,) = (so2_copy.glob(f"logs/flow/{name}") for name in ("events*", "*.csv"))
     whole = {int(x["step"]): float(x["value"]) for x in rows_of(table) if x["name"] == "loss"}
     assert workdir.read_losses("flow") == pytest.approx(whole)
     file.write_bytes((content := file.read_bytes())[: content.rindex(b"flow/loss")])

@@ -1,0 +1,107 @@
+"""Holds the package's functions to their jaxtyping annotations while the tests run.
+
+jaxtyping's own import hook would wrap every function, refuse NumPy arrays where JAX takes them,
+and preempt our own messages about a wrong shape. So this checks arrays alone, after each call.
+"""
+
+import ast
+import functools
+import importlib.machinery
+import inspect
+import sys
+import types
+import typing
+
+import jaxtyping
+
+_UNIONS = (typing.Union, types.UnionType)
+# By annotation. Each is noted once, and the test goes on, so that one run shows them all.
+_misfits, _reported = {}, set()
+
+
+def checked(function):
+    """The function, noting any call that returns and has not had the annotated shapes."""
+    wanted = {name: x for name, x in function.__annotations__.items() if _has_arrays(x)}
+    if not wanted:
+        return function
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def checking(*arguments, **options):
+        result = function(*arguments, **options)
+        values = signature.bind(*arguments, **options).arguments | {"return": result}
+        with jaxtyping.jaxtyped("context"):
+            for name, annotation in wanted.items():
+                if not _fits(values.get(name), annotation):
+                    shapes = {key: _shape(values.get(key)) for key in wanted}
+                    where = f"{name} of {function.__module__}.{function.__qualname__}"
+                    _misfits.setdefault(where, f"{where} is no {annotation}: {shapes}")
+        return result
+
+    return checking
+
+
+def new_misfits():
+    new = [text for where, text in _misfits.items() if where not in _reported]
+    _reported.update(_misfits)
+    return new
+
+
+def _is_array(annotation):
+    return isinstance(annotation, type) and issubclass(annotation, jaxtyping.AbstractArray)
+
+
+def _has_arrays(annotation):
+    is_looked_into = typing.get_origin(annotation) in (tuple, list, *_UNIONS)
+    parts = typing.get_args(annotation) if is_looked_into else ()
+    return _is_array(annotation) or any(map(_has_arrays, parts))
+
+
+def _fits(value, annotation):
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if isinstance(value, tuple | list) and origin in (tuple, list):
+        is_uniform = origin is list or ... in parts
+        return all(map(_fits, value, parts[:1] * len(value) if is_uniform else parts))
+    if not hasattr(value, "dtype"):  # Such as None, or a Python number.
+        return True
+    if origin in _UNIONS:
+        return any(_fits(value, part) for part in parts if _is_array(part))
+    return not _is_array(annotation) or isinstance(value, _of_any_library(annotation))
+
+
+@functools.cache
+def _of_any_library(annotation):
+    return jaxtyping.Shaped[typing.Any, annotation.dim_str]
+
+
+def _shape(value):
+    return [*map(_shape, value)] if isinstance(value, tuple) else getattr(value, "shape", None)
+
+
+class _Loader(importlib.machinery.SourceFileLoader):
+    def get_code(self, name):
+        tree = ast.parse(self.get_data(self.path))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef):
+                decorator = ast.Name("__checked__", ast.Load())
+                node.decorator_list.append(ast.copy_location(decorator, node))
+        return compile(tree, self.path, "exec")
+
+    def exec_module(self, module):
+        module.__checked__ = checked
+        super().exec_module(module)
+
+
+class _Finder(importlib.machinery.PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name.startswith("rlf_jax.") and (spec := super().find_spec(name, path, target)):
+            if spec.origin:
+                spec.loader = _Loader(name, spec.origin)
+            return spec
+        return None
+
+
+def install():
+    assert not any(name.startswith("rlf_jax.") for name in sys.modules), "it comes too late"
+    sys.meta_path.insert(0, _Finder)
