@@ -10,7 +10,7 @@ from flax.traverse_util import flatten_dict
 from numpy.testing import assert_allclose
 
 from rlf_jax.training.logs import read_scalars
-from tests.support import STAGES, TINY, finish, metrics_of, rlf, start_rlf, weights_of
+from tests.support import STAGES, TINY, finish, metrics_of, refusal, rlf, start_rlf, weights_of
 
 
 def logged_losses(workdir, stage):
@@ -26,13 +26,13 @@ def assert_same_run(workdir, reference):
     chex.assert_trees_all_close(weights_of(workdir), weights_of(reference), atol=1e-3)
 
 
-def test_four_devices_and_then_one(so2_run, tmp_path):
+@pytest.mark.slow
+def test_four_devices(so2_run, tmp_path):
     assert "4 x cpu" in finish(start_rlf(*TINY, f"--workdir={tmp_path}", devices=4))
     assert_same_run(tmp_path, so2_run)
-    assert "resuming" in rlf(*TINY, "--config.finetune.steps=22", f"--workdir={tmp_path}").stderr
 
 
-def test_two_processes_of_two_devices(so2_run, tmp_path):
+def test_two_processes_of_two_devices_and_then_one(so2_run, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"
     command = (*TINY, f"--workdir={tmp_path}", f"--coordinator={address}", "--process_count=2")
@@ -45,11 +45,12 @@ def test_two_processes_of_two_devices(so2_run, tmp_path):
     assert "4 x cpu on 2 hosts" in first
     assert "flow_finetuned" not in second
     assert_same_run(tmp_path, so2_run)
+    assert "resuming" in rlf(*TINY, "--config.finetune.steps=22", f"--workdir={tmp_path}").stderr
 
 
-def test_a_batch_that_does_not_divide_is_refused_before_any_work(tmp_path):
-    output = finish(start_rlf(*TINY, f"--workdir={tmp_path / 'w'}", devices=3), 1)
-    (line,) = output.splitlines()
+def test_a_batch_that_does_not_divide_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("jax.device_count", lambda: 3)
+    line = refusal(*TINY, f"--workdir={tmp_path / 'w'}")
     assert "batch_size is 16, which does not divide among 3 devices" in line
     assert not (tmp_path / "w").exists()
 

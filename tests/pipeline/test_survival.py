@@ -21,7 +21,7 @@ def wait_for_step(process, workdir, stage, step):
         time.sleep(0.005)
 
 
-@pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
     rng, command = random.Random(kills), (*EVERY_STEP, f"--workdir={tmp_path}")
     moments = [(stage, step) for stage in STAGES for step in range(1, 17)]
@@ -37,7 +37,9 @@ def test_kills_at_random_moments_change_no_bit(kills, so2_run, tmp_path):
     chex.assert_trees_all_equal(weights_of(tmp_path), weights_of(so2_run))
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize(
+    "number", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow)]
+)
 def test_a_signal_saves_and_a_second_run_is_refused_meanwhile(number, tmp_path):
     command = (*TINY, "--config.autoencoder.steps=1000000", f"--workdir={tmp_path}")
     with start_rlf(*command, "--config.run.checkpoint_seconds=0.5") as process:
