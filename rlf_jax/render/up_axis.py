@@ -1,12 +1,11 @@
 """Whether Y or Z is up in meshes that do not say so, from how their shapes would stand.
 
 A thing rests on a wide base or on legs, and its top seldom mirrors its bottom. Each axis is scored
-by those signs, and one must win clearly. `python -m benchmarks.up_axis` measures how often one
-does, and how often it is the wrong one.
+by those signs, and one must win clearly. `python -m benchmarks.capture.up_axis` measures how often
+one does, and how often it is the wrong one.
 """
 
-import enum
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from jaxtyping import Float
@@ -21,38 +20,40 @@ _SURFACE_POINTS, _MIRRORED_POINTS = 4096, 512
 _NEAR = 0.08  # In the unit sphere. A mirrored point this near the surface lies on it.
 _SOLE, _FOOT = 0.005, 0.04  # The lowest parts of a shape, as shares of its height.
 # Log odds for each of the signs, by logistic regression on furniture and procedural objects.
-_WEIGHTS, _CLEAR = np.array([5.7, 3.5, 2.5, 1.5]), 3.0
+_WEIGHTS = np.array([5.7, 3.5, 2.5, 1.5])
+_CLEAR, _SURE = 3.0, 7.5  # A few of those shapes were clearly wrong, and none was surely so.
 _TALL, _EXACT, _AGREEMENT = 1.5, 1e-3, 0.9
 
 
-class Stance(enum.Enum):
-    ON_Y = enum.auto()
-    ON_Z = enum.auto()
-    EITHER = enum.auto()  # It is as upright one way as the other, as a ball or a brick is.
-    UNKNOWN = enum.auto()
+def odds_of_z(triangles: Triangles) -> float | None:
+    """The log odds of Z over Y, for a mesh that is centred on its bounding box in the unit sphere.
 
-
-def stance(triangles: Triangles) -> Stance:
-    """Of a mesh that is centred on its bounding box in the unit sphere."""
+    None if it is as upright one way as the other, as a ball or a brick is.
+    """
     corners, surface = triangles.reshape(-1, 3), KDTree(_on_surface(triangles))
     x, y, z = np.ptp(corners, axis=0)
     is_tall_in_y = y > _TALL * max(x, z)
     if min(x, y, z) < _EXACT:
-        return Stance.UNKNOWN if is_tall_in_y else Stance.EITHER
+        return 0.0 if is_tall_in_y else None
     odds = _WEIGHTS @ (_signs(triangles, surface, _Z) - _signs(triangles, surface, _Y))
-    if abs(odds) > _CLEAR:
-        return Stance.ON_Z if odds > 0 else Stance.ON_Y
-    return Stance.EITHER if _has_no_top(corners) and not is_tall_in_y else Stance.UNKNOWN
+    return None if abs(odds) <= _CLEAR and _has_no_top(corners) and not is_tall_in_y else odds
 
 
-def shared(stances: Sequence[Stance]) -> str | None:
+def shared(odds: Collection[float | None]) -> str | None:
     """The vertical of files of one format, `y` or `z`, or None if it stays in doubt."""
-    on_y, on_z = stances.count(Stance.ON_Y), stances.count(Stance.ON_Z)
+    on_y, on_z = (sum(sign * (each or 0) > _CLEAR for each in odds) for sign in (-1, 1))
     if not on_y + on_z:
-        return "z" if set(stances) == {Stance.EITHER} else None
+        return "z" if set(odds) == {None} else None
     if max(on_y, on_z) < _AGREEMENT * (on_y + on_z):
         return None
     return "y" if on_y > on_z else "z"
+
+
+def close_calls(odds: Mapping[str, float | None], up: str) -> list[str]:
+    """The meshes that lean against this vertical, or all if together they are not sure of it."""
+    leans = {name: (each or 0) * (1 if up == "z" else -1) for name, each in odds.items()}
+    is_sure = sum(leans.values()) > _SURE
+    return [name for name, lean in leans.items() if lean < 0 or not is_sure]
 
 
 def _signs(triangles: Triangles, surface: KDTree, axis: int) -> Float[np.ndarray, " 4"]:

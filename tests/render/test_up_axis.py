@@ -35,7 +35,20 @@ def saved(file, mesh, up):
 def test_a_shape_with_a_base_and_a_top_is_stood_up(mesh, up, suffix, tmp_path):
     views = read(file := saved(tmp_path / f"a{suffix}", mesh, up))
     assert_array_equal(views.images, read(file, up=up).images)
-    assert views.notes == ()
+    assert mesh is TABLE or views.notes == ()
+
+
+def test_a_close_call_is_named_with_the_field_that_settles_it(tmp_path):
+    (note,) = read(file := saved(tmp_path / "brick.ply", box(0, 0, 0, 3, 2, 1), "y")).notes
+    assert re.search(r"Z is taken .* brick\.ply.*data\.render\.up=y", note)
+    assert read(file, up="y").notes == ()
+
+
+def test_among_many_only_those_that_lean_the_other_way_are_named(tmp_path):
+    for n in range(10):
+        saved(tmp_path / f"cone{n}.stl", CONE, "z" if n else "y")
+    (note,) = read(tmp_path).notes
+    assert re.findall(r"cone\d", note) == ["cone0"]
 
 
 def test_files_of_one_format_share_their_vertical_unless_they_contradict_each_other(tmp_path):

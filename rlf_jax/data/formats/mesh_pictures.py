@@ -102,7 +102,7 @@ class MeshPictures(LayoutPictures):
     def surveyed(self) -> Survey:
         coloured, references = False, []
         remarks: dict[Remark, dict[str, list[str]]] = collections.defaultdict(dict)
-        stances: dict[str, dict[str, up_axis.Stance]] = collections.defaultdict(dict)
+        odds: dict[str, dict[str, float | None]] = collections.defaultdict(dict)
         for source in map(self.source, range(len(self.meshes))):
             mesh = mesh_files.read(source, self.rendering.up)
             name = source.file.relative_to(self._root).as_posix()
@@ -111,12 +111,20 @@ class MeshPictures(LayoutPictures):
             for remark, detail in source.remarks:
                 remarks[remark].setdefault(name, []).append(detail)
             if self._finds_up and not source.up:
-                stances[source.file.suffix.lower()][name] = up_axis.stance(mesh.triangles)
+                odds[source.file.suffix.lower()][name] = up_axis.odds_of_z(mesh.triangles)
         notes = {remark: _note(remark.text, details) for remark, details in remarks.items()}
         if self.rendering.strict and (faults := [notes[r] for r in notes if r.is_fault]):
             raise Doubt("; ".join(faults), {"to draw the rest anyway": {"render.strict": False}})
-        y_up = [suffix for suffix in sorted(stances) if _up(suffix, stances[suffix]) == "y"]
-        return Survey(coloured, list(dict.fromkeys(references)), y_up, list(notes.values()))
+        ups = {suffix: _up(suffix, odds[suffix]) for suffix in sorted(odds)}
+        close_calls = [
+            f"{up.upper()} is taken for the vertical of {', '.join(names)}, but the shape leaves "
+            "it a close call; data.render.up=y or z (or --up) settles it"
+            for suffix, up in ups.items()
+            if (names := up_axis.close_calls(odds[suffix], up))
+        ]
+        y_up = [suffix for suffix, up in ups.items() if up == "y"]
+        references = list(dict.fromkeys(references))
+        return Survey(coloured, references, y_up, [*notes.values(), *close_calls])
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -134,10 +142,10 @@ class MeshListing(Listing):
         return MeshViews(**fields, listing=self, framing=framing)
 
 
-def _up(suffix: str, stances: dict[str, up_axis.Stance]) -> str:
-    if up := up_axis.shared(list(stances.values())):
+def _up(suffix: str, odds: dict[str, float | None]) -> str:
+    if up := up_axis.shared(odds.values()):
         return up
-    first, *others = stances
+    first, *others = odds
     more = f" and {len(others)} more {suffix} files" if others else ""
     raise Doubt(
         f"the vertical of {first}{more} is not stated, and the shape leaves it in doubt",

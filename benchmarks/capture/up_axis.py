@@ -1,6 +1,6 @@
 """How often one mesh's shape decides its vertical, on meshes that are known to be Z up.
 
-    python -m benchmarks.up_axis ModelNet10/
+    python -m benchmarks.capture.up_axis ModelNet10/
 
 Each mesh is tried facing four ways; laid over to be Y up, it would fare the same. The weights were
 fitted to ModelNet10's `train` folders and the procedural objects of seeds 0 to 79.
@@ -25,18 +25,26 @@ def procedural(seed: int) -> np.ndarray:
     return triangles / np.linalg.norm(triangles, axis=-1).max()
 
 
+def reading(odds: float | None) -> tuple[str | None, bool]:
+    """The vertical of a lone mesh, and whether the mesh is named as in doubt."""
+    up = up_axis.shared([odds])
+    return up, not up or bool(up_axis.close_calls({"": odds}, up))
+
+
 def main(folder: str) -> None:
     files = sorted(pathlib.Path(folder).rglob("test/*.off"))
-    rows: list[list[object]] = [["Meshes", "Right", "Refused", "Wrong", "All together"]]
+    rows: list[list[object]] = [
+        ["Meshes", "Right", "Right, named", "Wrong, named", "Wrong", "Refused"]
+    ]
     for name, meshes in {
         "ModelNet10's test folders": [mesh_files.read_mesh(f, "z").triangles for f in files],
         "Procedural objects": list(map(procedural, range(80, 160))),
     }.items():
         turns = [np.linalg.matrix_power(_QUARTER_TURN, n) for n in range(4)]
-        stances = [up_axis.stance(mesh @ turn) for mesh in meshes for turn in turns]
-        alone = collections.Counter(up_axis.shared([stance]) for stance in stances)
-        shares = (f"{alone[up] / len(stances):.1%}" for up in ("z", None, "y"))
-        rows.append([f"{name}, {len(meshes)}", *shares, up_axis.shared(stances) or "refused"])
+        odds = [up_axis.odds_of_z(mesh @ turn) for mesh in meshes for turn in turns]
+        alone = collections.Counter(map(reading, odds))
+        kinds = ("z", False), ("z", True), ("y", True), ("y", False), (None, True)
+        rows.append([f"{name}, {len(meshes)}", *(f"{alone[k] / len(odds):.1%}" for k in kinds)])
     runs.print_table(rows)
 
 

@@ -1,0 +1,1 @@
+"""Turntables, videos and meshes: how well they are read, and how good a spin is."""
