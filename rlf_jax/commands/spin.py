@@ -1,6 +1,7 @@
 """`rlf synthesize` from the photographs of a turntable, which needs no model."""
 
 import logging
+import statistics
 
 import numpy as np
 from absl import flags
@@ -24,12 +25,13 @@ def run(values: flags.FlagValues, photographs: Sequence, output: frames.Output) 
         raise UserError(f"{values.data} shows one view alone; give that picture with --image")
     moments = _moments(values, timeline, output)
     photographs = photographs.take(timeline.order)
-    size = _size(values, next(photographs.pictures()).size, output)
+    size = _size(values, photographs.size(), output)
     enlarged = frames.enlarged_size(values, output, size, len(moments))
 
     small = list(photographs.pictures(min(Spin.SIDE, max(size))))
     mode = "RGBA" if any(_is_transparent(each) for each in small) else "RGB"
-    spin = Spin([_fitted(each, small[0].size, mode) for each in small], timeline.steps)
+    usual = statistics.mode(sorted((each.size for each in small), key=min, reverse=True))
+    spin = Spin([_fitted(each, usual, mode) for each in small], timeline.steps)
     _report(spin, timeline)
 
     whole = (_fitted(each, size, mode) for each in photographs.pictures(max(size)))
@@ -65,7 +67,7 @@ def _is_transparent(picture: Image.Image) -> bool:
 
 
 def _fitted(picture: Image.Image, size: tuple[int, int], mode: str) -> np.ndarray:
-    """A photograph of another shape than the first is cropped about its centre."""
+    """A photograph of another shape than the rest is cropped about its centre."""
     return np.asarray(
         (picture if picture.size == size else ImageOps.fit(picture, size)).convert(mode)
     )
@@ -75,7 +77,8 @@ def _report(spin: Spin, timeline: Timeline) -> None:
     count, step = len(timeline.order), float(np.median(np.abs(timeline.steps)))
     seen = f"{count} photographs, about {step:.0f}° apart"
     if spin.projection:
-        print(f"{seen}, from {spin.projection.camera.elevation:.0f}° above the table")
+        height = round(spin.projection.camera.elevation)
+        print(f"{seen}, from {abs(height)}° {'below' if height < 0 else 'above'} the table")
     else:
         print(f"{seen}. Too little in them shows the table's axis, so optical flow is used alone.")
     if check := spin.checked():

@@ -25,7 +25,7 @@ from rlf_jax.terminal import progress_bar
 
 # Raise this when decoding, rendering or the summary changes, so that older entries are not reused.
 _VERSION = 3
-_MEASURED_VERSION = 5  # Likewise, when a measurement changes.
+_MEASURED_VERSION = 6  # Likewise, when a measurement changes.
 
 Archive = tuple[Any, dict[str, np.ndarray]]
 

@@ -55,6 +55,10 @@ class Pictures(abc.ABC):
                 self.load(indices[row : row + 1], Framing(side or _MADE_AT), 3)[0]
             )
 
+    def sizes(self, indices: Int[np.ndarray, " n"]) -> list[tuple[int, int]]:
+        """The width and height of each of those whole pictures."""
+        return [next(self.whole(indices[:1])).size] * len(indices)
+
     def fingerprint(self, pixel_digest: str, framing: Framing) -> str:
         """What identifies these pictures on any machine."""
         return pixel_digest
@@ -124,6 +128,14 @@ class StoredPictures(Pictures):
                     image.draft(None, (side, side))
                 picture = images.whole(self._cut_out(index, image), side)
             yield picture
+
+    def sizes(self, indices: Int[np.ndarray, " n"]) -> list[tuple[int, int]]:
+        sizes = []
+        for index in indices.tolist():
+            with self._open(index) as image:
+                width, height = images.stored_size(image)
+                sizes.append((height, width) if images.orientation(image) > 4 else (width, height))
+        return sizes
 
     def _cut_out(self, index: int, image: Image.Image) -> Image.Image:
         """The picture, transparent wherever something else than the file says so."""

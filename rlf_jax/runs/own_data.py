@@ -23,7 +23,9 @@ def read(workdir: Workdir, settings: Settings) -> tuple[Views, Settings]:
 
     Those differ where an earlier release began the run, and only its reading gives the run's data.
     """
-    if not workdir.read_dataset()["began_as_released"] or not settings.data.path:
+    stored = workdir.read_dataset()
+    may_differ = stored["began_as_released"] or stored["source"].startswith("turntable")
+    if not may_differ or not settings.data.path:
         return build.views(settings), settings
     try:
         views = build.views(settings)

@@ -55,7 +55,7 @@ class Spin:
         self._previews = [_premultiplied(picture) for picture in previews]
         opaque = [_on_grey(picture) for picture in self._previews]
         shape = opaque[0].shape
-        self._box = motion.moving_box(opaque) or (slice(0, shape[0]), slice(0, shape[1]))
+        self._box = motion.moving_box(opaque)
         self._small, self._medium = (
             [motion.resized(p[self._box], min(side, max(p[self._box].shape))) for p in opaque]
             for side in (_MATCHING_SIDE, _LAYER_SIDE)

@@ -11,15 +11,15 @@ from rlf_jax import data, files
 from rlf_jax.commands import export
 from rlf_jax.data import overview
 from rlf_jax.errors import UserError
-from tests.data.samples import snapshot
+from tests.data.samples import globe, snapshot
 from tests.support import called, noise, refusal, rlf, save
 
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    for number in range(4):
-        save(tmp_path / "D" / "o1" / f"{number}.png", noise(number))
-        save(tmp_path / "far" / f"{number}.png", noise(number))
+    for number in range(12):
+        save(tmp_path / "D" / "o1" / f"{number}.png", picture := globe(30 * number, size=16))
+        save(tmp_path / "far" / f"{number}.png", picture)
     save(tmp_path / "D" / "cover.png", noise())
     save(tmp_path / "w" / "figures" / "a.png", noise())
     (tmp_path / "m.npz").write_bytes(b"an export")

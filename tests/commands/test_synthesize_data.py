@@ -24,7 +24,7 @@ def frames_in(folder):
 def test_the_turn_passes_through_every_photograph(sharp_run, photographs, tmp_path):
     folder, jug = photographs
     common = ("synthesize", f"--workdir={sharp_run}", "--size=40", "--frames=12", "--allow_foreign")
-    rlf(*common, f"--data={folder}", "--object=jug", f"--out={tmp_path / 'a'}/")
+    rlf(*common, f"--data={folder}", "--object=jug", "--noclockwise", f"--out={tmp_path / 'a'}/")
     frames = frames_in(tmp_path / "a")
     assert_allclose(frames[::2], jug, atol=3)
     assert np.abs(frames[1::2] - jug).max() > 30
@@ -47,7 +47,7 @@ def test_an_so3_model_takes_a_turntable_or_cameras_alike(so3_run, photographs, t
         "--frames=5",
         "--allow_foreign",
     )
-    rlf(*common, "--source_elevation=20", f"--out={tmp_path / 'a'}/")
+    rlf(*common, "--source_elevation=20", "--noclockwise", f"--out={tmp_path / 'a'}/")
     rows = "".join(f"{view}.png,jug,{60 * view},20\n" for view in range(6))
     (folder / "views.csv").write_text(f"path,object,azimuth,elevation\n{rows}")
     rlf(*common, f"--out={tmp_path / 'b'}/")
@@ -67,6 +67,8 @@ def test_what_is_unclear_is_refused(so2_run, photographs, tmp_path):
     assert "has no object 'pot'" in refused(f"--data={folder}", "--object=pot")
     assert "--image" in refused() and "not both" in refused(f"--data={folder}", "--image=a.png")
     assert "no --source_azimuth" in refused(f"--data={folder}", "--source_azimuth=0")
-    assert "needs a model with a detail stage" in refused(f"--data={folder / 'jug'}", "--size=64")
+    assert "needs a model with a detail stage" in refused(
+        f"--data={folder / 'jug'}", "--size=64", "--noclockwise"
+    )
     assert "write into the input" in refused(f"--data={folder}", out=folder / "a.gif")
     assert not (tmp_path / "a.gif").exists()

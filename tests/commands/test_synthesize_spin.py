@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from benchmarks import spin_scene
+from benchmarks.capture import spin_scene
 from tests.support import ROOT, contents, noise, refusal, rlf, save, start_rlf
 
 

@@ -1,6 +1,7 @@
 """Writers of the documented layouts, for the datasets of which we have no real files."""
 
 import csv
+import functools
 import gzip
 import json
 import os
@@ -23,13 +24,15 @@ def snapshot(root):
     return {path: path.read_bytes() for path in paths}
 
 
-def settled(path, problem, size=8, **options):
+def settled(path, problem, size=8, sweep=0, clockwise=None, **options):
     """The views that each remedy of a refusal gives, typed just as the refusal spells it."""
+    turntable = functools.partial(data.Turntable, sweep=sweep, clockwise=clockwise)
+    options = {"turntable": turntable()} | options
     with pytest.raises(Doubt, match=problem) as refusal:
         data.read_views(path, size, **options)
     typed = [case.split(";")[0] for case in str(refusal.value).split(", give ")[1:]]
     assert len(typed) == len(refusal.value.remedies) > 0
-    remedies = [eval(f"dict({text})", vars(data)) for text in typed]
+    remedies = [eval(f"dict({text})", vars(data) | {"Turntable": turntable}) for text in typed]
     return [data.read_views(path, size, **options | remedy) for remedy in remedies]
 
 

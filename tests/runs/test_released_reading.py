@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import filming
+from benchmarks.capture import filming
 from rlf_jax import data
 from rlf_jax.data.settings import Framing, ReadOptions
 from rlf_jax.runs.migrations.reading import released_views
@@ -45,6 +45,16 @@ def test_folders_and_tables(case, tmp_path):
     found = released_views(str(tmp_path), options, data.Cache(), then)
     np.testing.assert_allclose(np.degrees(found.poses), degrees, atol=1e-4)
     assert released_views(str(tmp_path), options, data.Cache(), "0" * 32) is None
+
+
+def test_rows_that_0_2_read_as_conditions(tmp_path):
+    taken = 2 * list(range(0, -360, -30))
+    for n, angle in enumerate(taken):
+        save(tmp_path / f"{n:02d}.png", globe(angle, 10 if n < 12 else 40))
+    pictures = [data.images.read_image(file, Framing(8), 3) for file in sorted(tmp_path.iterdir())]
+    then = data.from_arrays(pictures, np.radians(taken), [0] * 24, conditions=np.arange(24) // 12)
+    found = released_views(str(tmp_path), ReadOptions(Framing(8)), data.Cache(), then.fingerprint)
+    np.testing.assert_allclose(np.degrees(found.poses), taken, atol=1e-4)
 
 
 def test_a_video_that_was_read_in_the_wrong_direction(tmp_path):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks import spin_scene
+from benchmarks.capture import spin_scene
 from rlf_jax.data.capture.turntable import motion
 from rlf_jax.spins import Spin
 from rlf_jax.spins.timeline import Moment, Timeline

@@ -13,6 +13,8 @@ from rlf_jax.errors import UserError
 # A mask no brighter than this holds labels such as 0 and 1, and every label but 0 is the object.
 _HIGHEST_LABEL = 127
 _OTHER_COLOUR = 48  # In levels; JPEG strays less than this from a flat colour.
+_SAME_COLOUR, _FEW_COLOURS = 8, 16
+_FLAT = 0.45  # The share of what stands out from the backdrop that has one colour.
 _SHAPE_TOLERANCE = 0.02
 _SAMPLED, _SAMPLED_SIDE = 5, 64
 WITHOUT = {"to go without masks": {"masks": False}}
@@ -60,24 +62,27 @@ def applied(
     return picture
 
 
-def is_photograph(file: str | os.PathLike[str]) -> bool:
-    """Whether what stands out from its commonest colour is shaded, where a mask's is flat."""
+def is_mask(file: str | os.PathLike[str], pictures: Iterable[str | os.PathLike[str]]) -> bool:
+    """Whether it is flat where a photograph is shaded, or is cut out from one of the pictures."""
+    pixels = _sample(file)
+    is_opaque = pixels[:, 3] > _HIGHEST_LABEL
+    colours = pixels[is_opaque, :3]
+    if len(np.unique(colours, axis=0)) <= _FEW_COLOURS or colours.max() <= _HIGHEST_LABEL // 4:
+        return True
+    if not is_opaque.all():
+        changes = (np.abs(_sample(each) - pixels)[is_opaque, :3].mean() for each in pictures)
+        return any(change < _SAME_COLOUR for change in changes)
+    contrast = np.linalg.norm(colours - np.median(colours[:_SAMPLED_SIDE], axis=0), axis=1)
+    outstanding, purest = colours[contrast > contrast.max() / 2], colours[contrast.argmax()]
+    return np.mean(np.abs(outstanding - purest).max(axis=1) < 2 * _SAME_COLOUR) > _FLAT
+
+
+def _sample(file: str | os.PathLike[str]) -> np.ndarray:
     with images.opened(file) as image:
         image.draft(None, (4 * _SAMPLED_SIDE,) * 2)
-        if image.mode in ("1", *images.WIDE_MODES):
-            return False
-        small = image.convert("RGBA").resize((_SAMPLED_SIDE,) * 2, Image.Resampling.NEAREST)
-    pixels = np.asarray(small, int).reshape(-1, 4)
-    colours = pixels[pixels[:, 3] > 0, :3]
-    if len(np.unique(colours, axis=0)) <= 16 or colours.max() <= _HIGHEST_LABEL // 4:
-        return False
-    for _ in range(2):  # The background, and then the object.
-        outstanding = len(colours)
-        distinct, counts = np.unique(colours // 8, axis=0, return_counts=True)
-        colours = colours[np.abs(colours // 8 - distinct[counts.argmax()]).max(axis=1) > 2]
-        if not len(colours):
-            return False
-    return len(colours) > 0.6 * outstanding
+        small = ImageOps.exif_transpose(image).convert("RGBA")
+    small = small.resize((_SAMPLED_SIDE,) * 2, Image.Resampling.NEAREST)
+    return np.asarray(small, int).reshape(-1, 4)
 
 
 def inverted_folders(files: Iterable[str], posed: bool) -> list[str]:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rlf_jax.data import cache
-from rlf_jax.data.capture import angles, footage, turn_estimate, turntable, video_timing
+from rlf_jax.data.capture import angles, footage, turntable, video_timing
 from rlf_jax.data.capture.angles import Degrees
-from rlf_jax.data.capture.turn_estimate import TurnEstimate
+from rlf_jax.data.capture.turntable import Turn
 from rlf_jax.data.capture.video_timing import Timing
 from rlf_jax.data.doubts import Doubt
 from rlf_jax.data.pictures import file_states
@@ -23,7 +23,7 @@ from rlf_jax.errors import UserError
 
 _MEASURED_FRAMES = 36  # Of a turn.
 _FEW_FRAMES = 60  # Up to this many are measured one by one, as photographs are.
-_SOUND_WITHIN = 11  # Degrees of a partial turn.
+_PART = 240  # Degrees. A period that measures less is no whole turn.
 _STEADY_WITHIN = 3  # Degrees.
 _EXACT_WITHIN = 1  # Degrees of a step. Half a turn of a plain box fits a whole one to about 2.
 
@@ -33,7 +33,7 @@ class Course(NamedTuple):
 
     times: list[float]
     degrees: Degrees
-    seen: TurnEstimate
+    seen: Turn
     is_sweep: bool = False
 
     def signed(self, direction: int) -> Degrees:
@@ -48,9 +48,11 @@ def course(video: pathlib.Path, settings: ReadOptions) -> Course:
     found = timing(video, not (is_sweep or stated.period), settings.cache_folder)
     if is_sweep or stated.period:
         period = (found.stop - found.start) * 360 / stated.sweep if is_sweep else stated.period
-        seen = _sight(video, found, steady(found, period, _MEASURED_FRAMES)[0], settings)
-        if is_sweep and stated.sweep < 360:
-            angles.settled_degrees(seen, stated.sweep, settings.check_poses, video)
+        # Smaller steps than a whole turn's leave the scale loose.
+        count = int(np.clip((stated.sweep or 360) / 10, turntable.FEWEST, _MEASURED_FRAMES))
+        seen = _sight(video, steady(found, period, count)[0], settings)
+        if is_sweep and stated.sweep < 360 and settings.check_poses:
+            angles.require_span(seen, stated.sweep, video)
         return Course(*steady(found, period, stated.frames), seen, 0 < stated.sweep < 360)
     if found.period and len(found.times) > _FEW_FRAMES:
         try:
@@ -68,7 +70,7 @@ def timing(video: pathlib.Path, may_cut: bool, cache_folder: pathlib.Path | None
             raise UserError(f"nothing turns in {video}")
         if len(times) <= _FEW_FRAMES:  # Among so few, a side that changes little looks still.
             every = times.tolist()
-            found = dataclasses.replace(found, times=every, moments=every, is_animation=True)
+            found = dataclasses.replace(found, times=every, moments=every)
         return dataclasses.asdict(found)
 
     return Timing(**cache.measured(cache_folder, ("timing", file_states([video]), may_cut), watch))
@@ -93,9 +95,9 @@ def _one_period(video: pathlib.Path, found: Timing, settings: ReadOptions) -> Co
     """The pictures repeat, after a turn or, if the object is symmetric, after a part of one."""
     turn, count = steadiest_turn(found), settings.turntable.frames
     probed, by_time = _probes(turn)
-    seen = _sight(video, found, probed, settings)
+    seen = _sight(video, probed, settings)
     is_exact = seen.closed and seen.error is not None and seen.error < _EXACT_WITHIN
-    is_part = not seen.closed and (seen.error or np.inf) < _SOUND_WITHIN and seen.degrees[-1] < 240
+    is_part = not seen.closed and seen.error is not None and seen.degrees[-1] < _PART
     is_steady = not found.pauses and found.wobble <= _STEADY_WITHIN
     is_even = np.ptp(np.diff(seen.degrees)) < 0.1
     differs = not is_steady or np.ptp(by_time - seen.degrees) > 4 * _STEADY_WITHIN
@@ -125,24 +127,21 @@ def _whole_length(video: pathlib.Path, found: Timing, settings: ReadOptions) -> 
     """A video of few frames, or one that is said to be exactly one turn."""
     stated, times = settings.turntable, found.times
     probed = times[:: -(-len(times) // _FEW_FRAMES)]
-    seen = _sight(video, found, probed, settings)
-    repeats = 0 < found.period < 0.8 * np.ptp(times) and seen.degrees[-1] < 400
-    is_sure = seen.error is not None or (found.is_animation and not repeats)
-    if not (stated.sweep or (probed == times and seen.closed and is_sure)):
+    seen = _sight(video, probed, settings)
+    repeats = 0 < found.period < 0.8 * np.ptp(times) and seen.degrees[-1] < 360
+    is_sure = seen.closed and seen.gap is None and (seen.error is not None or not repeats)
+    if not (stated.sweep or (probed == times and is_sure)):
         raise angles.unknown_sweep(seen, video)
     if probed != times:
         period = (found.stop - found.start) * len(times) / (len(times) - 1)
         return Course(*steady(found, period, stated.frames), seen)
-    degrees = angles.settled_degrees(seen, 360, settings.check_poses, video)
+    names = [f"{time:.2f} s" for time in times]
+    degrees = angles.settled_degrees(seen, 360, settings.check_poses, video, names, None)
     return _interpolated(times, probed, degrees, seen, stated.frames)
 
 
 def _interpolated(
-    times: Sequence[float],
-    probed: Sequence[float],
-    degrees: Degrees,
-    seen: TurnEstimate,
-    count: int,
+    times: Sequence[float], probed: Sequence[float], degrees: Degrees, seen: Turn, count: int
 ) -> Course:
     """Frames at about even angles. Those between two that were measured share the step."""
     places = np.searchsorted(times, probed)
@@ -157,17 +156,5 @@ def _nearest(rising: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.unique(np.searchsorted((rising[1:] + rising[:-1]) / 2, wanted))
 
 
-def _sight(
-    video: pathlib.Path, found: Timing, times: Sequence[float], settings: ReadOptions
-) -> TurnEstimate:
-    pictures = footage.VideoPictures({video: times})
-
-    def look() -> TurnEstimate:
-        frames = turn_estimate.as_frames(pictures.whole(np.arange(len(times)), turntable.SIDE))
-        return (turn_estimate.estimate if found.is_animation else turn_estimate.one_row)(frames)
-
-    seen = TurnEstimate(*cache.measured(settings.cache_folder, ("turn", pictures.inputs), look))
-    if found.is_animation:
-        return seen
-    # A video's close frames show the drift well, so it has a vote of its own.
-    return seen._replace(direction=int(np.sign(seen.direction + found.direction)))
+def _sight(video: pathlib.Path, times: Sequence[float], settings: ReadOptions) -> Turn:
+    return angles.measured(footage.VideoPictures({video: times}), (), settings.cache_folder)

@@ -8,8 +8,6 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 from scipy import ndimage, signal
 
-from rlf_jax.data.capture import drift
-
 Frames = Float[np.ndarray, "frames height width 3"]
 
 _SIDE = 40
@@ -33,9 +31,7 @@ class Timing:
         period: After which the pictures repeat; 0 if they never do.
         may_be_half: The period may be only a part of a turn, of an object that is symmetric.
         wobble: The degrees by which single frames return early or late.
-        direction: As the surface's drift shows it: 1, -1, or 0 if that is unclear.
         pauses: When the pictures stand still in between.
-        is_animation: It has so few frames that `times` holds them all.
     """
 
     times: list[float]
@@ -46,9 +42,7 @@ class Timing:
     period: float
     may_be_half: bool
     wobble: float
-    direction: int
     pauses: list[float]
-    is_animation: bool = False
 
 
 def timing(
@@ -109,10 +103,6 @@ def _timing(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Timin
     if period:
         a += _closing(steady, round(period))
         b = min(a + round(period), b)
-    distinct = [frames[min(max(i, a), b)] for i, j in runs if j >= a and i <= b]
-    surface = drift.measure(distinct)
-    # The surface's speed is a rough measure: half a turn of a labelled drum comes to 0.55.
-    is_whole = surface.turns > (0.35 if _outline_goes_round(frames[a:b]) else 0.75)
     return Timing(
         times=[float(times[shown[(i + j) // 2]]) for i, j in runs],
         moments=[float(times[shown[i]] + times[shown[j]]) / 2 for i, j in runs],
@@ -121,9 +111,8 @@ def _timing(times: np.ndarray, frames: Frames, differences: np.ndarray) -> Timin
         turn_start=float(clock[a]),
         # Rounded, so that the last bits of arithmetic do not reach the fingerprint.
         period=float(round(period, 2) * tick),
-        may_be_half=not is_whole or mismatch > _SURE_BELOW,
+        may_be_half=mismatch > _SURE_BELOW or not _outline_goes_round(frames[a:b]),
         wobble=_wobble(steady, period) if period else 0.0,
-        direction=surface.direction,
         pauses=[float(clock[i]) for i, _ in pauses if a < i < b],
     )
 

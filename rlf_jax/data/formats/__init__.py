@@ -120,6 +120,12 @@ def _implied(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
 
 def _bare(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     objects, videos, solids = turntable.find(path), video.find(path), meshes.read(path, settings)
+    if path.is_dir() and (file := unsupported.pose_of_each_frame(path)):
+        raise Doubt(
+            f"{path} has a pose file for each frame, such as {file}, in a layout that is not read; "
+            "convert the poses to views.csv, transforms.json or a COLMAP model",
+            {"to render its meshes instead": {"format": "meshes"}} if solids else {},
+        )
     frames = [frame for members in objects.values() for frame in members]
     if frames and not (solids or videos):
         _check_unposed(path, frames, "turntable")

@@ -5,7 +5,7 @@ import itertools
 import os
 import pathlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from rlf_jax.data.capture import masks
 from rlf_jax.data.images import COMMON_SUFFIXES, SUFFIXES, is_animation, is_contact_sheet
@@ -20,6 +20,7 @@ _MAP_FOLDER = re.compile(
     rf"({_MAP_WORDS})([ _-]?(maps?|[0-9]+))?|images_[0-9]|annotations", re.IGNORECASE
 )
 _MASK_AFFIX = re.compile(rf"[ ._-]({MASK_WORDS})(?![a-z])|^({MASK_WORDS})[ ._-]", re.IGNORECASE)
+_MASK_FILE = re.compile(rf"(?<![a-z])({MASK_WORDS})(?![a-z])", re.IGNORECASE)
 _MAP_FILE = re.compile(rf"(?<![a-z])({_MAP_WORDS})(?![a-z])", re.IGNORECASE)
 
 
@@ -96,8 +97,13 @@ def pictures_among(files: Iterable[pathlib.Path]) -> list[pathlib.Path]:
 def frames(folder: pathlib.Path) -> list[pathlib.Path]:
     """A folder's images, without GIF videos or maps such as `007_mask.png` or `depth_007.png`."""
     files = [file for file in image_files(folder) if not is_animation(file)]
-    kept = [file for file in files if not _is_map(_MAP_FILE.search(file.stem), [file])]
-    return kept if len(kept) > 1 else files
+    named = [file for file in files if _MAP_FILE.search(file.stem)]
+    as_masks = [file for file in named if _MASK_FILE.search(file.stem)]
+    kept = set(files) - set(named)
+    if as_masks and kept:
+        twins = (file for file in kept if file.stem == without_mask_word(as_masks[0].stem))
+        kept |= set() if masks.is_mask(as_masks[0], twins) else set(as_masks)
+    return [file for file in files if file in kept] if len(kept) > 1 else files
 
 
 def holds_photographs(folder: pathlib.Path) -> bool:
@@ -106,19 +112,19 @@ def holds_photographs(folder: pathlib.Path) -> bool:
 
 
 def is_companion(folder: pathlib.Path) -> bool:
-    """Whether it is named like `masks/`, `depth/` or `images_4/`."""
-    return _is_map(_MAP_FOLDER.fullmatch(folder.name), _first_picture(folder))
+    """Whether it holds masks or maps of other pictures, as `depth/` and `images_4/` do."""
+    if not _MAP_FOLDER.fullmatch(folder.name):
+        return False
+    # Beside `images/` or loose pictures, a folder cannot be an object.
+    beside = listed(folder.parent)
+    is_inside = any(map(holds_photographs, beside)) or len(pictures_among(beside)) > 2
+    return is_inside or not _MASK_FILE.search(folder.name) or _holds_masks(folder, beside)
 
 
-def _first_picture(folder: pathlib.Path) -> Iterator[pathlib.Path]:
-    yield from image_files(folder)[:1]
-
-
-def _is_map(named: re.Match[str] | None, pictures: Iterable[pathlib.Path]) -> bool:
-    """`alpha` and `matte` also name objects and their finishes, so the pictures decide there."""
-    if named and named[0].lower() in ("alpha", "matte"):
-        return not any(map(masks.is_photograph, pictures))
-    return bool(named)
+def _holds_masks(folder: pathlib.Path, others: Iterable[pathlib.Path]) -> bool:
+    """A ski mask is an object, so the pictures decide. They may be cut out from the others'."""
+    firsts = (file for other in others if other != folder for file in image_files(other)[:1])
+    return all(masks.is_mask(file, firsts) for file in image_files(folder)[:1])
 
 
 def without_mask_word(name: str) -> str:
@@ -130,8 +136,9 @@ def masked_sibling(folder: pathlib.Path) -> pathlib.Path | None:
     """`mug/` for `mug_masks/`, if there is one."""
     name = without_mask_word(folder.name)
     is_pair = name not in ("", folder.name) and (folder.parent / name).is_dir()
-    is_pair = is_pair and _is_map(_MAP_FILE.search(folder.name), _first_picture(folder))
-    return folder.parent / name if is_pair else None
+    return (
+        folder.parent / name if is_pair and _holds_masks(folder, [folder.parent / name]) else None
+    )
 
 
 def natural_order(paths: Iterable[pathlib.Path]) -> list[pathlib.Path]:
@@ -142,10 +149,19 @@ def natural_order(paths: Iterable[pathlib.Path]) -> list[pathlib.Path]:
     return sorted(paths, key=key)
 
 
+def numbers(file: pathlib.Path) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", file.stem)))
+
+
 def counted(paths: Iterable[object], what: str) -> list[str]:
     """A note such as "3 files are ignored (a, ...)", or none if there is nothing to count."""
     names = [str(path) for path in paths]
     return [f"{len(names)} {what} ({names[0]}{', ...' * (len(names) > 1)})"] if names else []
+
+
+def left_out(names: Sequence[str], why: str) -> list[str]:
+    """A note that names every one of them, or none if there are none."""
+    return [f"left out {why}: {', '.join(names)}"] if names else []
 
 
 def chosen_object(names: Sequence[str], wanted: str, dataset: object) -> str:

@@ -1,5 +1,6 @@
 """What the names of a turntable's frames say: their objects, their order, and perhaps degrees."""
 
+import filecmp
 import itertools
 import pathlib
 import re
@@ -20,7 +21,25 @@ _SIDE = re.compile(r"(?<![a-z])((front|back|rear)[ _-]?(left|right)?|left|right)
 _NUMBER = re.compile(r"(?:(?<![^_ ])-)?[0-9]+(?:\.[0-9]+)?")
 _UNIT = re.compile(r"°|(?<![a-z])(deg|degrees?|angle|azimuth|az|yaw)(?![a-z])")
 _FROM_DATE = re.compile(r"(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d\D{0,4}\d\d?\D?\d\d.*")
+_COPY = re.compile(r"cop(y|ie|ia)|kopi|duplicate|edited", re.IGNORECASE)
 _COUNTER_WRAPS_AT = 10_000
+
+
+def copies(frames: Frames) -> list[pathlib.Path]:
+    """Those named after another frame, as `7 copy.jpg` is, that say so or have its bytes."""
+    by_stem = {frame.with_suffix(""): frame for frame in frames}
+
+    def is_copy(frame: pathlib.Path) -> bool:
+        words = re.split(r"(?=[ _(.-])", frame.stem)
+        stems = ["".join(words[:n]) for n in range(1, len(words))]
+        stems.append(re.sub(r"(?i)^copy( \(\d+\))? of ", "", frame.stem))
+        return any(
+            _COPY.search(frame.stem.replace(stem, "")) or filecmp.cmp(frame, first, shallow=False)
+            for stem in stems
+            if (first := by_stem.get(frame.parent / stem, frame)) != frame
+        )
+
+    return list(filter(is_copy, frames))
 
 
 def series(frames: Frames) -> dict[str, list[pathlib.Path]]:

@@ -87,10 +87,11 @@ def _matched(
     by_name = {plain[mask].lower(): mask for mask in found}
     # COLMAP adds .png to the image's whole name.
     pairs = {file: by_name.get(file.name.lower(), by_name.get(file.stem.lower())) for file in files}
-    by_number = {_numbers(mask): mask for mask in found}
-    is_numbered = len(by_number) == len(found) and len(set(map(_numbers, files))) == len(files)
+    by_number = {folders.numbers(mask): mask for mask in found}
+    numbers = {file: folders.numbers(file) for file in files}
+    is_numbered = len(by_number) == len(found) and len(set(numbers.values())) == len(files)
     if is_numbered and not any(pairs.values()):
-        pairs = {file: by_number.get(_numbers(file)) for file in files if _numbers(file)}
+        pairs = {file: by_number.get(own) for file, own in numbers.items() if own}
     matched = {file: mask for file, mask in pairs.items() if mask}
     if len(matched) in (len(files), len(found)) and not _start_apart(files, found):
         return matched
@@ -112,15 +113,11 @@ def _matched(
 
 def _start_apart(files: Sequence[pathlib.Path], found: Sequence[pathlib.Path]) -> bool:
     """Whether one series starts at 0 and the other at 1, so that equal numbers prove nothing."""
-    starts = {min(map(_numbers, each), default=())[-1:] for each in (files, found)}
+    starts = {min(map(folders.numbers, each), default=())[-1:] for each in (files, found)}
     stems = {file.stem for file in files}
     return starts == {(0,), (1,)} and len(found) <= len(files) and found[0].stem not in stems
 
 
 def _offset(file: pathlib.Path, mask: pathlib.Path) -> object:
-    ours, theirs = _numbers(file), _numbers(mask)
+    ours, theirs = folders.numbers(file), folders.numbers(mask)
     return theirs[-1] - ours[-1] if ours and theirs else mask
-
-
-def _numbers(file: pathlib.Path) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", file.stem)))

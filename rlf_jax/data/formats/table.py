@@ -48,6 +48,8 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     conditions = [unicodedata.normalize("NFC", row.cells.get("condition", "")) for row in rows]
     if settings.check_poses:
         _check_spellings(table, "object", objects)
+        if pose_columns == _ANGLE:
+            _check_not_counted(table, values[:, 0])
         _check_spellings(table, "condition", conditions)
     files = _files(table, rows)
     if settings.masks and _filled(rows, "mask"):
@@ -76,6 +78,16 @@ def _check_spellings(table: pathlib.Path, column: str, names: list[str]) -> None
                 f"{table} has the {column}s {first!r} and {name!r}; spell one thing one way",
                 {"if they are two": {"check_poses": False}},
             )
+
+
+def _check_not_counted(table: pathlib.Path, angles: np.ndarray) -> None:
+    """Real steps of 1° make half a turn or more."""
+    distinct = np.unique(angles)
+    if distinct[0] in (0, 1) and 2 < len(distinct) < 180 and np.median(np.diff(distinct)) == 1:
+        raise doubts.about_poses(
+            f"{table}: the angles count from {distinct[0]:g} to {distinct[-1]:g}, as frame numbers "
+            "would; give the camera's azimuth in degrees"
+        )
 
 
 def _filled(rows: list[Row], column: str) -> bool:

@@ -1,14 +1,15 @@
 """`<root>/<object>/<frame>.png`: the frames of a turn. A flat folder is one object."""
 
 import pathlib
+import re
+from collections.abc import Iterable
 
 import numpy as np
 
 from rlf_jax.data import images
 from rlf_jax.data.capture import angles
 from rlf_jax.data.capture.photographs import Photographs
-from rlf_jax.data.capture.rig import Rig
-from rlf_jax.data.capture.turn_estimate import TurnEstimate
+from rlf_jax.data.capture.turntable import Turn
 from rlf_jax.data.formats import folders, frame_names, sidecars
 from rlf_jax.data.listing import Listing
 from rlf_jax.data.settings import ReadOptions
@@ -20,13 +21,16 @@ Objects = dict[str, list[pathlib.Path]]
 # Each of these folders holds objects of its own, and the seed splits those of `train`.
 _SPLITS = {"train": "", "training": "", "test": "ood", "testing": "ood"}
 _SPLITS |= dict.fromkeys(("val", "valid", "validation"), "val")
+_OTHERS_ASKED = 6  # For the direction, if the one object that is wanted does not show it.
 
 
 def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     if not (found := find(path)):
         return None
+    copies = frame_names.copies([frame for frames in found.values() for frame in frames])
+    found = {name: [f for f in frames if f not in copies] for name, frames in found.items()}
     found, notes = _in_series(found)
-    splits = _splits(path, found)
+    splits = splits_of(path, found)
     objects, named = {}, {}
     for name, frames in found.items():
         objects[name], named[name] = frame_names.ordered(frames)
@@ -37,40 +41,49 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
     def photographs(files: list[pathlib.Path]) -> Photographs:
         return Photographs(files, [masks[file] for file in files])
 
-    rig = Rig({name: photographs(each) for name, each in objects.items()}, settings.cache_folder)
-    if settings.only is None:
-        counted = progress_bar("measuring", "object", iterable=objects, delay=2)
-        seen = {name: rig.seen(name) for name in counted}
-    else:
-        name = folders.chosen_object(list(objects), settings.only, path)
-        seen = {name: rig.measured(name)}
-    for name, each in seen.items():
-        if (labels := named[name]) and labels.are_sides:
-            seen[name] = each._replace(is_telling=False)
-    sweep = settings.turntable.sweep
-    degrees = {
-        name: angles.settled_degrees(each, sweep, settings.check_poses, name, named[name])
-        for name, each in seen.items()
-    }
-    directions = angles.directions(seen, settings.turntable, rig.sample)
+    def shown(files: Iterable[pathlib.Path]) -> list[str]:
+        return [file.relative_to(path).as_posix() for file in files]
+
+    def measured(name: str, check: bool = False) -> Turn:
+        names = shown(objects[name]) if check else []
+        return angles.measured(photographs(objects[name]), names, settings.cache_folder)
+
+    chosen = list(objects)
+    if settings.only is not None:
+        chosen = [folders.chosen_object(chosen, settings.only, path)]
+    sweep, check, seen, degrees = settings.turntable.sweep, settings.check_poses, {}, {}
+    for name in progress_bar("measuring", "object", iterable=chosen, delay=2):
+        seen[name], labels = measured(name, check), named[name]
+        names = shown(objects[name])
+        degrees[name] = angles.settled_degrees(seen[name], sweep, check, name, names, labels)
+        if labels and labels.are_sides and not seen[name].direction:
+            seen[name] = seen[name]._replace(direction=-1 if settings.turntable.clockwise else 1)
+    others = [name for name in objects if name not in seen][:_OTHERS_ASKED]
+    directions = angles.directions(seen, settings.turntable, lambda: map(measured, others))
 
     views = [
-        (objects[name][frame], name, row, directions[name] * angle)
-        for name, each in seen.items()
-        for (row, angle), frame in _distinct(degrees[name], each.rows).items()
+        (objects[name][frame], name, directions[name] * angle)
+        for name in seen
+        for angle, frame in distinct(degrees[name]).items()
     ]
-    files, names, rows, poses = map(list, zip(*views, strict=True))
-    repeats = sorted({frame for name in seen for frame in objects[name]} - set(files))
-    notes += folders.counted(repeats, "frames repeat an earlier view and are skipped")
-    notes += _remarks(seen, directions)
+    files, names, poses = map(list, zip(*views, strict=True))
+    repeats = folders.natural_order({f for name in seen for f in objects[name]} - set(files))
+    ignored = _ignored(path, [*listed, *copies, *filter(None, mask_files)])
+    clockwise = [name for name, each in seen.items() if each.direction and directions[name] < 0]
+    notes += folders.left_out(shown(copies), "as copies of other files")
+    notes += folders.left_out(shown(repeats), "for repeating a view, or passing the full turn")
+    notes += folders.left_out(shown(ignored), "for not being numbered frames")
+    unmasking = [name for name in objects if re.search(folders.MASK_WORDS, name, re.IGNORECASE)]
+    if len(objects) > 1:
+        notes += folders.counted(unmasking, "objects are named like masks, but hold photographs")
+    notes += folders.counted(clockwise, "objects are seen clockwise, so their angles count down")
     return angles.MeasuredListing(
         source="turntable folders",
         pictures=photographs(files),
         poses=np.radians(poses),
         objects=names,
-        conditions=rows,
         splits=[splits[name] for name in names],
-        notes=notes + mask_notes + _ignored(path, [*listed, *filter(None, mask_files)]),
+        notes=notes + mask_notes,
     )
 
 
@@ -97,7 +110,7 @@ def find(path: pathlib.Path) -> Objects:
         for folder, frames in objects.items()
     ):
         return {path.resolve().name: main}
-    # A face mask is an object too, so beside several others its name alone does not rule it out.
+    # Beside several other folders, one called `normal` may be an object too.
     kept = {f.name: frames for f, frames in objects.items() if not folders.is_companion(f)}
     if len(kept) != 1:
         kept = {folder.name: frames for folder, frames in objects.items()}
@@ -128,7 +141,7 @@ def _are_splits(inside: list[pathlib.Path]) -> bool:
     return len(inside) > 1 and all(folder.name.lower() in _SPLITS for folder in inside)
 
 
-def _splits(path: pathlib.Path, objects: Objects) -> dict[str, str]:
+def splits_of(path: pathlib.Path, objects: Objects) -> dict[str, str]:
     """Each object's. Folders such as `train` and `test` must hold different objects."""
     if not _are_splits(folders.subfolders(path)):
         return dict.fromkeys(objects, "")
@@ -143,33 +156,22 @@ def _splits(path: pathlib.Path, objects: Objects) -> dict[str, str]:
     return {name: _SPLITS[split] for name, (split, _) in parts.items()}
 
 
-def _distinct(degrees: np.ndarray, starts: list[int]) -> dict[tuple[int, float], int]:
-    """The first frame at each row and angle. A second time round, the angles begin again."""
-    rows = np.searchsorted(starts, np.arange(len(degrees)), "right") - 1
+def distinct(degrees: np.ndarray) -> dict[float, int]:
+    """The first frame at each angle. A second time round, the angles begin again."""
     wrapped = degrees[0] + (degrees - degrees[0]) % 360
-    firsts: dict[tuple[int, float], int] = {}
-    for frame, view in enumerate(zip(rows.tolist(), wrapped.round(6).tolist(), strict=True)):
-        firsts.setdefault(view, frame)
+    firsts: dict[float, int] = {}
+    for frame, angle in enumerate(wrapped.round(6).tolist()):
+        firsts.setdefault(angle, frame)
     return firsts
 
 
-def _remarks(seen: dict[str, TurnEstimate], directions: dict[str, int]) -> list[str]:
-    clockwise = [name for name, each in seen.items() if each.direction and directions[name] < 0]
-    in_rows = [name for name, each in seen.items() if len(each.rows) > 1]
-    return [
-        *folders.counted(clockwise, "objects are seen clockwise, so their angles count down"),
-        *folders.counted(in_rows, "objects have rows at several elevations; each is a condition"),
-    ]
-
-
-def _ignored(root: pathlib.Path, files: list[pathlib.Path]) -> list[str]:
+def _ignored(root: pathlib.Path, files: list[pathlib.Path]) -> list[pathlib.Path]:
     homes = {file.parent for file in files}
     homes |= {above for home in homes for above in home.parents if above.is_relative_to(root)}
     used = homes | set(files)
-    ignored = [
+    return [
         entry
         for folder in folders.natural_order(homes)
         for entry in folders.entries(folder)
         if entry not in used and not images.is_contact_sheet(entry)
     ]
-    return folders.counted(ignored, "files or folders are no frames and are ignored")

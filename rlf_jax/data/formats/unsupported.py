@@ -18,6 +18,7 @@ _NAME = re.compile(
     r"|traj|trajectory|sfm|bundle|reconstruction|sparse|colmap|annotations|scene_gt|par|krt)(?![a-z])"
     r"|^camera$"
 )
+_CAMERA = re.compile(r"(?<![a-z])(poses?|cameras?|cams?|extrinsics?)(?![a-z])")
 _FIELD = re.compile(
     rb"(?<![a-z:])(poses?|angles?|azimuth|yaw|extrinsics?|rotation|transform|quaternion|qw|c2w|w2c"
     rb"|xcr:rotation|matrix_world|world_mat|cam2world|world2cam|rvecs?)(?![a-z])(?! ?of)"
@@ -46,6 +47,24 @@ def pose_file(root: pathlib.Path, frames: Sequence[pathlib.Path]) -> pathlib.Pat
     unused = folders.natural_order(entry for entry in entries if entry not in used)
     rows = min(max(3, min(counts.values())), _ROWS_ARE_MANY)
     return next((entry for entry in unused if _holds_poses(entry, stems, rows)), None)
+
+
+def pose_of_each_frame(root: pathlib.Path) -> pathlib.Path | None:
+    """The first of a series of pose files that are numbered as the pictures are."""
+    files = folders.files_below(root)
+    if folders.holds_photographs(root.resolve()):
+        files += folders.files_below(root.resolve().parent)
+    frames = {folders.numbers(file) for file in files if file.suffix.lower() in images.SUFFIXES}
+    frames.discard(())
+    series = collections.defaultdict(list)
+    for file in files:
+        if file.suffix.lower() in (*_DATA, *_ALWAYS) and folders.numbers(file) in frames:
+            series[file.parent, re.sub("[0-9]+", "", file.name)].append(file)
+    for first, *others in series.values():
+        is_named = _CAMERA.search(f"{first.parent.name} {first.stem}".lower())
+        if len(others) > 1 and (is_named or _holds_poses(first, {first.stem}, _ROWS_ARE_MANY)):
+            return first
+    return None
 
 
 def hint(path: pathlib.Path) -> str:

@@ -1,4 +1,4 @@
-"""A dataset as the releases of format 1 read it, which took angles from names and measured none.
+"""A dataset as a release read it. 0.1 took angles from names, and 0.2 guessed what it now asks.
 
 Nothing here repeats their guesses. It tries each reading that they could have come to, and the
 workdir's fingerprint tells which one it was.
@@ -17,7 +17,7 @@ from PIL import Image
 
 from rlf_jax.data import formats, sweeps
 from rlf_jax.data.cache import Cache
-from rlf_jax.data.capture import footage, video_angles, video_timing
+from rlf_jax.data.capture import angles, footage, video_angles, video_frames, video_timing
 from rlf_jax.data.capture.photographs import Photographs
 from rlf_jax.data.formats import folders, frame_names, sidecars, turntable, video
 from rlf_jax.data.listing import Listing
@@ -26,14 +26,16 @@ from rlf_jax.data.views import Views
 from rlf_jax.errors import UserError
 
 _MOST_DIRECTIONS = 1024  # Combinations, for a folder of videos.
+_MOST_ROWS = 6
 
 
 def released_views(path: str, options: ReadOptions, cache: Cache, fingerprint: str) -> Views | None:
     """The views that have this fingerprint, if a release could have read them at the path."""
     root = pathlib.Path(path).expanduser()
     inside = folders.subfolders(root)
+    options = dataclasses.replace(options, cache_folder=cache.root)
     places = [root, *inside] if len(inside) == 1 else [root]
-    for read, place in itertools.product((_folders, _videos, _stated), places):
+    for read, place in itertools.product((_folders, _measured_folders, _videos, _stated), places):
         with contextlib.suppress(UserError):
             for listing in read(place, options):
                 views = listing.to_views(options.framing, cache)
@@ -79,28 +81,59 @@ def _folders(path: pathlib.Path, options: ReadOptions) -> Iterator[Listing]:
         )
 
 
+def _measured_folders(path: pathlib.Path, options: ReadOptions) -> Iterator[Listing]:
+    """No picture was refused, an unclear turn was even, and equal rows were conditions."""
+    found = turntable.find(path)
+    if len(found) == 1 and len(series := frame_names.series(*found.values())) > 1:
+        found = series
+    objects = {name: frame_names.ordered(frames)[0] for name, frames in found.items()}
+    files = [frame for frames in objects.values() for frame in frames]
+    masks = dict(zip(files, sidecars.find_masks(files, path, options)[0], strict=True))
+
+    def photographs(frames: list[pathlib.Path]) -> Photographs:
+        return Photographs(frames, [masks[frame] for frame in frames])
+
+    splits = turntable.splits_of(path, objects)
+    for rows, usual in itertools.product(range(1, _MOST_ROWS + 1), (1, -1)) if files else ():
+        views = []
+        for name, frames in objects.items():
+            if len(frames) % rows:
+                break
+            for row, own in enumerate(np.reshape(np.array(frames), (rows, -1)).tolist()):
+                seen = angles.measured(photographs(own), (), options.cache_folder)
+                firsts = turntable.distinct(np.array(seen.degrees)).items()
+                way = seen.direction or usual
+                views += [(own[n], way * angle, name, row, splits[name]) for angle, n in firsts]
+        else:
+            kept, degrees, *labels = map(list, zip(*views, strict=True))
+            yield Listing("turntable folders", photographs(kept), np.radians(degrees), *labels)
+
+
 def _videos(path: pathlib.Path, options: ReadOptions) -> Iterator[Listing]:
-    """The table was taken to be steady, whatever repeated was a turn, and no colour was mapped."""
+    """The table was taken to be steady, whatever repeated was a turn, and 0.1 mapped no colour."""
     videos, stated = video.by_name(path), options.turntable
     is_sweep = stated.sweep not in (0, 360)
-    for may_cut in (not (is_sweep or stated.period), False) if videos else ():
+    cuts = not (is_sweep or stated.period), False
+    for (shown, frames), may_cut in itertools.product(_VIDEO_READINGS, cuts) if videos else ():
         times, turned = {}, []
         for file in videos.values():
-            found = video_timing.timing(*footage.thumbnails(file, _as_stored), may_cut)
+            found = video_timing.timing(*footage.thumbnails(file, shown), may_cut)
             if not found or not (is_sweep or stated.period or found.period):
-                return
+                break
             period = (found.stop - found.start) * 360 / stated.sweep if is_sweep else stated.period
             if not period:
                 found, period = video_angles.steadiest_turn(found), found.period
             times[file], degrees = video_angles.steady(found, period, stated.frames)
             turned.append(degrees)
+        if len(times) < len(videos):
+            continue
         names = [name for name, file in videos.items() for _ in times[file]]
         mixed = itertools.islice(itertools.product((1, -1), repeat=len(videos)), _MOST_DIRECTIONS)
         for directions in ((-1,) * len(videos), *mixed):
             signed = [way * each for way, each in zip(directions, turned, strict=True)]
             wraps = stated.period or not is_sweep
             poses = np.concatenate([each % 360 if wraps else each - each.min() for each in signed])
-            yield Listing("turntable videos", _StoredFrames(times), np.radians(poses), names)
+            yield Listing("turntable videos", frames(times), np.radians(poses), names)
 
 
 class _StoredFrames(footage.VideoPictures):
@@ -119,3 +152,6 @@ def _as_stored(stream: Any, frame: Any, side: int | None, scaler: Any = None) ->
         frame, *size, format=layout, interpolation=exact, threads=1
     )
     return Image.fromarray(np.rot90(scaled.to_ndarray(), round(frame.rotation / 90)).copy())
+
+
+_VIDEO_READINGS = (_as_stored, _StoredFrames), (video_frames.as_shown, footage.VideoPictures)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 from scipy.spatial.transform import Rotation
 
-from benchmarks import filming
+from benchmarks.capture import filming
 from rlf_jax import data
 from rlf_jax.data import poses
 from rlf_jax.data.capture import cameras

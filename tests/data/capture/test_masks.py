@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
-from rlf_jax import data
 from tests.data import samples as formats
+from tests.data.formats.test_folder_formats import read
 from tests.support import noise, save
 
 
@@ -43,10 +43,10 @@ def write(root, frame, mask, style=lambda mask: np.uint8(255) * mask):
     ],
 )
 def test_masks_are_found_and_are_no_object(frame, mask, tmp_path):
-    views = data.read_views(write(tmp_path, frame, mask), 8)
+    views = read(write(tmp_path, frame, mask), 8)
     assert_array_equal(views.images, [masked(n) for n in range(3)])
     assert (len(views.object_names), views.notes) == (1, ())
-    assert_array_equal(data.read_views(tmp_path, 8, masks=False).images[1], noise(1))
+    assert_array_equal(read(tmp_path, 8, masks=False).images[1], noise(1))
 
 
 STYLES = {
@@ -64,7 +64,7 @@ STYLES = {
 @pytest.mark.parametrize("style", STYLES)
 def test_kinds_of_mask(style, tmp_path):
     write(tmp_path, "{}.png", "masks/{}.png", STYLES[style])
-    assert_array_equal(data.read_views(tmp_path, 8).images[0], masked(0))
+    assert_array_equal(read(tmp_path, 8).images[0], masked(0))
 
 
 @pytest.mark.parametrize("mask", ["masks/mask{:04d}.png", "masks/{:02d}.png", "mask_{}.png"])
@@ -72,17 +72,19 @@ def test_masks_may_count_from_1_where_frames_count_from_0(mask, tmp_path):
     for n in range(3):
         save(tmp_path / f"{n:02d}.png", noise(n))
         last = save(tmp_path / mask.format(n + 1), shape(n))
-    assert_array_equal(data.read_views(tmp_path, 8).images, [masked(n) for n in range(3)])
+    assert_array_equal(read(tmp_path, 8).images, [masked(n) for n in range(3)])
     if "mask" in last.name:
         last.unlink()
-        (views,) = formats.settled(tmp_path, "2 masks .* not numbered as the 3 images")
+        (views,) = formats.settled(
+            tmp_path, "2 masks .* not numbered as the 3 images", clockwise=False
+        )
         assert_array_equal(views.images[1], noise(1))
 
 
 def test_masks_of_both_polarities_are_refused(tmp_path):
     write(tmp_path, "{}.png", "masks/{}.png")
     save(tmp_path / "masks" / "1.png", ~shape(1))
-    assert len(formats.settled(tmp_path, r"1\.png is dark on the object")[0]) == 3
+    assert len(formats.settled(tmp_path, r"1\.png is dark on the object", clockwise=False)[0]) == 3
 
 
 @pytest.mark.parametrize("pattern", ["{}/{}.png", "{}_{}.png"])
@@ -90,18 +92,38 @@ def test_masks_of_both_polarities_are_refused(tmp_path):
 def test_an_object_called_alpha_masks_nothing(pattern, names, tmp_path):
     for index, (name, n) in enumerate((name, n) for name in names for n in range(3)):
         save(tmp_path / pattern.format(name, n), noise(index))
-    views = data.read_views(tmp_path, 8)
+    views = read(tmp_path, 8)
     assert views.object_names == names
     assert_array_equal(views.images, [noise(index) for index in range(len(views))])
+
+
+@pytest.mark.parametrize("pattern", ["{}/{}.png", "{}/{}.jpg", "{}_{}.png"])
+@pytest.mark.parametrize("names", [("pole", "ski", "ski_mask"), ("hat", "mask"), ("a", "a_matte")])
+def test_photographs_are_no_masks_whatever_they_are_called(pattern, names, tmp_path):
+    for index, (name, n) in enumerate((name, n) for name in names for n in range(3)):
+        save(tmp_path / pattern.format(name, n), formats.globe(120 * n + index, size=32))
+    views = read(tmp_path, 8)
+    assert views.object_names == names
+    assert_array_equal(views.images, read(tmp_path, 8, masks=False).images)
+
+
+def test_a_transparent_picture_is_a_mask_only_of_the_picture_that_it_was_cut_from(tmp_path):
+    for n in range(3):
+        save(tmp_path / "ski" / f"{n}.png", noise(n))
+        save(tmp_path / "ski_mask" / f"{n}.png", np.dstack([noise(n), np.uint8(255) * shape(n)]))
+    assert_array_equal(read(tmp_path, 8).images, [masked(n) for n in range(3)])
+    for n in range(3):
+        save(tmp_path / "ski" / f"{n}.png", noise(n + 3))
+    assert read(tmp_path, 8).object_names == ("ski", "ski_mask")
 
 
 def test_missing_and_misshapen_masks_are_named(tmp_path):
     write(tmp_path, "{}.png", "masks/{}.png")
     (tmp_path / "masks" / "2.png").unlink()
-    assert data.read_views(tmp_path, 8).notes[0].startswith("1 images have no mask")
+    assert read(tmp_path, 8).notes[0].startswith("1 images have no mask")
     save(tmp_path / "masks" / "2.png", shape(0)[:4])
     with pytest.raises(ValueError, match=r"mask .*2\.png has another shape"):
-        data.read_views(tmp_path, 8)
+        read(tmp_path, 8)
 
 
 def test_a_table_takes_masks_from_a_column_or_a_folder(tmp_path):
@@ -110,7 +132,7 @@ def test_a_table_takes_masks_from_a_column_or_a_folder(tmp_path):
     write(tmp_path / "b", "pictures/{}.png", "masks/{}.png")
     formats.write_table(tmp_path / "b", [noise(0), noise(1)], {"angle": [0, 90]})
     for root in "ab":
-        assert_array_equal(data.read_views(tmp_path / root, 8).images, [masked(0), masked(1)])
+        assert_array_equal(read(tmp_path / root, 8).images, [masked(0), masked(1)])
 
 
 @pytest.mark.parametrize("drawn_on_stored", [False, True])
@@ -121,4 +143,4 @@ def test_a_mask_turns_with_its_phone_picture(drawn_on_stored, tmp_path):
     exif[ExifTags.Base.Orientation] = 6
     save(tmp_path / "0.jpg", np.zeros((32, 48), np.uint8), exif=exif)
     save(tmp_path / "masks" / "0.png", np.rot90(mask, int(drawn_on_stored)))
-    assert_allclose(data.read_views(tmp_path, 2).images[0, ..., 0], [[0, 255], [255, 255]], atol=2)
+    assert_allclose(read(tmp_path, 2).images[0, ..., 0], [[0, 255], [255, 255]], atol=2)

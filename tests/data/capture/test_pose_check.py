@@ -10,13 +10,13 @@ import trimesh
 from scipy import ndimage
 
 import rlf_jax
-from benchmarks.pose_check import cause, spoilt
 from rlf_jax import data, groups
 from rlf_jax.data.capture import pose_check
 from rlf_jax.data.poses import from_camera_degrees
 from rlf_jax.data.settings import Framing
 from rlf_jax.render import raycast, shapes
 from tests.data import samples
+from tests.data.capture.spoilt_poses import cause, spoilt
 from tests.support import noise, refusal, rlf, tiny
 
 SO2_CAUSES = {"right": "none", "half reversed": "mixed"}
@@ -45,7 +45,6 @@ def test_each_fault_in_renders_is_named(layout):
 
 
 def a_few_objects(source, folder):
-    """benchmarks/pose_check.py takes the whole datasets."""
     if source.name == "lego":
         return source
     if source.name == "coil-20":

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy import linalg
 
-from benchmarks import filming
+from benchmarks.capture import filming
 from rlf_jax import data
 from rlf_jax.data import images
 from rlf_jax.data.capture import footage, video_timing

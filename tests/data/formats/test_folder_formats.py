@@ -1,5 +1,7 @@
 """The formats whose poses come from file names or labels."""
 
+import functools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,6 +10,9 @@ from rlf_jax import data
 from rlf_jax.data import poses
 from tests.data import samples as formats
 from tests.support import noise, save
+
+# Noise shows no direction.
+read = functools.partial(data.read_views, turntable=data.Turntable(clockwise=False))
 
 
 def write(root, names):
@@ -26,7 +31,7 @@ def test_turntable_frames_go_in_natural_order_and_litter_is_ignored(tmp_path):
     )
     for litter in (".DS_Store", "mug/Thumbs.db", "mug/._1.PNG"):
         (tmp_path / litter).write_bytes(b"litter")
-    views = data.read_views(tmp_path, 8)
+    views = read(tmp_path, 8)
     assert_array_equal(views.images[:12], [noise(n) for n in range(12)])
     assert degrees(views) == 2 * list(range(0, 360, 30))
     assert (views.object_names, views.notes) == (("mug", "toy"), ())
@@ -41,7 +46,7 @@ def test_direction_and_partial_sweep(tmp_path):
 def test_a_closing_frame_is_dropped_where_no_turn_shows(tmp_path):
     write(tmp_path, ["a/0.png", "a/1.png", "b/0.png", "b/1.png"])
     save(tmp_path / "a" / "2.png", noise(0) | 3)
-    assert degrees(data.read_views(tmp_path)) == [0, 180, 0, 180]
+    assert degrees(read(tmp_path)) == [0, 180, 0, 180]
 
 
 @pytest.mark.parametrize("numbers", [(0, 2, 71), (0, 10, 355)])

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from benchmarks.pose_check import cause
 from rlf_jax import data
 from rlf_jax.data.views import NO_SPLIT, SPLITS
+from tests.data.capture.spoilt_poses import cause
 
 OOD = SPLITS.index("ood")
 

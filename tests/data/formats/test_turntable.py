@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
 from rlf_jax.data import sequence
-from rlf_jax.data.capture import rig, turn_estimate, turntable
+from rlf_jax.data.capture import turntable
 from rlf_jax.data.poses import from_camera_degrees
 from rlf_jax.data.settings import Framing, ReadOptions
 from rlf_jax.data.views import NO_SPLIT, SPLITS
 from rlf_jax.render import raycast, shapes
-from tests.data.formats.test_folder_formats import degrees, write
+from tests.data.formats.test_folder_formats import degrees, read, write
 from tests.data.samples import globe, settled
 from tests.support import TINY, noise, refusal, rlf, save
 
@@ -42,7 +42,7 @@ def shoot(folder, angles, names=None, **options):
     ],
 )
 def test_names_give_the_order(stems, tmp_path):
-    views = data.read_views(write(tmp_path, [f"{stem}.png" for stem in stems]), 8)
+    views = read(write(tmp_path, [f"{stem}.png" for stem in stems]), 8)
     assert_array_equal(views.images, [noise(n) for n in range(4)])
     assert (degrees(views), views.notes) == ([0, 90, 180, 270], ())
 
@@ -57,7 +57,7 @@ def test_names_give_the_order(stems, tmp_path):
     ],
 )
 def test_degrees_in_names_stand_where_no_picture_contradicts_them(stems, expected, tmp_path):
-    assert degrees(data.read_views(write(tmp_path, [f"{s}.png" for s in stems]))) == expected
+    assert degrees(read(write(tmp_path, [f"{s}.png" for s in stems]))) == expected
 
 
 def test_numbers_in_names_are_degrees_only_if_the_pictures_agree(tmp_path):
@@ -66,7 +66,10 @@ def test_numbers_in_names_are_degrees_only_if_the_pictures_agree(tmp_path):
     names = [f"deg{5 * n}" for n in range(12)]
     assert degrees(data.read_views(shoot(tmp_path / "b", TWELVE, names))) == list(TWELVE)
     unclear = write(tmp_path / "c", ["0.png", "10.png", "20.png"])
-    assert list(map(degrees, settled(unclear, "whole turn"))) == [[0, 10, 20], [0, 120, 240]]
+    assert list(map(degrees, settled(unclear, "whole turn", clockwise=False))) == [
+        [0, 10, 20],
+        [0, 120, 240],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -74,14 +77,14 @@ def test_numbers_in_names_are_degrees_only_if_the_pictures_agree(tmp_path):
 )
 def test_names_without_an_order_are_refused(stems, message, tmp_path):
     with pytest.raises(ValueError, match=message):
-        data.read_views(write(tmp_path, stems))
+        read(write(tmp_path, stems))
 
 
 def test_a_cover_and_a_preview_are_no_frames(tmp_path):
     write(tmp_path, ["1.png", "2.png", "3.png", "cover.jpg"])
     save(tmp_path / "turn.gif", noise(1), append_images=[data.images.to_pillow(noise(2))])
-    views = data.read_views(tmp_path)
-    assert degrees(views) == [0, 120, 240] and views.notes[0].startswith("2 files")
+    views = read(tmp_path)
+    assert degrees(views) == [0, 120, 240] and views.notes[0].endswith(": cover.jpg, turn.gif")
 
 
 @pytest.mark.parametrize(
@@ -99,16 +102,17 @@ def test_the_pictures_give_the_angles(taken, kept, tmp_path):
     assert_allclose(degrees(views), taken[:kept], atol=2)
 
 
-@pytest.mark.parametrize(("step", "size"), [(72, 64), (60, 32), (30, 20), (-30, 20)])
-def test_few_or_tiny_pictures_show_their_direction(step, size, tmp_path):
+@pytest.mark.parametrize("step", [30, -30])
+def test_tiny_pictures_show_their_direction(step, tmp_path):
+    taken = step * np.arange(12)
+    assert_allclose(degrees(data.read_views(shoot(tmp_path, taken, size=20))), taken)
+
+
+@pytest.mark.parametrize(("step", "size"), [(60, 64), (-60, 64), (90, 64), (-72, 20), (-30, 4)])
+def test_wide_steps_and_icons_need_their_direction(step, size, tmp_path):
     taken = step * np.arange(360 // abs(step))
-    assert_allclose(degrees(data.read_views(shoot(tmp_path, taken, size=size))), taken)
-
-
-@pytest.mark.parametrize("size", [20, 64])
-def test_few_pictures_that_lean_clockwise_are_refused(size, tmp_path):
-    _, views = settled(shoot(tmp_path, range(0, -360, -72), size=size), "which way it turns")
-    assert degrees(views) == list(range(0, -360, -72))
+    left, right = settled(shoot(tmp_path, taken, size=size), "which way it turns")
+    assert_allclose(degrees(left if step > 0 else right), taken)
 
 
 def test_three_photographs_cannot_show_it_unless_they_are_named_as_sides(tmp_path):
@@ -118,26 +122,15 @@ def test_three_photographs_cannot_show_it_unless_they_are_named_as_sides(tmp_pat
     assert degrees(data.read_views(tmp_path / "b")) == [0, 90, 180]
 
 
-def test_rows_of_one_length_win_over_a_boundary_one_frame_away(monkeypatch):
-    def measure(frames):
-        rows = (0, 13) if len(frames) > 12 else (0,)
-        return turntable.Turn(30.0 * np.arange(len(frames)), 1, True, 1, rows, turntable.Camera())
-
-    monkeypatch.setattr(turntable, "measure", measure)
-    frames = [globe(angle, size=16) for angle in 2 * [*TWELVE]]
-    assert turn_estimate.estimate(frames).rows == [0, 12]
-
-
-def test_each_row_is_a_turn_of_its_own(tmp_path):
+def test_rows_in_one_folder_are_refused(tmp_path):
     around = 3 * list(range(0, 360, 15))
     cameras = from_camera_degrees(np.array(around), np.repeat([10, 30, 50], 24))
     shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
     mesh = shapes.procedural_mesh(np.random.default_rng(1))
     for number, picture in enumerate(raycast.render(mesh, shots, Framing(64)), start=1):
         save(tmp_path / f"{number:03d}.png", picture)
-    views = data.read_views(tmp_path)
-    assert_allclose(degrees(views), around, atol=2)
-    assert np.bincount(views.orbits).tolist() == [24] * 3
+    with pytest.raises(ValueError, match=r"again from about 025\.png.*each row a folder"):
+        data.read_views(tmp_path)
 
 
 def test_a_partial_sweep_must_be_stated_and_fit_the_pictures(tmp_path):
@@ -147,13 +140,12 @@ def test_a_partial_sweep_must_be_stated_and_fit_the_pictures(tmp_path):
     views = data.read_views(tmp_path, turntable=data.Turntable(180))
     assert degrees(views) == list(range(0, 181, 20))
     shoot(tmp_path, range(0, 360, 20))
-    measured, forced = settled(tmp_path, "about 340°, and not 170°", turntable=data.Turntable(170))
-    assert (degrees(measured)[-1], degrees(forced)[-1]) == (340, 170)
+    (forced,) = settled(tmp_path, "about 340°, and not the stated 170°", sweep=170)
+    assert degrees(forced)[-1] == 170
 
 
 def test_a_stated_direction_is_held_against_the_pictures(tmp_path):
-    wrong = data.Turntable(clockwise=True)
-    followed, forced = settled(shoot(tmp_path, TWELVE), "counter-clockwise", turntable=wrong)
+    followed, forced = settled(shoot(tmp_path, TWELVE), "counter-clockwise", clockwise=True)
     assert (degrees(followed)[1], degrees(forced)[1]) == (30, -30)
 
 
@@ -203,17 +195,16 @@ def test_a_remedy_works_in_the_commands_of_a_run(command, so2_copy, tmp_path):
     assert "copy_source" in rlf(*arguments).stdout
 
 
-def test_of_many_objects_only_a_sample_and_the_odd_ones_are_measured(tmp_path, monkeypatch):
-    monkeypatch.setattr(rig, "_ALL_MEASURED_UP_TO", 2)
-    monkeypatch.setattr(rig, "_SAMPLED", 2)
-    for n in range(6):
-        shoot(tmp_path / f"globe{n}", [(-1 if n == 4 else 1) * angle for angle in TWELVE])
+def test_every_object_is_measured_once(tmp_path, monkeypatch):
+    uneven = np.add(range(0, 360, 20), [0, 6, -5, 4, -6, 0] * 3)
+    for n in range(13):
+        shoot(tmp_path / f"globe{n}", uneven if n == 4 else range(0, 360, 20), size=48)
     calls, measure = [], turntable.measure
     monkeypatch.setattr(turntable, "measure", lambda each: calls.append(0) or measure(each))
     for _ in range(2):
-        assert degrees(data.read_views(tmp_path))[1::12] == [30, 30, 30, 30, -30, 30]
-    assert len(calls) == 3
-    shoot(tmp_path / "globe5", range(0, 180, 15))
+        assert_allclose(degrees(data.read_views(tmp_path))[72:90], uneven, atol=3)
+    assert len(calls) == 13
+    shoot(tmp_path / "globe5", range(0, 180, 10), size=48)
     with pytest.raises(ValueError, match="globe5 do not show a whole turn"):
         data.read_views(tmp_path)
 
@@ -222,12 +213,12 @@ def test_one_object_is_read_whole_and_without_the_others(tmp_path):
     write(tmp_path, [f"{name}/{n}.png" for name in ("mug", "pot") for n in range(3)])
     wide = [save(tmp_path / "mug" / f"{n}.png", noise(n, (6, 10, 3))) for n in range(3)]
     (tmp_path / "pot" / "0.png").write_bytes(b"damaged")
-    read = functools.partial(sequence.read_object, tmp_path)
-    one = read("mug", ReadOptions(turntable=data.Turntable(clockwise=False)))
+    read_object = functools.partial(sequence.read_object, tmp_path)
+    one = read_object("mug", ReadOptions(turntable=data.Turntable(clockwise=False)))
     assert_array_equal(list(one.pictures()), [noise(n, (6, 10, 3)) for n in range(3)])
     assert one.files == list(map(str, wide))
     with pytest.raises(ValueError, match="no object 'mugg'; choose with --object from mug, pot"):
-        read("mugg", ReadOptions())
+        read_object("mugg", ReadOptions())
 
 
 def test_train_and_test_folders_are_splits_or_are_refused(tmp_path):

@@ -12,9 +12,10 @@ import numpy as np
 from jaxtyping import Float
 
 from rlf_jax.data import cache, doubts, sweeps
-from rlf_jax.data.capture import drift, turntable
+from rlf_jax.data.capture import turntable
 from rlf_jax.data.capture.pose_check import likeness, motion, sample
 from rlf_jax.data.capture.pose_check.sample import SAME_POSE, Orbit
+from rlf_jax.data.capture.turntable import unrolling
 from rlf_jax.data.views import Views
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 _PAIRS, _FEWEST_OF_AN_ORBIT, _MOST_OF_AN_ORBIT = 576, 12, 128
 _CLOSER_LOOKS = 3
-_CLEAR_DRIFT = 0.4
 # The mean evidence that counts, in one orbit and over many.
 _CLEAR_IN_ONE, _CLEAR_IN_MANY, _FEWEST_PAIRS = 0.06, 0.025, 8
 
@@ -96,29 +96,29 @@ def check_poses(views: Views) -> Finding | None:
 
 def _against_angles(views: Views, orbits: Sequence[Orbit]) -> Finding | None:
     """The surface's drift picks the suspects, and the turntable's geometry has the last word."""
-    drifts = [drift.measure(_in_order(orbit)).leftward for orbit in orbits]
+    leans = np.array([_lean(orbit) for orbit in orbits])
     # A symmetric object has look-alikes far away too, but it moves with its poses or against them.
-    if np.mean(np.abs(drifts)) < _CLEAR_DRIFT and likeness.is_by_chance(orbits):
+    if np.abs(leans).mean() < 1 and likeness.is_by_chance(orbits):
         return Finding(Fault.SHUFFLED)
 
+    def turns(orbit: Orbit, way: int) -> bool:
+        pictures, degrees = list(np.asarray(views.images[orbit.rows])), np.degrees(orbit.poses)
+        is_turntable = likeness.may_be_a_turntable(orbit)
+        return is_turntable and turntable.stated_direction(pictures, degrees) == way
+
     def turning(way: int) -> list[Orbit]:
-        found = []
-        for index in np.argsort(-way * np.array(drifts))[:_CLOSER_LOOKS]:
-            orbit, leaning = orbits[index], way * drifts[index]
-            if leaning > _CLEAR_DRIFT / 2 and likeness.may_be_a_turntable(orbit):
-                pictures = list(np.asarray(views.images[orbit.rows]))
-                turn = turntable.measure_stated(pictures, np.degrees(orbit.poses))
-                found += [orbit] if turn and turn.direction == way else []
-        return found
+        suspects = [n for n in np.argsort(-way * leans)[:_CLOSER_LOOKS] if way * leans[n] > 0]
+        return [orbits[n] for n in suspects if turns(orbits[n], way)]
 
     if not (wrong := turning(-1)):
         return None
     return Finding(Fault.MIXED, _names(wrong)) if turning(1) else Finding(Fault.REVERSED)
 
 
-def _in_order(orbit: Orbit) -> list[np.ndarray]:
+def _lean(orbit: Orbit) -> float:
     degrees = sweeps.unwrapped(np.degrees(orbit.poses) % 360)
-    return list(orbit.pictures[np.argsort(degrees)].astype(np.uint8))
+    pictures = np.uint8(orbit.pictures[np.argsort(degrees), ..., None].repeat(3, axis=-1))
+    return unrolling.lean(list(pictures), np.median(np.diff(np.sort(degrees))))
 
 
 def _against_cameras(orbits: Sequence[Orbit]) -> Finding | None:

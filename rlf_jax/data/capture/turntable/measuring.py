@@ -1,59 +1,96 @@
 """The direction, the angles and the camera of a series of pictures of a turntable."""
 
-import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from jaxtyping import Float
 
-from rlf_jax.data.capture.turntable import adjustment, motion, steps
+from rlf_jax.data.capture.turntable import adjustment, likeness, motion, steps, unrolling
 from rlf_jax.data.capture.turntable.adjustment import Fit
-from rlf_jax.data.capture.turntable.camera import Camera
+from rlf_jax.data.capture.turntable.likeness import Differences
 from rlf_jax.data.capture.turntable.tracks import Tracker
 
-_FEWEST_FRAMES, _FEWEST_PIXELS = 3, 24
+FEWEST = 8  # Across the wider steps of fewer pictures, a pattern can mimic the opposite turn.
+_FEWEST_FRAMES, _FEWEST_PIXELS = 3, 24  # For following corners.
 _LEAST_SUPPORT = 3  # Corners that a usual step rests on.
 _STEEPEST = 75.0  # Degrees of elevation. From higher up, a turn is one in the picture's plane.
-_ROWS_DIFFER_BY = 5.0  # Degrees of elevation.
-_SAME_PICTURE = 0.2  # Of the difference between neighbours.
+# Shares of the difference between neighbours.
+_SAME_FILE, _SAME_PICTURE, _SAME_LAP, _NEIGHBOURLY = 0.05, 0.2, 0.5, 1.2
 _CLEAR_VOTE = 0.8
 _STATED_FRAMES, _STATED_STEP, _LONGEST_STEP = 36, 8.0, 62.0
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Turn:
-    """What the pictures show. Angles are in degrees.
+class Turn(NamedTuple):
+    """What a series of pictures shows, in values that the cache can keep. Angles are in degrees.
 
     Attributes:
-        degrees: How far each frame has come from the first. They are not wrapped, and they are
-            exactly even where the measurement cannot tell them from that.
+        degrees: How far each picture has come from the first. They are exactly even where the
+            measurement cannot tell them from that. A repeated picture takes no step, and those
+            past a whole turn have 360.
+        error: About how far the degrees may be off. None if they are only spread evenly.
+        closed: The pictures come round, so the degrees are scaled to a whole turn.
         direction: 1 if the camera goes counter-clockwise, seen from above; -1 if clockwise; 0 if
             that is unclear.
-        closed: The pictures come round, so the degrees are scaled to whole turns.
-        error: About how far the degrees may be off; infinite if they could not be measured.
-        rows: The first frame of each row, where rows are at different elevations.
-        camera: Of the first row.
+        span: From the first picture to the last, if corners show it even roughly.
+        gap: The picture after which one may be missing.
+        second_row: The picture that begins another turn, which does not repeat the first.
     """
 
-    degrees: Float[np.ndarray, " frames"]
-    direction: int
+    degrees: list[float]
+    error: float | None
     closed: bool
-    error: float
-    rows: tuple[int, ...]
-    camera: Camera
+    direction: int
+    span: float | None = None
+    gap: int | None = None
+    second_row: int | None = None
 
 
-def measure(pictures: Sequence[motion.Picture]) -> Turn | None:
-    """The turn in whole pictures of one shape, in order. None if they show no turntable."""
-    if not (tracker := _tracker(pictures)):
-        return None
-    turn = _measured(tracker, _differences(tracker.frames), list(range(len(pictures))))
-    return turn if turn and (turn.direction or np.isfinite(turn.error)) else None
+def measure(pictures: Sequence[motion.Picture]) -> Turn:
+    """The turn in whole RGB pictures of one shape, in order."""
+    count, tracker = len(pictures), Tracker(pictures)
+    if count < _FEWEST_FRAMES:
+        return Turn([360 * n / count for n in range(count)], None, closed=True, direction=0)
+    differences = likeness.of_pixels(tracker.frames)
+    kept, fit = _distinct(differences, count), None
+    end, last = count, kept[-1]
+    if max(pictures[0].shape[:2]) >= _FEWEST_PIXELS:
+        kept, fit = _first_lap(tracker, differences, kept)
+        end = kept[-1] + 1 if kept[-1] < last else count
+    apart = differences[kept, np.roll(kept, -1)]
+
+    whole, direction, span = None, 0, None
+    if fit := _credible(fit, np.arange(len(kept)) < len(kept) - 1):
+        whole = adjustment.adjust(tracker.ring(kept), closed=True) or fit
+        meets = apart[-1] < _NEIGHBOURLY * max(*apart[:2], *apart[-3:-1])
+        lap = steps.settled(fit, whole, meets)
+        span = float(lap.steps[:-1].sum()) if lap.error or not (lap.closed or meets) else None
+        if np.median(lap.steps) <= 360 / FEWEST:
+            direction = _direction(whole if lap.closed and lap.error else fit)
+    else:
+        meets = len(kept) <= _FEWEST_FRAMES or apart[-1] <= _NEIGHBOURLY * apart[:-1].max()
+        lap = steps.Lap(apart, bool(meets), None)
+    if lap.error is None:
+        # With no steps to go by, only a picture that plainly repeats another takes none.
+        plainly = _distinct(differences, end, _SAME_FILE)
+        whole, kept = (whole if plainly == kept else None), plainly
+        lap = lap._replace(steps=np.full(len(kept), 360 / len(kept)))
+
+    shown, gap = [pictures[each] for each in kept], None
+    if not direction and len(kept) >= FEWEST:
+        lean = unrolling.lean(shown, (span or 360) / (len(kept) - bool(span)))
+        direction = int(lean > 1) - int(lean < -1)
+    if lap.closed and len(kept) >= FEWEST - 1:
+        changes = likeness.between(likeness.of_edges(likeness.thumbnails(shown)), 0, 1)
+        gap = None if (link := steps.doubtful(lap, whole, changes)) is None else kept[link]
+    reached = np.cumsum([0, *lap.steps[:-1]]).round(9)
+    degrees = [*reached[np.searchsorted(kept, range(end), "right") - 1].tolist()]
+    second_row = None if _repeat_the_lap(differences, end, float(np.median(apart))) else end
+    degrees += [360.0] * (count - end)
+    return Turn(degrees, lap.error, lap.closed, direction, span, gap, second_row)
 
 
-def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> Turn | None:
-    """The camera for given angles. A `direction` of -1 says that the pictures contradict them."""
+def stated_direction(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> int:
+    """1 if the pictures plainly turn as these angles say, -1 if the other way, and otherwise 0."""
     wrapped = np.asarray(degrees, float) % 360
     order: list[int] = []
     least = min(_STATED_STEP, np.ptp(wrapped) / 12)
@@ -62,10 +99,8 @@ def measure_stated(pictures: Sequence[motion.Picture], degrees: np.ndarray) -> T
             order.append(frame)
     order = order[:_STATED_FRAMES]
     stated = np.diff(wrapped[order], append=wrapped[order[0]] + 360)
-    if not (fit := fit_stated([pictures[frame] for frame in order], stated)):
-        return None
-    (direction, camera), closed = _direction(fit), bool(stated.max() < _LONGEST_STEP)
-    return Turn(np.asarray(degrees), direction, closed, 0.0, (0,), camera)
+    fit = fit_stated([pictures[frame] for frame in order], stated)
+    return _direction(fit) if fit else 0
 
 
 def fit_stated(pictures: Sequence[motion.Picture], stated: np.ndarray) -> Fit | None:
@@ -73,55 +108,23 @@ def fit_stated(pictures: Sequence[motion.Picture], stated: np.ndarray) -> Fit | 
 
     If the pictures plainly turn the other way, so do the fit's steps.
     """
-    if not (tracker := _tracker(pictures)):
+    if len(pictures) < _FEWEST_FRAMES or max(pictures[0].shape[:2]) < _FEWEST_PIXELS:
         return None
     padded = np.pad(np.asarray(stated, float), (0, len(pictures) - len(stated)))
     is_near = (padded != 0) & (abs(padded) < _LONGEST_STEP)
-    tracks = tracker.ring(range(len(pictures)), np.flatnonzero(~is_near).tolist())
+    tracks = Tracker(pictures).ring(range(len(pictures)), np.flatnonzero(~is_near).tolist())
     if not (fit := _credible(adjustment.adjust(tracks, padded), is_near)):
         return None
     return fit.reversed() if _vote(fit) < -_CLEAR_VOTE else fit
 
 
-def _tracker(pictures: Sequence[motion.Picture]) -> Tracker | None:
-    if len(pictures) < _FEWEST_FRAMES or max(pictures[0].shape[:2]) < _FEWEST_PIXELS:
-        return None
-    box = motion.moving_box(pictures)
-    return Tracker(pictures, box) if box else None
-
-
-def _measured(tracker: Tracker, differences: np.ndarray, frames: list[int]) -> Turn | None:
-    """The first lap of these frames, and then whatever follows it."""
-    distinct, fit = _first_lap(tracker, differences, _distinct(differences, frames))
-    if not (fit := _credible(fit, np.arange(len(distinct)) < len(distinct) - 1)):
-        return None
-    apart = differences[distinct, np.roll(distinct, -1)]
-    whole = adjustment.adjust(tracker.ring(distinct), closed=True) or fit
-    lap = steps.settled(fit, whole, apart[-1] < 1.2 * max(*apart[:2], *apart[-3:-1]))
-    reached = np.concatenate([[0], np.cumsum(lap.steps)[:-1]]).round(9)
-    if not reached[-1]:
-        return None
-    direction, camera = _direction(whole if lap.closed and np.isfinite(lap.error) else fit)
-    shown = np.searchsorted(distinct, frames, "right") - 1
-    turn = Turn(reached[shown], direction, lap.closed, lap.error, (0,), camera)
-    is_beyond = differences[distinct[-1], frames] > _SAME_PICTURE * np.median(apart)
-    rest = np.flatnonzero(is_beyond & (np.array(frames) > distinct[-1]))
-    if not len(rest):
-        return turn
-    start = int(rest[0])
-    later = _measured(tracker, differences, frames[start:]) if len(rest) > 5 else None
-    if later and abs(abs(later.camera.elevation) - abs(camera.elevation)) > _ROWS_DIFFER_BY:
-        return _joined(turn, later, start)
-    return _gone_on(turn, differences[np.ix_(frames, frames)], start)
-
-
-def _distinct(differences: np.ndarray, frames: list[int]) -> list[int]:
-    """Without frames that repeat the one before them, or end the series with its first."""
-    usual, kept = np.quantile(differences[frames[:-1], frames[1:]], 0.6), frames[:1]
-    for frame in frames[1:]:
+def _distinct(differences: Differences, end: int, share: float = _SAME_PICTURE) -> list[int]:
+    """The frames before `end`, without those that repeat the one before, or end with the first."""
+    usual, kept = np.quantile(np.diagonal(differences, 1), 0.6), [0]
+    for frame in range(1, end):
         # A side that changes little does so in the steps before and after, too.
-        around = differences[kept[-1], [kept[max(len(kept) - 2, 0)], min(frame + 1, frames[-1])]]
-        if differences[kept[-1], frame] > _SAME_PICTURE * min(usual, around.max()):
+        around = differences[kept[-1], [kept[max(len(kept) - 2, 0)], min(frame + 1, end - 1)]]
+        if not usual or differences[kept[-1], frame] > share * min(usual, around.max()):
             kept.append(frame)
     if len(kept) < _FEWEST_FRAMES:
         return kept
@@ -130,7 +133,7 @@ def _distinct(differences: np.ndarray, frames: list[int]) -> list[int]:
 
 
 def _first_lap(
-    tracker: Tracker, differences: np.ndarray, frames: list[int]
+    tracker: Tracker, differences: Differences, frames: list[int]
 ) -> tuple[list[int], Fit | None]:
     """The frames up to where the table has come round, and their fit."""
     if len(frames) < _FEWEST_FRAMES or not (fit := adjustment.adjust(tracker.ring(frames))):
@@ -164,25 +167,11 @@ def _first_lap(
     return lap, fit
 
 
-def _joined(turn: Turn, row: Turn, start: int) -> Turn:
-    """With another row from the frame `start`, which is taken to begin where the first did."""
-    return dataclasses.replace(
-        turn,
-        degrees=np.concatenate([turn.degrees[:start], 360 + row.degrees]),
-        error=max(turn.error, row.error),
-        rows=(0, *(start + i for i in row.rows)),
-    )
-
-
-def _gone_on(turn: Turn, differences: np.ndarray, start: int) -> Turn:
-    """From the frame `start`, each takes the angle of the likest one a little further on."""
-    degrees, lap = turn.degrees.copy(), turn.degrees[:start]
-    reach = 3 * np.median(np.diff(lap))
-    for frame in range(start, len(degrees)):
-        ahead = (lap - degrees[frame - 1]) % 360
-        likest = np.where(ahead <= reach, differences[frame, :start], np.inf).argmin()
-        degrees[frame] = degrees[frame - 1] + ahead[likest]
-    return dataclasses.replace(turn, degrees=degrees.round(9))
+def _repeat_the_lap(differences: Differences, end: int, usual: float) -> bool:
+    """A few shots too many may fall between the first ones, but a whole lap must be the same."""
+    nearest = differences[end:, :end].min(axis=1)
+    is_few = len(nearest) <= end / 3
+    return not len(nearest) or np.median(nearest) < usual * (_NEIGHBOURLY if is_few else _SAME_LAP)
 
 
 def _credible(fit: Fit | None, links: np.ndarray) -> Fit | None:
@@ -194,10 +183,9 @@ def _credible(fit: Fit | None, links: np.ndarray) -> Fit | None:
     return fit if holds and np.median(abs(fit.depths)) < 3 * fit.reach else None
 
 
-def _direction(fit: Fit) -> tuple[int, Camera]:
+def _direction(fit: Fit) -> int:
     vote = _vote(fit)
-    upright = fit if vote >= 0 else fit.reversed()
-    return int(np.sign(np.median(upright.steps)) * (abs(vote) > _CLEAR_VOTE)), upright.camera
+    return int(np.sign(vote * np.median(fit.steps)) * (abs(vote) > _CLEAR_VOTE))
 
 
 def _vote(fit: Fit) -> float:
@@ -209,12 +197,3 @@ def _vote(fit: Fit) -> float:
     depth = fit.depths.mean() / (0.5 * fit.depths.std() + 1e-9)
     cues = [depth, fit.camera.elevation / 15, fit.camera.perspective / 0.15]
     return float(np.clip(cues, -1, 1) @ [1.0, 0.7, 0.6])
-
-
-def _differences(frames: Sequence[np.ndarray]) -> Float[np.ndarray, "frames frames"]:
-    """The root mean square between every two frames, blurred and equally exposed."""
-    rows = np.stack([cv2.blur(motion.resized(frame, 40), (2, 2)).ravel() for frame in frames])
-    rows = (rows + 16.0).astype(float)
-    rows = rows / rows.mean(axis=1, keepdims=True)
-    products = rows @ rows.T / rows.shape[1]
-    return np.sqrt(np.maximum(np.add.outer(*[np.diag(products)] * 2) - 2 * products, 0))

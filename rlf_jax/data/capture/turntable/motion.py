@@ -12,6 +12,7 @@ Flow = Float[np.ndarray, "height width 2"]
 Box = tuple[slice, slice]
 
 _LEAST_SIDE = 32  # OpenCV's search needs room for a pyramid of patches.
+_MARGIN = 0.05  # Around what moves, as a share of its size.
 
 
 def grey(picture: Picture) -> UInt8[np.ndarray, "height width"]:
@@ -69,8 +70,8 @@ def sampled(picture: np.ndarray, at: np.ndarray, method: int = cv2.INTER_LINEAR)
     return cv2.remap(picture, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
-def moving_box(pictures: Sequence[Picture], margin: float = 0.05) -> Box | None:
-    """The rows and columns in which anything changes. None if nothing does."""
+def moving_box(pictures: Sequence[Picture]) -> Box:
+    """The rows and columns in which anything changes, or all of them if nothing does."""
     shape = pictures[0].shape[:2]
     sample = pictures[:: -(-len(pictures) // 24)]
     small = np.stack(
@@ -80,12 +81,12 @@ def moving_box(pictures: Sequence[Picture], margin: float = 0.05) -> Box | None:
     small /= np.median(small / np.median(small, axis=0), axis=(1, 2), keepdims=True)
     change = cv2.blur(small.std(axis=0), (3, 3))
     if change.max() < 1:
-        return None
+        return slice(0, shape[0]), slice(0, shape[1])
     spans = []
     for inside, cells, length in zip(
         np.nonzero(change > 0.15 * change.max()), change.shape, shape, strict=True
     ):
-        room = 1 + margin * np.ptp(inside)
+        room = 1 + _MARGIN * np.ptp(inside)
         ends = np.array([inside.min() - room, inside.max() + 1 + room]) * length / cells
         spans.append(slice(*np.clip(ends.round().astype(int), 0, length).tolist()))
     return spans[0], spans[1]

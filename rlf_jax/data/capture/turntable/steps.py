@@ -13,7 +13,7 @@ from rlf_jax.data.capture.turntable.adjustment import Fit
 
 Steps = Float[np.ndarray, " links"]
 
-_LEAST_SUPPORT = 5  # Corners, for a step to count as measured.
+_LEAST_SUPPORT, _AMPLE_SUPPORT = 5, 8  # Corners, for a step to count as measured, and as certain.
 _CLEAN = 0.65  # The share of the corners that fit, if few are on outlines or highlights.
 _SCALE_ERROR = 0.04  # What is usual for the sum of the steps, beyond its formal error.
 _FOLLOWED, _WIDEST = 25.0, 45.0  # Degrees, across which many corners are followed, and few.
@@ -21,7 +21,10 @@ _MOST_OFF = 120.0  # Degrees, for a whole turn's free sum, as outlines lag behin
 # Shares of the usual step.
 _BY_HAND, _PLAINLY_BY_HAND = 0.07, 0.22  # By which many steps are off, if no motor made them.
 _MISLED = 0.1  # More scatter than this, on few corners, comes from highlights.
-_GAP = 1.33
+_LONG, _GAP = 1.2, 1.33
+_ROUGH = 5.0  # Degrees. The steps of a whole turn with a larger error count as unmeasured.
+_USUAL_COUNTS = (8, 12, 16, 18, 20, 24, 30, 32, 36, 40, 48, 60, 72)
+_PLAIN_GAP = 1.2  # Of the evidence for a missing picture.
 
 
 class Lap(NamedTuple):
@@ -29,21 +32,47 @@ class Lap(NamedTuple):
 
     steps: Steps
     closed: bool
-    error: float
+    error: float | None  # None if the steps are only a rough measure, or are spread evenly.
 
 
 def settled(free: Fit, whole: Fit, looks_closed: bool) -> Lap:
     """`looks_closed` says that the last picture is as like the first as neighbours are."""
     if not _comes_round(free, whole, looks_closed):
-        return Lap(_regular(free), False, _sum_error(free) if _is_sound(free) else np.inf)
+        is_held = np.median(free.support) > _AMPLE_SUPPORT and np.median(_agreeing(free)) > 0.3
+        return Lap(_regular(free), False, _sum_error(free) if is_held else None)
     is_trusted = _is_sound(free) or _is_sound(whole) or _sure(whole).mean() > 0.6
     is_misled = _scatter(whole) > _MISLED and not is_trusted
     # The steps' scale is loose, so a large stretch needs ends that plainly meet.
     most_off = _MOST_OFF if looks_closed and _measured(whole)[-1] else 3 * _sum_error(free)
     if is_misled or abs(_regular(free).sum() - 360) > most_off:
-        return Lap(np.full_like(free.steps, 360 / len(free.steps)), True, np.inf)
-    steps = _regular(whole)
-    return Lap(steps * 360 / steps.sum(), True, float(np.sqrt(np.diag(free.covariance).mean())))
+        return Lap(np.full_like(free.steps, 360 / len(free.steps)), True, None)
+    steps, error = _regular(whole), float(np.sqrt(np.diag(free.covariance).mean()))
+    return Lap(steps * 360 / steps.sum(), True, error if error < _ROUGH else None)
+
+
+def doubtful(lap: Lap, whole: Fit | None, changes: Steps) -> int | None:
+    """The step of a closed lap that may hide a missing picture, if there is one.
+
+    Few corners cross a gap, so its length may go unmeasured. It then shows as a step across which
+    the picture `changes` more, and fewer corners are followed, than across those beside it.
+    """
+    changes = changes + np.median(changes) + 1e-9
+    evidence = 2 * np.log(changes / _beside(changes).mean(axis=0))
+    is_long = lap.steps > _LONG * _beside(lap.steps).mean(axis=0)
+    is_shown = is_long.copy()
+    if whole:
+        support, shares = whole.support + 2, whole.steps / np.median(whole.steps)
+        evidence += np.log(np.clip(shares, 1, 2) / np.sqrt(support / _beside(support).min(axis=0)))
+        is_shown |= (whole.support >= _AMPLE_SUPPORT) & (shares < _GAP)
+    evidence[is_shown] = -np.inf
+    # People shoot in round steps, so 11, 17 or 23 pictures must show that none is missing.
+    is_one_short = len(changes) + 1 in _USUAL_COUNTS and not is_long.any()
+    least = -np.inf if is_one_short else _PLAIN_GAP
+    return int(evidence.argmax()) if evidence.max() > least else None
+
+
+def _beside(values: Steps) -> Float[np.ndarray, "2 links"]:
+    return np.stack([np.roll(values, 1), np.roll(values, -1)])
 
 
 def _comes_round(free: Fit, whole: Fit, looks_closed: bool) -> bool:

@@ -32,7 +32,8 @@ class Tracks(NamedTuple):
 class Tracker:
     """Works on the part of the pictures that moves, and follows each frame's corners once."""
 
-    def __init__(self, pictures: Sequence[motion.Picture], box: motion.Box) -> None:
+    def __init__(self, pictures: Sequence[motion.Picture]) -> None:
+        box = motion.moving_box(pictures)
         self._shape, self._box = pictures[0].shape, box
         side = int(np.clip(max(span.stop - span.start for span in box), _LEAST_SIDE, _MOST_SIDE))
         self.frames = [

@@ -1,16 +1,17 @@
 """Which way an object turns, from its surface unrolled as if each row were a cylinder's.
 
 As the camera goes counter-clockwise, the right side of one picture comes back on the left of the
-next. That needs no corners, so it holds for plain objects, tiny pictures and steps of up to 90°.
+next. That needs no corners, so it holds for plain objects, tiny pictures and steps of up to 45°.
 """
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
-from rlf_jax.data.capture.turntable import motion
+from rlf_jax.data.capture.turntable import likeness, motion
+
+Surfaces = Float[np.ndarray, "pictures rows longitudes 3"]
 
 _WIDTH, _HEIGHT = 48, 24
 _MOST_PICTURES = 24
@@ -18,28 +19,29 @@ _SPACING = 5  # Degrees of longitude.
 _ACROSS = (1 + np.sin(np.radians(np.arange(-75, 76, _SPACING)))) / 2
 
 
-def lean(pictures: Sequence[UInt8[np.ndarray, "height width 3"]]) -> float:
-    """Of a turn in order: over 1 if plainly counter-clockwise, under -1 if plainly clockwise."""
-    pictures = pictures[:: -(-len(pictures) // _MOST_PICTURES)]
-    if len(pictures) < 4 or not (box := motion.moving_box(pictures)):
-        return 0.0
-    size = _WIDTH, _HEIGHT
-    small = [cv2.resize(each[box], size, interpolation=cv2.INTER_AREA) for each in pictures]
-    now = _unrolled(np.array(small, np.float32))
-    after = np.roll(now, -1, axis=0)
+def lean(pictures: Sequence[motion.Picture], step: float) -> float:
+    """Of pictures `step` degrees apart: over 1 if plainly counter-clockwise, under -1 if not."""
+    stride = -(-len(pictures) // _MOST_PICTURES)
+    surfaces = unrolled(pictures[::stride])
+    # Fewer pictures have less in common, and agree more often by chance.
+    return leftward(surfaces, stride * step) / max(0.9 / len(surfaces), 0.06)
+
+
+def leftward(surfaces: Surfaces, step: float) -> float:
+    """How much better each surface matches the next when it is moved left than right."""
+    after, cells = np.roll(surfaces, -1, axis=0), round(min(step, 90) / _SPACING) or 1
     # A flat side moves less far than a cylinder's.
-    step = round(360 / len(pictures) / _SPACING)
-    shifts = range(2 * step // 3, 7 * step // 6 + 1)
+    shifts = range(2 * cells // 3 or 1, 7 * cells // 6 + 1)
     left, right = (
         max(_correlation(one[:, :, n:], two[:, :, :-n]) for n in shifts)
-        for one, two in ((now, after), (after, now))
+        for one, two in ((surfaces, after), (after, surfaces))
     )
-    # Fewer pictures have less in common, and agree more often by chance.
-    return (left - right) / max(0.9 / len(pictures), 0.06)
+    return left - right
 
 
-def _unrolled(frames: Float[np.ndarray, "frames rows columns 3"]) -> np.ndarray:
+def unrolled(pictures: Sequence[motion.Picture]) -> Surfaces:
     """Each row of the object by longitude, without what stays in place, such as its shading."""
+    frames = likeness.thumbnails(pictures, (_WIDTH, _HEIGHT))
     backdrop = np.median(np.concatenate([frames[:, :, 0], frames[:, :, -1]]), axis=0)[:, None]
     contrast = np.abs(frames - backdrop).max(axis=-1)
     covered = contrast > max(0.15 * np.quantile(contrast, 0.9), 6)

@@ -1,9 +1,9 @@
 """Spins from some photographs, scored on the others beside a cross-fade and optical flow.
 
-python -m benchmarks.spins quality SPINS [--lpips 2]     # Every second frame, at 480 pixels.
-python -m benchmarks.spins coil COIL [--objects 2 4 6]   # 15°, 30° and 45° apart.
-python -m benchmarks.spins speed SPINS/shoe [--side 480] # 72 frames from 18, in CPU seconds.
-python -m benchmarks.spins memory [--frames 120]         # From 24 photographs of 12 megapixels.
+python -m benchmarks.capture.spins quality SPINS [--lpips 2]     # From every second frame.
+python -m benchmarks.capture.spins coil COIL [--objects 2 4 6]   # 15°, 30° and 45° apart.
+python -m benchmarks.capture.spins speed SPINS/shoe [--side 480] # 72 frames from 18.
+python -m benchmarks.capture.spins memory [--frames 120]         # From 12-megapixel photographs.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from benchmarks import spin_scene
+from benchmarks.capture import spin_scene
 from rlf_jax.data import images
 from rlf_jax.data.capture.turntable import motion
 from rlf_jax.data.formats import folders

@@ -1,7 +1,7 @@
 """How well the turn of a video is found, and how long a phone's video takes to read.
 
-python -m benchmarks.videos angles ../shared/data/coil-20
-python -m benchmarks.videos speed        # Unix only
+python -m benchmarks.capture.videos angles ../shared/data/coil-20
+python -m benchmarks.capture.videos speed        # Unix only
 """
 
 import argparse
@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from benchmarks import filming
+from benchmarks.capture import filming
 from rlf_jax import data
 from rlf_jax.data import formats
 from rlf_jax.data.settings import ReadOptions
