@@ -1,10 +1,10 @@
-"""A steerer for Stable Diffusion's autoencoder, or any other `AutoencoderKL` of diffusers.
+"""A steerer for Stable Diffusion's autoencoder, or for any other image autoencoder of diffusers.
 
     rlf --config=sd_vae --config.data.path=photos/
     rlf --config=sd_vae --config.data.path=photos/ --config.autoencoder=stabilityai/sdxl-vae
 
-The steerer in the package is this config on BSDS500. docs/reference/steering.md has its scores.
-`:smoke` takes a few steps on small crops, and learns next to nothing.
+The steerers in the package are this config on BSDS500. docs/reference/steering.md has the commands
+and their scores. `:smoke` takes a few steps on small crops, and learns next to nothing.
 """
 
 from ml_collections import ConfigDict
@@ -14,18 +14,21 @@ from rlf_jax.errors import UserError
 
 FULL = {
     "autoencoder": "stabilityai/sd-vae-ft-mse",
-    "data.orbits": 1.4,
-    "regression.steps": 10_000,
-    "decoder.steps": 3500,
-    "refinement.steps": 3000,
-    "flow.steps": 2500,
-    "linear.steps": 1000,
-    "paired_flow.steps": 1000,
+    "data.image_size": 192,
+    "data.most_held_out": 12,
+    "steerer.lifting_width": 96,
+    "steerer.context_width": 64,
+    "steerer.blocks": (4, 4),
+    "regression.steps": 3000,
+    "refinement.steps": 2500,
+    "polishing.steps": 600,
+    "flow.steps": 1000,
 }
 SMOKE = {
     "data.image_size": 32,
     "data.most_pictures": 8,
-    "steerer.width": 16,
+    "steerer.width": 32,
+    "steerer.lifting_width": 32,
     "steerer.blocks": (1, 1),
     "steerer.flow_blocks": 1,
     "evaluation.pictures": 2,

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rlf_jax.model import Model
     from rlf_jax.pipeline.run import train
     from rlf_jax.runs.loading import load, pretrained
-    from rlf_jax.steering.fitting import fit_steerer
+    from rlf_jax.steering.fitting.fit import fit_steerer
     from rlf_jax.steering.loading import load_steerer
     from rlf_jax.steering.steerer import Steerer
     from rlf_jax.training.fitting import fit_corrector
@@ -59,7 +59,7 @@ _HOMES = {
     "UserError": "errors",
     "evaluate": "evaluation.any_data",
     "fit_corrector": "training.fitting",
-    "fit_steerer": "steering.fitting",
+    "fit_steerer": "steering.fitting.fit",
     "load_steerer": "steering.loading",
     "load": "runs.loading",
     "pretrained": "runs.loading",

@@ -33,9 +33,12 @@ assert {name: jax.config.values[name] for name in before} == before
 """)
 
 
-def test_a_model_loads_no_reader_renderer_or_plotting_library():
+def test_a_steerer_and_a_model_load_no_reader_renderer_or_plotting_library():
     run("""
 import sys
+from rlf_jax import load_steerer
+load_steerer("sd-vae")
+assert not {"rlf_jax.config", "rlf_jax.data", "rlf_jax.runs", "torch"} & set(sys.modules)
 from rlf_jax import Model, load
 heavy = {"rlf_jax.data.formats", "rlf_jax.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
@@ -58,7 +61,7 @@ for arguments in asked:
 def layers():
     """From the top down, as BUILD_NOTES.md draws them."""
     (drawn,) = re.findall(r"```\n(main.*?)```", (ROOT / "BUILD_NOTES.md").read_text(), re.S)
-    return [re.findall(r"\w+", layer) for layer in drawn.split("→")]
+    return [re.findall(r"[\w.]+", layer) for layer in drawn.split("→")]
 
 
 def imported(file):
@@ -69,10 +72,14 @@ def imported(file):
             yield from (alias.name for alias in node.names)
 
 
+def layer_of(module):
+    return re.match(r"steering\.fitting|\w+", module)[0]
+
+
 def sources():
     files = (ROOT / "rlf_jax").rglob("*.py")
-    parts = ((file, file.relative_to(ROOT / "rlf_jax").parts[0]) for file in files)
-    return [(file, part.removesuffix(".py")) for file, part in parts if part[0] != "_"]
+    homes = ((file, layer_of(".".join(file.relative_to(ROOT / "rlf_jax").parts))) for file in files)
+    return [(file, home) for file, home in homes if home[0] != "_"]
 
 
 def test_imports_point_down_the_layers():
@@ -80,7 +87,7 @@ def test_imports_point_down_the_layers():
     for file, home in sources():
         for name in imported(file):
             package, _, rest = name.partition(".")
-            if package == "rlf_jax" and (used := rest.partition(".")[0]) != home:
+            if package == "rlf_jax" and (used := layer_of(rest)) != home:
                 assert depth[used] > depth[home], f"{file} imports {name}"
 
 

@@ -15,7 +15,7 @@ with epy.lazy_imports():
     from rlf_jax.pipeline import run as pipeline
     from rlf_jax.report import tables
     from rlf_jax.runs import workdir as workdirs
-    from rlf_jax.steering import run as steering
+    from rlf_jax.steering.fitting import run as steering
     from rlf_jax.tables import run as paper_tables
 
 NEEDS_CONFIG = True

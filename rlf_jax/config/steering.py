@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from etils import epy
 from ml_collections import ConfigDict
@@ -12,9 +12,11 @@ from rlf_jax import limits
 from rlf_jax.config import sections
 from rlf_jax.config.settings import Caching, Running, Schedule
 from rlf_jax.errors import UserError
+from rlf_jax.steering.sizes import Sizes
 
 with epy.lazy_imports():
-    from rlf_jax import devices
+    import jax
+
     from rlf_jax.config import fields
 
 
@@ -25,22 +27,7 @@ class Pictures:
     most_pictures: int = 1000
     orbits: float = 1.0
     val_fraction: float = 0.1
-
-
-@dataclasses.dataclass(frozen=True)
-class Sizes:
-    """Of a steerer's networks. A stored steerer records them."""
-
-    width: int = 64
-    blocks: tuple[int, ...] = (3, 3)
-    fineness: int = 4
-    lifted_channels: int = 8
-    flow_blocks: int = 2
-    solver_steps: int = 3
-
-    def fitted_to(self, stride: int) -> Self:
-        """A lifted grid need be no finer than the pixels."""
-        return dataclasses.replace(self, fineness=min(self.fineness, stride))
+    most_held_out: int = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,22 +36,24 @@ class Evaluation:
     lpips: bool = True
 
 
-def _schedule(steps: int, rate: float = 2e-3) -> Schedule:
-    return Schedule(steps, batch_size=4, learning_rate=rate, weight_decay=0.1, optimizer="muon")
+def _schedule(steps: int, rate: float = 2e-3, batch_size: int = 4) -> Schedule:
+    return Schedule(
+        steps, batch_size=batch_size, learning_rate=rate, weight_decay=0.1, optimizer="muon"
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
     seed: int = 0
     autoencoder: str = ""
+    autoencoder_dtype: str = "float32"
+    start_from: str = ""
     data: Pictures = Pictures()
     steerer: Sizes = Sizes()
     regression: Schedule = _schedule(1500)
-    decoder: Schedule = _schedule(1500, 3e-3)
-    refinement: Schedule = _schedule(0, 1e-3)  # With no steps, the decoder is left out too.
+    refinement: Schedule = _schedule(0, 1e-3)
+    polishing: Schedule = _schedule(0, 2e-4, batch_size=1)
     flow: Schedule = _schedule(500)
-    linear: Schedule = _schedule(500)
-    paired_flow: Schedule = _schedule(500)
     evaluation: Evaluation = Evaluation()
     cache: Caching = Caching()
     run: Running = Running(validation_steps=500)
@@ -80,7 +69,7 @@ class Settings:
 
 
 class OwnParts(NamedTuple):
-    """Functions in any framework, which a config file may bring in place of our autoencoder."""
+    """Functions in any framework, which a config file may bring in place of `autoencoder`."""
 
     encode: Any
     decode: Any
@@ -107,16 +96,21 @@ def resolved(config: ConfigDict) -> tuple[Settings, OwnParts]:
 
 
 def checked(settings: Settings) -> Settings:
-    fields.check_fields(sections.flattened(sections.nested(settings)))
+    """With each batch rounded up to a size that all devices can share."""
+    values = sections.flattened(sections.nested(settings))
+    if not settings.steerer.lifting_width:
+        del values["steerer.lifting_width"]
+    fields.check_fields(values)
     if len(settings.steerer.blocks) != 2:
-        raise UserError("steerer.blocks must be two numbers: before the action, and after it")
+        raise UserError("steerer.blocks must be two numbers: before the motion, and after it")
     limits.check(sum(settings.steerer.blocks), limits.DEPTH, "the sum of steerer.blocks")
-    if settings.data.orbits < 1:
-        raise UserError(f"data.orbits must be 1 or more, got {settings.data.orbits}")
+    if settings.data.most_held_out < 2:
+        raise UserError("data.most_held_out must be 2 or more")
+    pieces, sizes = jax.device_count() * settings.run.accumulate, {}
     for name, plan in settings.schedules().items():
-        if plan.steps < 1 and name != "refinement":
+        if plan.steps < 1 and name in ("regression", "flow"):
             raise UserError(f"{name}.steps must be 1 or more, got {plan.steps}")
         if plan.optimizer not in ("adamw", "muon") or plan.schedule not in ("constant", "decay"):
             raise UserError(f"{name} takes the optimizer adamw or muon, and constant or decay")
-        devices.check_batch_size(f"{name}.batch_size", plan.batch_size, settings.run.accumulate)
-    return settings
+        sizes[f"{name}.batch_size"] = -(-plan.batch_size // pieces) * pieces
+    return sections.replaced(settings, sizes)

@@ -1,1 +1,1 @@
-"""The method on a frozen encoder's feature maps: act on the latent, then correct it."""
+"""Using a steerer, which moves the latents of a frozen encoder. `fitting/` makes one."""

@@ -1,212 +1,152 @@
-"""Stable Diffusion's autoencoder in Flax, filled from the files of diffusers' `AutoencoderKL`."""
+"""An image autoencoder of diffusers, for arrays whose channels come last."""
 
+import dataclasses
 import functools
-import re
+import os
 from typing import Any, Self
 
-import flax.linen as nn
-import flax.struct
-import jax
 import jax.numpy as jnp
 import numpy as np
-import safetensors
-import safetensors.numpy
-from flax import traverse_util
-from jaxtyping import ArrayLike
+from jaxtyping import Array, Float
 
-from rlf_jax import hub, limits
 from rlf_jax.errors import UserError
-from rlf_jax.networks.layers import Maps, enlarged
+from rlf_jax.steering import checkpoints
+from rlf_jax.steering.arrays import as_array
 
-_CONFIG, _WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
-_SUPPORTED = {
-    "_class_name": "AutoencoderKL",
-    "act_fn": "silu",
-    "down_block_types": "DownEncoderBlock2D",
-    "up_block_types": "UpDecoderBlock2D",
-    "in_channels": 3,
-    "out_channels": 3,
-}
-_RENAMED = {"query": "to_q", "key": "to_k", "value": "to_v", "proj_attn": "to_out_0"}
+Pictures = Float[Array, "batch height width 3"]
+Latents = Float[Array, "batch rows columns channels"]
+
+_PROBED_SIDE = 64  # Pixels: a whole number of any autoencoder's cells.
+_OVERSHOOT = 0.25  # Resized and decoded pictures leave [0, 1] a little.
 
 
-class _Part(nn.Module):
-    """Its layers have diffusers' names, with each index joined on by an underscore."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class AutoencoderKL:
+    """Any image autoencoder of diffusers, or a video's on single frames. PyTorch runs it.
 
-    widths: tuple[int, ...]
-    layers: int
-    groups: int
-    attends: bool
-
-    def norm(self, x: Maps, name: str) -> Maps:
-        # The quick variance, E x² - (E x)², loses too many digits on this network's activations.
-        return nn.GroupNorm(self.groups, epsilon=1e-6, use_fast_variance=False, name=name)(x)
-
-    def conv(self, x: Maps, width: int, name: str, size: int = 3) -> Maps:
-        return nn.Conv(width, (size, size), name=name)(x)
-
-    def resnet(self, x: Maps, width: int, name: str) -> Maps:
-        hidden = self.conv(nn.silu(self.norm(x, f"{name}_norm1")), width, f"{name}_conv1")
-        hidden = self.conv(nn.silu(self.norm(hidden, f"{name}_norm2")), width, f"{name}_conv2")
-        same = x.shape[-1] == width
-        return hidden + (x if same else self.conv(x, width, f"{name}_conv_shortcut", 1))
-
-    def middle(self, x: Maps) -> Maps:
-        width, name = x.shape[-1], "mid_block_attentions_0"
-        x = self.resnet(x, width, "mid_block_resnets_0")
-        if self.attends:
-            tokens = self.norm(x, f"{name}_group_norm").reshape(len(x), -1, 1, width)
-            heads = (nn.Dense(width, name=f"{name}_to_{part}")(tokens) for part in "qkv")
-            mixed = jax.nn.dot_product_attention(*heads).reshape(x.shape)
-            x += nn.Dense(width, name=f"{name}_to_out_0")(mixed)
-        return self.resnet(x, width, "mid_block_resnets_1")
-
-    def end(self, x: Maps, channels: int) -> Maps:
-        return self.conv(nn.silu(self.norm(x, "conv_norm_out")), channels, "conv_out")
-
-
-class _Encoder(_Part):
-    channels: int
-    mixes: bool
-
-    @nn.compact
-    def __call__(self, images: Maps) -> Maps:
-        x = self.conv(2 * images - 1, self.widths[0], "conv_in")
-        for level, width in enumerate(self.widths):
-            for index in range(self.layers):
-                x = self.resnet(x, width, f"down_blocks_{level}_resnets_{index}")
-            if level < len(self.widths) - 1:
-                name = f"down_blocks_{level}_downsamplers_0_conv"
-                x = nn.Conv(width, (3, 3), 2, [(0, 1), (0, 1)], name=name)(x)
-        x = self.end(self.middle(x), 2 * self.channels)
-        return self.conv(x, 2 * self.channels, "quant_conv", 1) if self.mixes else x
-
-
-class _Decoder(_Part):
-    mixes: bool
-
-    @nn.compact
-    def __call__(self, z: Maps) -> Maps:
-        x = self.conv(z, z.shape[-1], "post_quant_conv", 1) if self.mixes else z
-        x = self.middle(self.conv(x, self.widths[-1], "conv_in"))
-        for level, width in enumerate(reversed(self.widths)):
-            for index in range(self.layers + 1):
-                x = self.resnet(x, width, f"up_blocks_{level}_resnets_{index}")
-            if level < len(self.widths) - 1:
-                x = enlarged(x, 2 * max(x.shape[1:3]))
-                x = self.conv(x, width, f"up_blocks_{level}_upsamplers_0_conv")
-        return (self.end(x, 3) + 1) / 2
-
-
-class AutoencoderKL(flax.struct.PyTreeNode):
-    """Pictures are `[batch, height, width, 3]` in [0, 1], and latents are not scaled.
+    Pictures are `[batch, height, width, 3]` in [0, 1], and latents are not scaled. Pixels beyond
+    the last whole cell are left out. So with cells of 8 pixels, the latent of a picture 102 pixels
+    wide shows its first 96, and a flip of that latent is a flip of those.
 
     Attributes:
-        scaling_factor: What pipelines multiply its latents by, after taking `shift_factor` away.
+        model: diffusers' own module, on a GPU if there is one.
     """
 
-    params: dict[str, Any]
-    encoder: _Encoder = flax.struct.field(pytree_node=False)
-    decoder: _Decoder = flax.struct.field(pytree_node=False)
-    scaling_factor: float = flax.struct.field(pytree_node=False)
-    shift_factor: float = flax.struct.field(pytree_node=False)
+    model: Any
 
     @classmethod
-    def load(cls, source: str = "stabilityai/sd-vae-ft-mse") -> Self:
-        """From a folder or a name on Hugging Face: an autoencoder's, or a whole pipeline's."""
-        try:
-            folder, file = "", hub.file(source, _CONFIG)
-        except hub.Missing:
-            folder, file = "vae/", hub.file(source, f"vae/{_CONFIG}")
-        config = limits.parse_json(file.read_bytes(), file)
-        _check_architecture(config, source)
-        file = hub.file(source, folder + _WEIGHTS)
-        try:
-            return cls._built(config, safetensors.numpy.load_file(file))
-        except Exception as error:  # Flax has an error class for each way in which weights misfit.
-            raise UserError(
-                f"{file} is damaged, or does not fit its {_CONFIG}: {str(error).splitlines()[0]}"
-            ) from error
+    def load(
+        cls, source: str | os.PathLike[str] = "stabilityai/sd-vae-ft-mse", dtype: str = "float32"
+    ) -> Self:
+        """It needs the extra `diffusers`.
 
-    @classmethod
-    def unfilled(cls, config: dict[str, Any]) -> Self:
-        """The networks that diffusers' config describes, with no weights."""
-        get = config.get
-        shared = tuple(config["block_out_channels"]), get("layers_per_block", 1)
-        sizes = *shared, get("norm_num_groups", 32), get("mid_block_add_attention", True)
-        return cls(
-            {},
-            _Encoder(*sizes, channels=get("latent_channels", 4), mixes=get("use_quant_conv", True)),
-            _Decoder(*sizes, mixes=get("use_post_quant_conv", True)),
-            get("scaling_factor", 0.18215),
-            get("shift_factor") or 0.0,
-        )
-
-    @classmethod
-    def _built(cls, config: dict[str, Any], state: dict[str, np.ndarray]) -> Self:
-        params = traverse_util.unflatten_dict(dict(map(_converted, state.items())))
-        model = cls.unfilled(config).replace(params=jax.device_put(params))
-        picture = jax.ShapeDtypeStruct((1, model.stride, model.stride, 3), jnp.float32)
-        jax.eval_shape(lambda model, x: model.decode(model.encode(x)), model, picture)
-        return model
+        Args:
+            source: A name on Hugging Face or a folder, of an autoencoder or of a whole pipeline.
+                One file of an `AutoencoderKL`'s weights will do too.
+            dtype: `float32`, or `bfloat16`, which is about twice as fast on a recent CPU.
+        """
+        return cls(checkpoints.load(os.path.expanduser(source), dtype))
 
     @property
+    def scaling_factor(self) -> Any:
+        """What pipelines multiply its latents by, after taking `shift_factor` away.
+
+        Where the config has `latents_std`, this has a value for each channel.
+        """
+        factor = self.model.config.get("scaling_factor", 1.0) or 1.0
+        if np.isnan(factor):
+            raise UserError("a file of weights without a config.json has no scaling_factor")
+        return factor if self.latents_std is None else factor / np.float32(self.latents_std)
+
+    @property
+    def shift_factor(self) -> Any:
+        """Where the config has `latents_mean`, this is that."""
+        shift = self.model.config.get("shift_factor") or 0.0
+        return shift if self.latents_mean is None else np.float32(self.latents_mean)
+
+    @property
+    def latents_mean(self) -> list[float] | None:
+        return self.model.config.get("latents_mean")
+
+    @property
+    def latents_std(self) -> list[float] | None:
+        return self.model.config.get("latents_std")
+
+    @functools.cached_property
     def stride(self) -> int:
-        return 2 ** (len(self.encoder.widths) - 1)
+        """Pixels along the side of one latent cell."""
+        grey = self._tensor(np.zeros((1, _PROBED_SIDE, _PROBED_SIDE, 3)))
+        return _PROBED_SIDE // _mean(self.model.encode(grey)[0]).shape[-1]
 
-    def moments(self, images: ArrayLike) -> Maps:
-        """The posterior's means, then its log-variances, along the channels."""
-        images = jnp.asarray(images)
-        if (
-            images.ndim != 4
-            or images.shape[3] != 3
-            or not jnp.issubdtype(images.dtype, jnp.floating)
-        ):
-            raise UserError(
-                "pictures must be floats [batch, height, width, 3], "
-                f"got {images.dtype} {images.shape}"
-            )
-        return _each(self.encoder, self.params["encoder"], images)
-
-    def encode(self, images: ArrayLike) -> Maps:
+    def encode(self, images: Any) -> Latents:
         """The posterior's means."""
-        return self.moments(images)[..., : self.encoder.channels]
+        return _joined([_mean(posterior) for posterior in self._posteriors(images)])
 
-    def decode(self, z: ArrayLike) -> Maps:
+    def moments(self, images: Any) -> Latents:
+        """The posterior's means, then its log-variances, along the channels."""
+        posteriors = self._posteriors(images)
+        if not hasattr(posteriors[0], "logvar"):
+            raise UserError(f"{type(self.model).__name__} gives no variances; use encode")
+        halves = [_joined([getattr(x, name) for x in posteriors]) for name in ("mean", "logvar")]
+        return jnp.concatenate(halves, axis=-1)
+
+    def decode(self, z: Any) -> Pictures:
         """The pictures, which may leave [0, 1] a little."""
-        return _each(self.decoder, self.params["decoder"], jnp.asarray(z))
+        z = _floats(z, "latents must be floats [batch, height, width, channels]")
+        return _joined([self._decoded(rows) for rows in self._pieces(z)])
+
+    def error_and_gradient(
+        self, z: np.ndarray, images: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's mean squared error when it is decoded, and that error's gradient in `z`."""
+        rows = self._tensor(z).requires_grad_()
+        gaps = self._decoded(rows).clamp(0, 1) - self._tensor(images)
+        errors = gaps.square().flatten(1).mean(dim=1)
+        errors.sum().backward()
+        return errors.detach().cpu().numpy(), _channels_last(rows.grad)
+
+    def _posteriors(self, images: Any) -> list[Any]:
+        images = _floats(images, "pictures must be floats [batch, height, width, 3]", channels=3)
+        # Dark pictures in [-1, 1] have a negative mean, and others have deep shadows.
+        too_low = images.mean() < -0.02 or np.quantile(images, 0.002) < -_OVERSHOOT
+        if too_low or not np.quantile(images, 0.998) <= 1 + _OVERSHOOT:
+            span = f"{images.min():.3g} to {images.max():.3g}"
+            raise UserError(f"pictures must lie in [0, 1], and these go from {span}")
+        height, width = (side // self.stride * self.stride for side in images.shape[1:3])
+        if not height * width:
+            raise UserError(f"pictures must have {self.stride} pixels a side or more")
+        return [self.model.encode(x)[0] for x in self._pieces(2 * images[:, :height, :width] - 1)]
+
+    def _decoded(self, z: Any) -> Any:
+        return (self.model.decode(z)[0].float() + 1) / 2
+
+    def _pieces(self, rows: np.ndarray) -> Any:
+        # One picture fills a CPU, and its activations take hundreds of megabytes.
+        return self._tensor(rows).split(1 if self.model.device.type == "cpu" else 8)
+
+    def _tensor(self, rows: np.ndarray) -> Any:
+        """With its channels first, and as a single frame if the model is for videos."""
+        tensor = next(self.model.parameters()).new_tensor(rows).permute(0, 3, 1, 2)
+        return tensor[:, :, None] if checkpoints.is_for_videos(self.model) else tensor
 
 
-def _each(half: _Part, params: Any, rows: Maps) -> Maps:
-    # One picture fills a CPU, and its activations take hundreds of megabytes.
-    parts = rows[:, None] if jax.default_backend() == "cpu" else [rows]
-    return jnp.concatenate([_apply(half, params, part) for part in parts])
+def _floats(x: Any, rule: str, channels: int | None = None) -> np.ndarray:
+    x = np.asarray(as_array(x))
+    has_shape = x.ndim == 4 and x.size and channels in (x.shape[-1], None)
+    if not (has_shape and jnp.issubdtype(x.dtype, jnp.floating)):
+        raise UserError(f"{rule}, got {x.dtype} {x.shape}")
+    return x.astype(np.float32)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _apply(half: _Part, params: Any, x: Maps) -> Any:
-    return half.apply({"params": params}, x.astype(jnp.float32))
+def _mean(posterior: Any) -> Any:
+    """Some autoencoders, such as DC-AE, give the latent itself."""
+    return posterior if hasattr(posterior, "shape") else posterior.mode()
 
 
-def _check_architecture(config: Any, source: str) -> None:
-    if not isinstance(config, dict) or "_class_name" not in config:
-        named = isinstance(config, dict) and config.get("architectures")
-        raise UserError(f"{source} is {named or 'no model of diffusers'}, and not an AutoencoderKL")
-    for field, supported in _SUPPORTED.items():
-        for value in np.ravel(config.get(field, supported)).tolist():
-            if value != supported:
-                raise UserError(
-                    f"{source} has the {field.strip('_')} {value}, and only {supported} is built "
-                    "in; rlf_jax.fit_steerer takes any encoder"
-                )
+def _channels_last(tensor: Any) -> np.ndarray:
+    pictures = tensor[:, :, 0] if tensor.ndim == 5 else tensor
+    return pictures.permute(0, 2, 3, 1).float().cpu().numpy()
 
 
-def _converted(item: tuple[str, np.ndarray]) -> tuple[tuple[str, ...], np.ndarray]:
-    """A PyTorch name and array as Flax's."""
-    name, array = item
-    side = "decoder" if name.startswith(("decoder", "post_quant_conv")) else "encoder"
-    *path, kind = re.sub(r"^(en|de)coder\.", "", name).split(".")
-    if kind == "weight":
-        kind = "scale" if array.ndim == 1 else "kernel"
-        array = array.transpose(2, 3, 1, 0) if array.ndim == 4 else array.T
-    return (side, "_".join(_RENAMED.get(x, x) for x in path), kind), array.astype(np.float32)
+def _joined(tensors: list[Any]) -> Array:
+    return jnp.asarray(np.concatenate([_channels_last(tensor) for tensor in tensors]))

@@ -1,88 +1,82 @@
-"""Latents as pipelines keep them, and the checks that they are what the caller says."""
+"""Latents as pipelines store them, and the check that their shape is what the caller says."""
 
-import dataclasses
-from typing import Any
+from typing import Any, Self
 
-import jax
+import flax.struct
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from rlf_jax.errors import UserError
-from rlf_jax.groups.similarity import FeatureMaps
+from rlf_jax.steering.arrays import as_floats, when_known
 
 LAYOUTS = ("NHWC", "NCHW")
+# Of the latents of video models, whose axis of time stands where a picture's channels do.
+_VIDEO_CHANNELS = (12, 16, 32, 48, 128)
 
 
-def as_array(x: Any) -> Any:
-    """A PyTorch tensor as an array of the same dtype. Anything else is returned as it is."""
-    if not hasattr(x, "detach"):
-        return x
-    # Through DLPack, since NumPy has no bfloat16; and copied, since the caller may write to it.
-    return jnp.array(jnp.from_dlpack(x.detach().cpu().contiguous()), copy=True)
+class Scaling(flax.struct.PyTreeNode):
+    """How stored latents relate to the encoder's: stored = (z - shift) * factor."""
+
+    factor: Float[Array | np.ndarray, "1 1 1 #channels"]
+    shift: Float[Array | np.ndarray, "1 1 1 #channels"]
+
+    @classmethod
+    def checked(cls, factor: Any, shift: Any, channels: int) -> Self:
+        def by_channel(name: str, value: Any, default: float) -> Any:
+            values = as_floats(name, default if value is None else value)
+            if values.size not in (1, channels) or values.size != max(values.shape, default=1):
+                raise UserError(
+                    f"{name} must be one number, or one for each of {channels} channels"
+                )
+            return values.reshape(1, 1, 1, -1)
+
+        def check(scaling: Scaling) -> None:
+            if not np.all((scaling.factor > 0) & np.isfinite(scaling.factor + scaling.shift)):
+                raise UserError("scaling_factor must be above 0, and shift_factor finite")
+
+        scaling = cls(by_channel("scaling_factor", factor, 1), by_channel("shift_factor", shift, 0))
+        when_known(check, scaling)
+        return scaling
+
+    def undone(
+        self, stored: Float[Array, "batch height width channels"]
+    ) -> Float[Array, "batch height width channels"]:
+        """In float32, and in the encoder's own units."""
+        return stored.astype(jnp.float32) / self.factor + self.shift
 
 
-@dataclasses.dataclass(frozen=True)
-class Convention:
-    """How stored latents relate to the encoder's: stored = (z - shift_factor) * scaling_factor."""
+def check_shape(
+    shape: tuple[int, ...], channels: int, layout: str | None, moments: bool, may_be_video: bool
+) -> None:
+    """Refuses a shape that does not have the steerer's channels, or may have them by chance."""
+    if layout not in (*LAYOUTS, None):
+        raise UserError(f"layout must be {' or '.join(LAYOUTS)}, got {layout!r}")
 
-    layout: str = "NHWC"
-    scaling_factor: float | None = None
-    shift_factor: float = 0.0
-    moments: bool = False
+    def fits(layout: str, moments: bool) -> bool:
+        return len(shape) > 2 and shape[-3 if layout == "NCHW" else -1] == channels << moments
 
-    def __post_init__(self) -> None:
-        if self.layout not in LAYOUTS:
-            raise UserError(f"layout must be {' or '.join(LAYOUTS)}, got {self.layout!r}")
-        if not (0 < self.factor < np.inf and np.isfinite(self.shift_factor)):
-            raise UserError("scaling_factor must be above 0, and shift_factor finite")
-
-    @property
-    def factor(self) -> float:
-        return 1.0 if self.scaling_factor is None else self.scaling_factor
-
-    def to_maps(self, stored: Array) -> FeatureMaps:
-        return jnp.moveaxis(stored, -3, -1) if self.layout == "NCHW" else stored
-
-    def from_maps(self, maps: FeatureMaps) -> Array:
-        return jnp.moveaxis(maps, -1, -3) if self.layout == "NCHW" else maps
-
-    def as_encoded(self, maps: FeatureMaps, channels: int) -> FeatureMaps:
-        """The means alone, in float32 and in the encoder's own units."""
-        return maps[..., :channels].astype(jnp.float32) / self.factor + self.shift_factor
-
-    def check_shape(self, shape: tuple[int, ...], channels: int) -> None:
-        def fits(layout: str, moments: bool) -> bool:
-            return len(shape) > 2 and shape[-3 if layout == "NCHW" else -1] == channels << moments
-
-        if fits(self.layout, self.moments):
-            return
-        other = LAYOUTS[self.layout == "NHWC"]
+    taken, other = LAYOUTS[::-1] if layout == "NCHW" else LAYOUTS
+    if not fits(taken, moments):
         remedies = {
-            f'layout="{other}"': (other, self.moments),
-            f"moments={not self.moments}": (self.layout, not self.moments),
-            f'layout="{other}" and moments={not self.moments}': (other, not self.moments),
+            f'layout="{other}"': (other, moments),
+            f"moments={not moments}": (taken, not moments),
+            f'layout="{other}" and moments={not moments}': (other, not moments),
         }
         advice = next((f"; give {text}" for text, how in remedies.items() if fits(*how)), "")
         raise UserError(
             f"this steerer's latents have {channels} channels, which {shape} does not have with "
-            f'layout="{self.layout}" and moments={self.moments}{advice}'
+            f'layout="{taken}" and moments={moments}{advice}'
         )
-
-    def check_size(self, z: FeatureMaps, usual: Float[Array, " 2"]) -> None:
-        """Refuses latents whose root mean square lies outside `usual`. Tracers have none.
-
-        A `scaling_factor` of 1 is taken at its word, which settles it for unusual pictures.
-        """
-        if any(isinstance(x, jax.core.Tracer) for x in (z, usual)) or not z.size:
-            return
-        size, (least, most) = float(np.sqrt(np.mean(np.square(np.asarray(z))))), np.asarray(usual)
-        if not np.isfinite(size):
-            raise UserError("the latents hold NaN or infinite values")
-        if self.scaling_factor != 1 and (size > most or 0 < size < least):
-            stated = "" if self.scaling_factor is None else f" over {self.scaling_factor:g}"
-            raise UserError(
-                f"these latents{stated} have a root mean square of {size:.3g}, and the encoder's "
-                f"have {least:.3g} to {most:.3g}; give as scaling_factor what they were "
-                "multiplied by (0.18215 in Stable Diffusion's pipelines), or 1 if nothing"
-            )
+    if layout is None and fits(other, moments):
+        raise UserError(
+            f'{shape} may have its channels first or last; give layout="NCHW" or "NHWC"'
+        )
+    if 0 in shape[-3:]:
+        raise UserError(f"the latents have no cells: their shape is {shape}")
+    is_like_video = taken == "NCHW" and len(shape) > 4 and shape[-4] in (channels, *_VIDEO_CHANNELS)
+    if may_be_video and is_like_video:
+        raise UserError(
+            f"{shape} may be a video's [batch, channels, frames, height, width]; give pictures' "
+            "latents with one leading axis, or check=False"
+        )

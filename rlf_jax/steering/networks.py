@@ -1,5 +1,10 @@
-"""A steerer's networks. All are convolutional, so one set of weights serves every grid."""
+"""A steerer's networks. All are convolutional, so one set of weights serves every grid.
 
+pytorch/rlf_torch computes the same from the same files, and knows each layer by the name that Flax
+gives it here, which follows the order in which the layers are made.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import flax.linen as nn
@@ -7,37 +12,38 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from rlf_jax.groups.similarity import Affine, Similarity
 from rlf_jax.networks.layers import Layer, Maps, from_cells, sinusoids, to_cells
+from rlf_jax.steering.sizes import Sizes
+from rlf_jax.steering.warps import Warp
 
-GROUP = Similarity()
-_CONTEXT = 32
 _STILL = 0.03  # Radians or cells: the correction fades out within this of a whole-cell shift.
 
 
-class Motion(NamedTuple):
-    """What g does at each cell of the result.
+class LocalMotion(NamedTuple):
+    """What a warp does at each cell of the result.
 
-    `features` holds the local linear map and the position of the cell's origin between its four
+    `features` holds the local linear map, and the position of the cell's origin between its four
     neighbours. `gate` falls to 0 where the cell is only copied, which needs no correction.
     """
 
-    features: Float[Array, "batch height width 11"]
+    features: Float[Array, "batch height width 13"]
     gate: Float[Array, "batch height width 1"]
 
     @classmethod
-    def of(cls, g: Affine, grid: tuple[int, ...]) -> "Motion":
-        rows, columns, mirrors, _ = GROUP.origins(g, grid)
-        linear = g[:, None, None, :2, :2] * mirrors[..., None, :]
-        a, b, c, d = jnp.unstack(linear.reshape(*rows.shape, 4), axis=-1)
-        scale = jnp.hypot(b, d)
-        phases = 2 * jnp.pi * jnp.stack([rows, columns])
-        turn = [a / scale, b / scale, c / scale, d / scale, jnp.sign(a * d - b * c)]
-        is_askew = jnp.abs(2 * b * d) / scale**2
-        zoom = jnp.clip(4 * jnp.log(scale), -2.5, 2.5)
-        features = jnp.stack([*turn, is_askew, zoom, *jnp.cos(phases), *jnp.sin(phases)], axis=-1)
+    def of(cls, warp: Warp) -> "LocalMotion":
+        rows, columns, mirrors, _ = warp.origins()
+        back = mirrors[..., None] * warp.linear[:, None, None]
+        d, b, c, a = jnp.unstack(back.reshape(*rows.shape, 4), axis=-1)
+        area = a * d - b * c
         between = jnp.square(rows - jnp.round(rows)) + jnp.square(columns - jnp.round(columns))
-        distance = (a - 1) ** 2 + b**2 + c**2 + (d - 1) ** 2 + between
+        distance = (a / area - 1) ** 2 + (b**2 + c**2) / area**2 + (d / area - 1) ** 2 + between
+        # The map from the source to the result, with its enlargement taken out.
+        a, b, c, d = (x * jnp.sign(area) / jnp.sqrt(jnp.abs(area)) for x in (a, -b, -c, d))
+        turn = [a, b, c, d, jnp.sign(area), jnp.abs(2 * b * d)]
+        zoom = -2 * jnp.log(jnp.abs(area))
+        phases = 2 * jnp.pi * jnp.stack([rows, columns])
+        stretch = [2 * (a**2 + b**2 - c**2 - d**2), 4 * (a * c + b * d)]
+        features = jnp.stack([*turn, zoom, *jnp.cos(phases), *jnp.sin(phases), *stretch], axis=-1)
         return cls(features, -jnp.expm1(-distance / _STILL**2)[..., None])
 
 
@@ -47,7 +53,9 @@ class Block(Layer):
     size: int = 3
 
     @nn.compact
-    def __call__(self, x: Maps, context: Maps | None = None) -> Maps:
+    def __call__(
+        self, x: Maps, context: Float[Array, "batch height width _"] | None = None
+    ) -> Maps:
         width, zeros = x.shape[-1], nn.initializers.zeros
         hidden = self.conv(width, self.size)(x)
         if context is not None:
@@ -56,61 +64,69 @@ class Block(Layer):
 
 
 class Correction(NamedTuple):
-    residual: Maps  # To be added to ρ(g) z.
-    gate: Maps
-    context: Maps  # What the network made of the motion at each cell.
+    residual: Float[Array, "batch height width channels"]  # To be added to ρ(g) z.
+    gate: Float[Array, "batch height width 1"]
+    context: Float[Array, "batch height width context"]  # What the network made of the motion.
 
 
 class LiftedNetwork(Layer):
-    """Lifts z to a finer grid, where resampling loses little; acts there; and comes back down.
+    """Lifts z to a finer grid, where resampling loses little; moves it there; and comes back down.
 
     Latents with more channels than `width` are taken for a transformer's tokens. Each of those
     already knows its neighbours and holds its own position, so the layers are as wide as a token,
     look at one cell, and are told where it now lies.
-
-    Attributes:
-        blocks: Before the action, and after it.
-        fineness: Cells of the lifted grid along the side of one latent cell.
-        lifted_channels: In each of those cells.
     """
 
-    width: int = 64
-    blocks: tuple[int, ...] = (3, 3)
-    fineness: int = 4
-    lifted_channels: int = 8
+    sizes: Sizes = Sizes()
 
     @nn.compact
-    def __call__(self, z: Maps, g: Affine) -> Correction:
-        are_tokens = z.shape[-1] > self.width
-        width, size = (z.shape[-1], 1) if are_tokens else (self.width, 3)
-        x = self.conv(width, size)(z)
-        for index in range(self.blocks[0]):
-            x = self.block(Block, f"lifting_{index}", size=size)(x)
-        lifted = from_cells(self.dense(self.fineness**2 * self.lifted_channels)(x), self.fineness)
-        moved = to_cells(GROUP.act(GROUP.on_finer_grid(g, self.fineness), lifted), self.fineness)
+    def __call__(
+        self, z: Maps, warps: Sequence[Warp]
+    ) -> tuple[Float[Array, "batch height width features"], list[Correction]]:
+        """The features that are lifted, and a correction for each warp."""
+        sizes, channels, zeros = self.sizes, z.shape[-1], nn.initializers.zeros
+        are_tokens, fineness = channels > sizes.width, sizes.fineness
+        width, size = (channels, 1) if are_tokens else (sizes.width, 3)
+        features = self.conv(width if are_tokens else sizes.lifting_width or width, size)(z)
+        for index in range(sizes.blocks[0]):
+            features = self.block(Block, f"lifting_{index}", size=size)(features)
+        lifted = from_cells(self.dense(fineness**2 * sizes.lifted_channels)(features), fineness)
 
-        motion, plain = Motion.of(g, z.shape[1:3]), GROUP.act(g, z)
-        context = nn.silu(self.dense(_CONTEXT)(motion.features))
-        x = self.dense(width)(jnp.concatenate([moved, plain, context], axis=-1))
-        if are_tokens:
-            x += self.dense(width)(_positions(z.shape[1:3]))
-        for index in range(self.blocks[1]):
-            x = self.block(Block, f"lowering_{index}", size=size)(x, context)
-        found = self.conv(z.shape[-1], size, kernel_init=nn.initializers.zeros)(x)
-        kept = self.dense(z.shape[-1], kernel_init=nn.initializers.zeros)(context)
-        return Correction(motion.gate * (found + kept * plain), motion.gate, context)
+        describe, merge = self.dense(sizes.context_width), self.dense(width)
+        locate = self.dense(width) if are_tokens else None
+        blocks = [self.block(Block, f"lowering_{n}", size=size) for n in range(sizes.blocks[1])]
+        lower = self.conv(channels, size, kernel_init=zeros)
+        keep = self.dense(channels, kernel_init=zeros)
+
+        def correction(warp: Warp) -> Correction:
+            motion, plain = LocalMotion.of(warp), warp.moved(z)
+            context = nn.silu(describe(motion.features))
+            moved = to_cells(warp.moved(lifted, fineness), fineness)
+            x = merge(jnp.concatenate([moved, plain, context], axis=-1))
+            if locate:
+                x += locate(_positions(warp.grid))
+            for block in blocks:
+                x = block(x, context)
+            return Correction(
+                motion.gate * (lower(x) + keep(context) * plain), motion.gate, context
+            )
+
+        return features, [correction(warp) for warp in warps]
 
 
 class GridVelocity(Layer):
     """A velocity field v(x, t) on a grid, which is also told `known` at each cell."""
 
     width: int = 64
+    context_width: int = 32
     blocks: int = 2
 
     @nn.compact
-    def __call__(self, x: Maps, t: Float[Array, " batch"], known: Maps) -> Maps:
-        time = self.dense(_CONTEXT)(sinusoids(20 * t, 16, 20))[:, None, None]
-        context = nn.silu(time + self.dense(_CONTEXT)(known))
+    def __call__(
+        self, x: Maps, t: Float[Array, " batch"], known: Float[Array, "batch height width known"]
+    ) -> Maps:
+        time = self.dense(self.context_width)(sinusoids(20 * t, 16, 20))[:, None, None]
+        context = nn.silu(time + self.dense(self.context_width)(known))
         hidden = self.conv(self.width)(x) + self.dense(self.width)(known)
         for index in range(self.blocks):
             hidden = self.block(Block, f"block_{index}")(hidden, context)
@@ -119,21 +135,7 @@ class GridVelocity(Layer):
         return self.conv(x.shape[-1], kernel_init=zeros)(hidden) + gain * x
 
 
-class LinearSteerer(Layer):
-    """A rival: a 5 x 5 convolution of ρ(g) z, whose kernel depends on the motion alone."""
-
-    kernels: int = 16
-
-    @nn.compact
-    def __call__(self, z: Maps, g: Affine) -> Maps:
-        motion, channels = Motion.of(g, z.shape[1:3]), z.shape[-1]
-        shares = self.dense(self.kernels)(nn.silu(self.dense(2 * _CONTEXT)(motion.features)))
-        each = self.conv(self.kernels * channels, 5, kernel_init=nn.initializers.zeros)
-        found = each(GROUP.act(g, z)).reshape(*shares.shape, channels)
-        return motion.gate * (shares[..., None] * found).sum(axis=-2)
-
-
-def _positions(grid: tuple[int, ...]) -> Float[np.ndarray, "1 height width 256"]:
+def _positions(grid: tuple[int, ...]) -> Float[np.ndarray, "1 rows columns 256"]:
     """The 16 x 16 lowest cosines over the frame, whatever its number of cells."""
     down, across = (np.cos(np.pi * np.outer(np.arange(n) + 0.5, np.arange(16)) / n) for n in grid)
     return np.einsum("ik,jl->ijkl", down, across).reshape(1, *grid, -1).astype(np.float32)

@@ -1,8 +1,9 @@
 """A steerer: z ↦ ρ(g) z, and the learnt correction toward the latent of the moved picture."""
 
+import dataclasses
 import functools
+import numbers
 import os
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.struct
@@ -11,37 +12,44 @@ import jax.numpy as jnp
 import numpy as np
 from flax import traverse_util
 from flax.core import FrozenDict
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, Scalar
+from jaxtyping import Array, Bool, Float
 
 from rlf_jax import archives, flow
-from rlf_jax.config import sections
-from rlf_jax.config.steering import Sizes
 from rlf_jax.errors import UserError
-from rlf_jax.groups.similarity import Affine, FeatureMaps
 from rlf_jax.networks.layers import Maps
-from rlf_jax.steering.conventions import Convention, as_array
-from rlf_jax.steering.networks import GROUP, Correction, GridVelocity, LiftedNetwork
+from rlf_jax.steering import conventions, motions, recognition
+from rlf_jax.steering.arrays import as_array, as_key
+from rlf_jax.steering.conventions import Scaling
+from rlf_jax.steering.forks import refuse_after_fork
+from rlf_jax.steering.networks import Correction, GridVelocity, LiftedNetwork
+from rlf_jax.steering.sizes import Sizes
+from rlf_jax.steering.warps import Grid, Warp
 
-FORMAT = 1
+FORMAT = 2
 NOISE = 0.1  # What a sample's flow starts with, as a share of the latents' spread.
+_CELLS_AT_ONCE, _CELLS_AT_ONCE_ON_A_CPU = 2**19, 2**13
+
+Moved = Float[Array, "batch rows columns channels"]
 
 
 class Statistics(NamedTuple):
     """Of the encoder's latents. The networks see (z - mean) / spread."""
 
-    mean: Float[Array, " channels"]
-    spread: Scalar
-    usual_size: Float[Array, " 2"]  # Bounds on a root mean square, with a wide margin.
+    mean: Float[Array | np.ndarray, " channels"]
+    spread: Float[Array | np.ndarray, ""]
+    usual_size: Float[Array | np.ndarray, " 2"]  # Bounds on a root mean square, with a wide margin.
 
-    def standard(self, z: FeatureMaps) -> FeatureMaps:
+    def standard(self, z: Any) -> Array:
         return (z - jnp.expand_dims(self.mean, range(z.ndim - 1))) / self.spread
 
 
 class Steerer(flax.struct.PyTreeNode):
-    """Flips, turns, rescales and shifts the latents of one frozen encoder. It is a pytree.
+    """Crops, resizes, flips, turns and shifts the latents of one frozen encoder. It is a pytree.
 
     Attributes:
         stride: Pixels along the side of one latent cell.
+        range: The `least` and the `most` that it enlarges a side by, and the largest ratio between
+            the two sides' enlargements, `stretch`. Other motions are refused.
         encoder: The name of the encoder that it was fitted to, if that has one.
         errors: On held-out pictures, the squared error over the latents' variance: of the grid
             alone as `before`, and of the best guess as `after`.
@@ -53,6 +61,7 @@ class Steerer(flax.struct.PyTreeNode):
     statistics: Statistics
     sizes: Sizes = flax.struct.field(pytree_node=False)
     stride: int = flax.struct.field(pytree_node=False)
+    range: motions.Range = flax.struct.field(pytree_node=False)
     encoder: str = flax.struct.field(pytree_node=False, default="")
     errors: FrozenDict = flax.struct.field(pytree_node=False, default=FrozenDict())
     helps: bool = flax.struct.field(pytree_node=False, default=True)
@@ -60,103 +69,119 @@ class Steerer(flax.struct.PyTreeNode):
     def __call__(
         self,
         z: Any,
-        angle: ArrayLike = 0.0,
-        flip: ArrayLike = False,
-        scale: ArrayLike = 1.0,
+        angle: Any = None,
+        flip: Any = False,
+        scale: Any = 1.0,
         shift: Any = (0.0, 0.0),
-        key: PRNGKeyArray | None = None,
+        key: Any = None,
         *,
-        layout: str = "NHWC",
-        scaling_factor: float | None = None,
-        shift_factor: float = 0.0,
+        degrees: Any = None,
+        box: Any = None,
+        size: Any = None,
+        expand: bool = False,
+        layout: str | None = None,
+        scaling_factor: Any = None,
+        shift_factor: Any = None,
         moments: bool = False,
+        check: bool = True,
     ) -> Array:
-        """The latents of the moved pictures, in the shape, dtype and convention of `z`.
+        """The latents of the moved pictures, with the leading axes, dtype and convention of `z`.
 
-        The motion is a flip from left to right, a turn and a scaling about the centre, then a
-        shift. Each may differ from row to row. What enters from outside the frame is the picture's
-        mirror image, and `valid` marks the rest.
+        The motion is a crop, a resizing, a flip from left to right, a turn and an enlargement
+        about the centre, and a shift, in that order. All but `size` and `expand` may differ from
+        row to row. What enters from outside the crop is its mirror image, and `valid` marks the
+        rest.
 
         Args:
             z: `[..., height, width, channels]`, on a grid of any size. It may be a NumPy array or
                 a PyTorch tensor.
-            angle: Counter-clockwise on screen, in radians.
+            angle: The turn, counter-clockwise on screen, in radians.
             flip: Whether to flip.
-            scale: Above 1 enlarges.
+            scale: Above 1 enlarges, within the same frame.
             shift: Right and down, in cells: a pair, or an array `[..., 2]`.
-            key: Without one, the best single guess, which is a little smoother than real latents.
-                With one, a sample, which has their spread.
-            layout: `NCHW` for `[..., channels, height, width]`.
-            scaling_factor: What the encoder's latents were multiplied by.
+            key: A random key, or a seed. Without one you get the best single guess, which is a
+                little smoother than real latents. With one you get a sample, which is as sharp.
+            degrees: The turn in degrees, in place of `angle`.
+            box: The crop, as `(top, left, height, width)` in cells, which may be fractions.
+            size: The `(height, width)` that the crop is resized to. It is the crop's own if unset.
+            expand: Enlarges the grid to hold the whole turned frame, as Pillow's `rotate` does.
+            layout: `NCHW` for `[..., channels, height, width]`. It is `NHWC` if unset.
+            scaling_factor: What the encoder's latents were multiplied by: one number, or one for
+                each channel.
             shift_factor: What was taken from them before that.
-            moments: The channels hold the means, then the log-variances. Those are only moved.
+            moments: The channels hold the means, and then the log-variances or the standard
+                deviations. Those are moved, and not corrected.
+            check: False takes `z` on trust, though it looks like a video's, another encoder's, or
+                scaled otherwise than you say.
         """
         refuse_after_fork()
-        factor = None if scaling_factor is None else float(scaling_factor)
-        convention = Convention(layout, factor, float(shift_factor), moments)
-        z, g = jnp.asarray(as_array(z)), _element(angle, flip, scale, shift)
-        if not jnp.issubdtype(z.dtype, jnp.floating):
-            raise UserError(f"latents must be floats, got {z.dtype}")
-        convention.check_shape(z.shape, self.channels)
-        try:
-            np.broadcast_shapes(z.shape[:-3], g.shape[:-2])
-        except ValueError:
-            raise UserError(
-                f"angle, flip, scale and shift have the leading axes {g.shape[:-2]}, which do not "
-                f"fit the latents' {z.shape[:-3]}"
-            ) from None
-        maps = convention.to_maps(z)
-        convention.check_size(
-            convention.as_encoded(maps, self.channels), self.statistics.usual_size
-        )
-        return convention.from_maps(_steer(self, maps, g, key, convention))
+        z = as_array(z)
+        if not hasattr(z, "dtype") or not jnp.issubdtype(z.dtype, jnp.floating):
+            kind = getattr(z, "dtype", type(z).__name__)
+            raise UserError(f"latents must be an array of floats, got {kind}")
+        conventions.check_shape(z.shape, self.channels, layout, bool(moments), may_be_video=check)
+        scaling = Scaling.checked(scaling_factor, shift_factor, self.channels)
+        maps = jnp.moveaxis(z, -3, -1) if layout == "NCHW" else jnp.asarray(z)
+        motion = {"angle": angle, "degrees": degrees, "flip": flip, "scale": scale, "shift": shift}
+        motion |= {"box": box, "size": size, "expand": expand}
+        plan = motions.planned(maps.shape[-3:-1], maps.shape[:-3], self.range, **motion)
+        rows = maps.reshape(-1, *maps.shape[-3:])
+        key = None if key is None else as_key(key)
+        if check and rows.size:
+            is_stated = isinstance(scaling_factor, numbers.Real) and scaling_factor == 1
+            usual_size = None if is_stated else self.statistics.usual_size
+            recognition.check(rows[..., : self.channels], scaling, usual_size, self.encoder)
+        moved = _steered(self, rows, scaling, plan.motion, key, plan.resized, plan.grid)
+        moved = moved.reshape(*plan.leading, *moved.shape[1:])
+        return jnp.moveaxis(moved, -1, -3) if layout == "NCHW" else moved
 
     def valid(
         self,
-        grid: tuple[int, int],
-        angle: ArrayLike = 0.0,
-        flip: ArrayLike = False,
-        scale: ArrayLike = 1.0,
+        grid: Any,
+        angle: Any = None,
+        flip: Any = False,
+        scale: Any = 1.0,
         shift: Any = (0.0, 0.0),
-    ) -> Array:
-        """A mask `[..., height, width]` of the cells that come from inside the frame."""
-        return GROUP.valid(_element(angle, flip, scale, shift), tuple(grid))
+        *,
+        degrees: Any = None,
+        box: Any = None,
+        size: Any = None,
+        expand: bool = False,
+    ) -> Bool[Array, "... height width"]:
+        """Which cells of the result come from inside the crop, for latents on a `grid`."""
+        motion = {"angle": angle, "degrees": degrees, "flip": flip, "scale": scale, "shift": shift}
+        motion |= {"box": box, "size": size, "expand": expand}
+        plan = motions.planned(motions.checked_grid("grid", grid), None, self.range, **motion)
+        valid = motions.warp(plan.motion, plan.resized, plan.grid).valid
+        return valid.reshape(*plan.leading, *plan.grid)
 
     @property
     def channels(self) -> int:
         return self.statistics.mean.shape[-1]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one `.npz` file of plain arrays, which `load_steerer` opens."""
+        """Writes one `.npz` file of plain arrays, which `load_steerer` and `rlf_torch.load` open."""
         if not os.fspath(path).lower().endswith(".npz"):
             raise UserError(f"a steerer's file must end in .npz, got {path}")
-        header = {"format": FORMAT, "steerer": sections.nested(self.sizes), "stride": self.stride}
-        header |= {"encoder": self.encoder, "errors": dict(self.errors), "helps": self.helps}
+        header = {"format": FORMAT, "steerer": dataclasses.asdict(self.sizes)}
+        header |= {"stride": self.stride, "range": self.range._asdict(), "encoder": self.encoder}
+        header |= {"errors": dict(self.errors), "helps": self.helps}
         arrays = self.params | {"statistics": self.statistics._asdict()}
-        archives.write(
-            os.path.expanduser(path), header, traverse_util.flatten_dict(arrays, sep="/")
-        )
+        flat = traverse_util.flatten_dict(arrays, sep="/")
+        archives.write(os.path.expanduser(path), header, flat)
 
     # The rest works on rows of standardised latents.
 
-    def with_weights(self, name: str, params: Any) -> "Steerer":
-        return self.replace(params=self.params | {name: params})
-
-    def lifted_network(self) -> LiftedNetwork:
-        sizes = self.sizes
-        return LiftedNetwork(
-            width=sizes.width,
-            blocks=sizes.blocks,
-            fineness=sizes.fineness,
-            lifted_channels=sizes.lifted_channels,
-        )
-
     def velocity_network(self) -> GridVelocity:
         sizes = self.sizes
-        return GridVelocity(width=sizes.width, blocks=sizes.flow_blocks)
+        return GridVelocity(
+            width=sizes.width, context_width=sizes.context_width, blocks=sizes.flow_blocks
+        )
 
-    def guess(self, z: Maps, g: Affine) -> Correction:
-        return self.lifted_network().apply({"params": self.params["regression"]}, z, g)  # type: ignore[return-value]
+    def guesses(self, z: Maps, *warps: Warp) -> tuple[Array, list[Correction]]:
+        """What `LiftedNetwork` gives."""
+        network = LiftedNetwork(sizes=self.sizes)
+        return network.apply({"params": self.params["regression"]}, z, warps)  # type: ignore[return-value]
 
     def velocity(self, guess: Correction) -> flow.Velocity:
         """The field that carries noisy guesses to true latents.
@@ -167,63 +192,45 @@ class Steerer(flax.struct.PyTreeNode):
         variables = {"params": self.params["flow"]}
         return functools.partial(self.velocity_network().apply, variables, known=guess.context)  # type: ignore[return-value]
 
-    def residual(self, z: Maps, g: Affine, key: PRNGKeyArray | None) -> Maps:
-        """What is added to ρ(g) z."""
-        guess = self.guess(z, g)
-        if key is None:
+    def residual(self, z: Maps, warp: Warp, noise: Moved | None = None) -> Moved:
+        """What is added to ρ(g) z: for the guess, or with standard normal `noise` for a sample."""
+        _, (guess,) = self.guesses(z, warp)
+        if noise is None:
             return guess.residual
-        start = GROUP.act(g, z) + guess.residual + NOISE * jax.random.normal(key, z.shape)
-        velocity = self.velocity(guess)
-        # The flow's first heading is the mean of the true latents, which would undo the refinement.
+        start, velocity = warp.moved(z) + guess.residual + NOISE * noise, self.velocity(guess)
+        # The flow first heads for the mean of the true latents, which would undo the refinement.
         mean = start + velocity(start, jnp.zeros(len(z)))
         detail = flow.correct(velocity, start, self.sizes.solver_steps) - mean
         return guess.residual + guess.gate * detail
 
 
-@functools.partial(jax.jit, static_argnames="convention")
-def _steer(
-    steerer: Steerer, maps: FeatureMaps, g: Affine, key: Any, convention: Convention
-) -> FeatureMaps:
-    # Added to the stored values themselves, so that the identity returns them bit for bit.
-    moved = GROUP.act(g, maps.astype(jnp.promote_types(maps.dtype, jnp.float32)))
-    if steerer.helps and moved.size:
-        batch, channels = moved.shape[:-3], steerer.channels
+@functools.partial(jax.jit, static_argnames=("resized", "grid"))
+def _steered(
+    steerer: Steerer,
+    stored: Maps,
+    scaling: Scaling,
+    motion: motions.Motion,
+    key: Any,
+    resized: Grid,
+    grid: Grid,
+) -> Moved:
+    channels, statistics = steerer.channels, steerer.statistics
 
-        def rows(x: Array, axes: int) -> Array:
-            return jnp.broadcast_to(x, (*batch, *x.shape[-axes:])).reshape(-1, *x.shape[-axes:])
+    def one(row: Any) -> Array:
+        maps, warp, noise = jax.tree.map(lambda x: x[None], row)
+        # Added to the stored values themselves, so that a copied cell keeps its bits.
+        moved = warp.moved(maps.astype(jnp.promote_types(maps.dtype, jnp.float32)))
+        if steerer.helps:
+            z = statistics.standard(scaling.undone(maps[..., :channels]))
+            residual = scaling.factor * statistics.spread * steerer.residual(z, warp, noise)
+            moved = moved.at[..., :channels].add(residual)
+        return moved[0].astype(maps.dtype)
 
-        z = steerer.statistics.standard(convention.as_encoded(maps, channels))
-        residual = steerer.residual(rows(z, 3), rows(g, 2), key).reshape(*moved.shape[:-1], -1)
-        moved = moved.at[..., :channels].add(
-            convention.factor * steerer.statistics.spread * residual
-        )
-    return moved.astype(maps.dtype)
-
-
-def _element(angle: Any, flip: Any, scale: Any, shift: Any) -> Affine:
-    angle, flip, scale, shift = jax.tree.map(as_array, (angle, flip, scale, shift))
-    rules: list[tuple[str, Any, Callable[[np.ndarray], Any], str]] = [
-        ("angle", angle, lambda x: abs(x) <= 4 * np.pi + 1e-5, "in radians, from -4π to 4π"),
-        ("flip", flip, lambda x: (x == 0) | (x == 1), "True or False"),
-        ("scale", scale, lambda x: (x > 0) & (x < np.inf), "above 0 and finite"),
-        ("shift", shift, np.isfinite, "finite"),
-    ]
-    for name, value, holds, rule in rules:
-        for leaf in jax.tree.leaves(value):
-            if not isinstance(leaf, jax.core.Tracer) and not np.all(holds(np.asarray(leaf))):
-                raise UserError(f"{name} must be {rule}")
-    return GROUP.element(angle, flip, scale, shift)
-
-
-@functools.cache
-def _first_process() -> int:
-    return os.getpid()
-
-
-def refuse_after_fork() -> None:
-    """A forked child has none of JAX's threads, so its first computation would hang for good."""
-    if os.getpid() != _first_process():
-        raise UserError(
-            "JAX does not survive a fork: steer the batch in the training loop, or give the "
-            'DataLoader multiprocessing_context="spawn"'
-        )
+    noise = None if key is None else jax.random.normal(key, (len(stored), *grid, channels))
+    rows = stored, motions.warp(motion, resized, grid), noise
+    most = _CELLS_AT_ONCE_ON_A_CPU if jax.default_backend() == "cpu" else _CELLS_AT_ONCE
+    at_once = max(1, most // max(grid[0] * grid[1], stored.shape[1] * stored.shape[2]))
+    if len(stored) <= at_once:
+        return jax.vmap(one)(rows)
+    # The network's features are some hundred times the latents, so only a few rows have them.
+    return jax.lax.map(jax.checkpoint(one), rows, batch_size=at_once)

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 import rlf_jax
 from rlf_jax.config.steering import Pictures
-from rlf_jax.steering import orbits, pictures
-from rlf_jax.steering.encoder import Encoder
-from rlf_jax.steering.networks import GROUP
+from rlf_jax.data.cache import Cache
+from rlf_jax.steering.fitting import crops, orbits, pictures
+from rlf_jax.steering.fitting.encoder import Encoder
 from tests.support import noise, save
 
 KEY = jax.random.key(0)
@@ -42,7 +42,7 @@ def fitted(encode=patches, images=None, **options):
 def test_it_learns_resumes_and_is_stored(tmp_path, capsys):
     seen = []
     steerer = fitted(lambda x: seen.append(len(x)) or patches(x), workdir=tmp_path / "w")
-    assert (steerer.stride, steerer.helps, sum(seen)) == (2, True, 1 + 40 * 5)
+    assert (steerer.stride, steerer.helps, sum(seen)) == (2, True, 2 + 40 * 8)
     assert "On 4 held-out pictures" in capsys.readouterr().out
     x = smooth(4, 24, seed=1)[:, :20]  # New pictures, on another grid.
     z, true = patches(x), patches(x[:, :, ::-1])
@@ -53,7 +53,7 @@ def test_it_learns_resumes_and_is_stored(tmp_path, capsys):
     again = fitted(
         lambda x: seen.append(len(x)) or patches(x), smooth(40)[::-1], workdir=tmp_path / "w"
     )
-    assert sum(seen) == 1
+    assert sum(seen) == 2
     steerer.save(tmp_path / "mine.npz")
     for other in (again, *map(rlf_jax.load_steerer, (tmp_path / "w", tmp_path / "mine.npz"))):
         assert_array_equal(other(z, flip=True), found)
@@ -79,17 +79,21 @@ def test_a_steerer_that_does_not_help_says_so_and_only_moves_the_grid():
     assert_array_equal(steerer(z, flip=True, key=KEY), z[:, :, ::-1])
 
 
-def test_an_orbits_crops_differ_by_its_elements():
-    picture = np.uint8(255 * smooth(1, 80, blur=8)[0])
-    for number in range(4):
-        elements, crops = orbits.orbit(picture, 64, 4, number)
-        found = orbits.Orbits(elements[None], pooled(crops / 255)[None], crops[None])
-        (z, g, target), thumbnails = found.draw(np.random.default_rng(number), 16)
-        assert_array_equal(pooled(thumbnails / 255), target)
-        inside = ndimage.binary_erosion(GROUP.valid(g, (16, 16)), np.ones((1, 3, 3)))
-        assert_allclose(
-            np.array(GROUP.act(g, z))[inside], target[inside], atol=0.04 if number == 0 else 0.15
-        )
+def test_an_orbits_crops_differ_by_its_warps(tmp_path, monkeypatch):
+    monkeypatch.setattr(crops, "_scribble", lambda *_: None)  # Its edges are too sharp to compare.
+    photographs, rng = np.uint8(255 * smooth(6, 100, blur=12)), np.random.default_rng(0)
+    found = orbits.encoded(photographs, Encoder.measured(pooled, 64), 1, Cache(tmp_path))
+    orbit, source, targets = found.draw(rng, 64)
+    z, upright = found.large.latents[orbit, source], found.large.latents[orbit, crops.UPRIGHT]
+    assert_allclose(pooled(found.thumbnails[orbit, source] / 255), z, atol=1e-6)
+    warp, pixels = found.draw_unencoded(rng, orbit)
+    for start, (each, true, _) in [
+        (z, targets[0]),
+        (z, targets[1]),
+        (upright, (warp, pooled(pixels / 255), 1)),
+    ]:
+        inside = ndimage.binary_erosion(each.valid, np.ones((1, 3, 3)))
+        assert np.abs(each.moved(start) - true)[inside].mean() < 0.004
 
 
 @pytest.mark.parametrize(
@@ -117,7 +121,9 @@ def test_the_stride_is_found(encode, size, stride):
         ({"images": smooth(5).transpose(0, 3, 1, 2)}, "height, width, 3"),
         ({"images": smooth(1).repeat(9, 0)}, "4 different pictures"),
         ({"fields": {"steerer.widht": 3}}, "did you mean steerer.width"),
-        ({"fields": {"data.orbits": 0.5}}, "data.orbits"),
+        ({"fields": {"data.orbits": 0.0}}, "data.orbits"),
+        ({"fields": {"polishing.steps": 5}}, "sd_vae"),
+        ({"images": 5}, "a folder, an array or a list"),
         ({"steps": 0}, "regression.steps"),
     ],
 )
@@ -134,3 +140,20 @@ def test_a_val_folder_is_held_out_and_its_copies_are_not_trained_on(tmp_path):
     training, held_out = pictures.read(tmp_path, Pictures())
     assert {x.tobytes() for x in held_out} == {noise(seed).tobytes() for seed in (0, 1)}
     assert {x.tobytes() for x in training} == {noise(seed).tobytes() for seed in (2, 3, 4)}
+
+
+def test_a_val_folder_of_one_picture_is_refused(tmp_path):
+    for seed, name in enumerate(["val/a.png", "b.png", "c.png", "d.png", "e.png"]):
+        save(tmp_path / name, noise(seed))
+    with pytest.raises(ValueError, match="val/ holds 1"):
+        pictures.read(tmp_path, Pictures())
+
+
+def test_icons_are_left_out_by_name_from_any_kind_of_list(tmp_path, caplog):
+    files = [tmp_path / f"{'icon' if index < 9 else 'photo'}{index}.png" for index in range(17)]
+    for seed, file in enumerate(files):
+        save(file, noise(seed, (16, 16, 3) if seed < 9 else (64, 80, 3)))
+    for source in (tmp_path, files, iter(files)):
+        split = pictures.read(source, Pictures())
+        assert (split.usual_side, sum(map(len, split))) == (64, 8)
+    assert "icon8.png" in caplog.text

@@ -1,6 +1,7 @@
 """Someone else's encoder, of which only its inputs and outputs are known."""
 
 import dataclasses
+import functools
 import hashlib
 from collections.abc import Callable
 from typing import Any, Self
@@ -10,7 +11,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from rlf_jax.errors import UserError
-from rlf_jax.steering.conventions import as_array
+from rlf_jax.steering.arrays import as_array
 
 Encode = Callable[[Float[np.ndarray, "batch side side 3"]], Any]
 
@@ -56,6 +57,15 @@ class Encoder:
     @property
     def stride(self) -> int:
         return self.size // len(self.probe)
+
+    @functools.cached_property
+    def small_cells(self) -> int:
+        """The side of a shrunk crop: half of the others', unless the encoder takes only one size."""
+        cells = len(self.probe) // 2
+        try:
+            return cells if len(self(_probe(cells * self.stride))[0]) == cells else len(self.probe)
+        except Exception:  # The encoder is the user's own program.
+            return len(self.probe)
 
     @property
     def fingerprint(self) -> str:

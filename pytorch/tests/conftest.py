@@ -1,0 +1,14 @@
+import pytest
+import torch
+
+import rlf_torch
+
+
+@pytest.fixture(scope="session")
+def steerer():
+    return rlf_torch.load("sd-vae")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)

@@ -1,0 +1,1 @@
+"""Fitting a steerer to an encoder, scoring it and reporting on it."""
