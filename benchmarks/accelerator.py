@@ -112,14 +112,12 @@ def run_main_job(session: Session, worker: Worker, folder: pathlib.Path, small: 
 
 
 def time_calls(
-    session: Session, worker: Worker, part: str, names: Sequence[str], small: bool
+    session: Session, worker: Worker, part: str, side: str, names: Sequence[str], small: bool
 ) -> None:
-    measure = inference.peer if part == "pytorch" else inference.ours
     for name in names:
-        label = name + " in PyTorch" * (part == "pytorch")
-        session.calls[name][part] = found = session.measure(
-            worker, part, label, measure, name, small
-        )
+        label, measure = name + ", its peer" * (side == "peer"), getattr(inference, side)
+        found = session.measure(worker, part, label, measure, name, small)
+        session.calls[name][side] = found
         if found:
             session.say(label, f"{found:.1f} ms")
 
@@ -148,7 +146,9 @@ def take_peer_steps(
             version, has_gpu = found
             if platform == "cpu" or has_gpu:
                 session.record("PyTorch", f"{version}, eager")
-                time_calls(session, worker, "pytorch", list(session.calls), small)
+                if session.calls:
+                    time_calls(session, worker, "pytorch", "ours", [*inference.IN_PYTORCH], small)
+                    time_calls(session, worker, "pytorch", "peer", [*session.calls], small)
                 return take_steps(session, worker, "pytorch", measurements.peer_steps, cases)
             session.record("PyTorch", f"{version} cannot use this device, so not timed")
     return [None] * len(cases)
@@ -171,7 +171,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if "main" in options.only:
                 run_main_job(session, worker, pathlib.Path(folder, "run"), options.small)
             if "inference" in options.only:
-                time_calls(session, worker, "inference", list(inference.PEERS), options.small)
+                time_calls(session, worker, "inference", "ours", inference.NAMES, options.small)
             if "steps" in options.only:
                 ours = take_steps(session, worker, "steps", measurements.our_steps, cases)
     if "pytorch" in options.only:
@@ -234,9 +234,7 @@ def _print_report(session: Session, steps: list[list[str]]) -> None:
     print_table([("Check", "Result"), *session.checks])
     if session.calls:
         print()
-        rows = (
-            [name, *_times(x["inference"], x.get("pytorch"))] for name, x in session.calls.items()
-        )
+        rows = ([name, *_times(x["ours"], x.get("peer"))] for name, x in session.calls.items())
         print_table([["Call", "Ours, ms", "PyTorch, ms", "Times as fast"], *rows])
     if steps:
         print()

@@ -49,10 +49,10 @@ def weight_shapes(settings: Settings) -> Weights:
 
 
 def random_weights(settings: Settings) -> Weights:
-    return drawn_like(weight_shapes(settings))
+    return _drawn_like(weight_shapes(settings))
 
 
-def drawn_like(shapes: Any) -> Any:
+def _drawn_like(shapes: Any) -> Any:
     """The same in every process, with nothing to compile.
 
     No layer is zero, since that would hide a difference between two implementations.

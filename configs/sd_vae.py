@@ -3,8 +3,9 @@
     rlf --config=sd_vae --config.data.path=photos/
     rlf --config=sd_vae --config.data.path=photos/ --config.autoencoder=stabilityai/sdxl-vae
 
-The steerers in the package are this config on BSDS500. docs/reference/steering.md has the commands
-and their scores. `:smoke` takes a few steps on small crops, and learns next to nothing.
+launch/packaged_steerers.sh makes the steerers in the package with this config, and
+docs/reference/steering.md has their scores. `:smoke` takes a few steps on small crops, and learns
+next to nothing.
 """
 
 from ml_collections import ConfigDict

@@ -1,35 +1,59 @@
-"""Draws docs/steering.jpg: a photograph moved in latent space, with and without the correction."""
+"""Draws docs/steering.jpg and docs/steering_failures.jpg, from photographs of scikit-image.
+
+The cat is Stéfan van der Walt's and the coffee Rachel Michetti's (both CC0), and the astronaut is
+NASA's (public domain).
+"""
 
 import pathlib
+from typing import Any
 
-import jax
 import matplotlib.pyplot as plt
 import numpy as np
 import skimage
 
 import rlf_jax
-from rlf_jax.groups import Similarity
 from rlf_jax.steering.autoencoder_kl import AutoencoderKL
+from rlf_jax.steering.fitting import scoring
+from rlf_jax.steering.fitting.scoring import Case
 
-MOTION = {"angle": np.radians(70), "flip": True}
+COLUMNS = {
+    scoring.TRUTH: "The picture, moved",
+    scoring.GRIDS[0]: "The latent's grid, moved",
+    scoring.SAMPLE: "With the steerer",
+    scoring.ROUND_TRIP: "Decoded, moved and encoded",
+}
+
+
+def draw(judge: scoring.Judge, name: str, rows: dict[str, tuple[Any, Case]]) -> None:
+    figure, axes = plt.subplots(len(rows), 4, figsize=(10, 2.5 * len(rows)), layout="constrained")
+    for row, (label, (photograph, case)) in zip(axes, rows.items(), strict=True):
+        pictures = judge.score(photograph, case, seed=0).pictures
+        for ax, (method, title) in zip(row, COLUMNS.items(), strict=True):
+            ax.imshow(pictures[method])
+            ax.set(xticks=[], yticks=[], title=title if ax in axes[0] else "")
+        row[0].set_ylabel(label, fontsize="large")
+    figure.savefig(pathlib.Path(__file__).with_name(name), pil_kwargs={"quality": 88})
+
+
+def main() -> None:
+    autoencoder, data = AutoencoderKL.load(dtype="bfloat16"), skimage.data
+    steerer = rlf_jax.load_steerer("sd-vae")
+    judge = scoring.Judge(steerer, autoencoder.encode, autoencoder.decode, lpips=None)
+    flipped, text = Case(32, {"flip": True}), np.dstack([data.page()[:128, :128]] * 3)
+    examples = {
+        "Flipped and turned": (data.chelsea(), Case(32, {"flip": True, "degrees": 70})),
+        "1.5 times": (data.coffee(), Case(24, {"size": (36, 36)})),
+        "A failure: a small face": (data.astronaut(), flipped),
+    }
+    draw(judge, "steering.jpg", examples)
+    doubled = Case(16, {"size": (32, 32)})
+    failures = {
+        "A face, 2 times": (data.astronaut()[:256, 96:352], doubled),
+        "Text, 2 times": (text, doubled),
+        "Text, turned": (data.page()[..., None].repeat(3, -1), Case(32, {"degrees": 10})),
+    }
+    draw(judge, "steering_failures.jpg", failures)
+
 
 if __name__ == "__main__":
-    # Stéfan van der Walt's photograph, which is in the public domain (CC0).
-    photograph = skimage.transform.resize(skimage.data.chelsea()[:, 95:395], (256, 256))
-    autoencoder, steerer, group = AutoencoderKL.load(), rlf_jax.load_steerer("sd-vae"), Similarity()
-    z = autoencoder.encode(photograph[None])
-    panels = {
-        "The photograph": photograph,
-        "Its latent grid, flipped and turned": autoencoder.decode(
-            group.act(group.element(**MOTION), z)
-        )[0],
-        "The same, with the steerer": autoencoder.decode(
-            steerer(z, **MOTION, key=jax.random.key(0))
-        )[0],
-    }
-    figure, axes = plt.subplots(1, 3, figsize=(9.6, 3.5), layout="constrained")
-    for ax, (title, picture) in zip(axes, panels.items(), strict=True):
-        ax.imshow(np.clip(picture, 0, 1))
-        ax.set_title(title)
-        ax.axis("off")
-    figure.savefig(pathlib.Path(__file__).with_name("steering.jpg"), pil_kwargs={"quality": 90})
+    main()

@@ -26,6 +26,7 @@ from rlf_jax.steering.fitting import scoring
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=pathlib.Path)
+    parser.add_argument("--steerer", default="sd-vae", help="a name, a file or a workdir")
     parser.add_argument("--pictures", type=int, default=12)
     parser.add_argument("--side", type=int, default=256)
     parser.add_argument("--motions", nargs="+", choices=scoring.cases(0), default=scoring.cases(0))
@@ -49,16 +50,14 @@ def report(steerer: rlf_jax.Steerer, options: argparse.Namespace, **rivals: Any)
 
 
 def _sheet(scored: Sequence[scoring.Scored], side: int) -> Image.Image:
-    """A row for each picture and motion, with the methods in the tables' order and then the truth."""
+    """A row for each picture and motion, with the methods in the tables' order, then the truth."""
     names = [name for name in scored[0].pictures if name != scoring.GRIDS[1]]
     rows = [[to_pillow(x.pictures[name]).resize((side, side)) for name in names] for x in scored]
     return Image.fromarray(np.vstack([np.hstack(row) for row in rows]))
 
 
 def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("--steerer", default="sd-vae", help="a name, a file or a workdir")
-    options = parser.parse_args()
+    options = arguments(__doc__).parse_args()
     report(rlf_jax.load_steerer(options.steerer), options)
 
 

@@ -4,7 +4,7 @@ Install `rlf_torch` with ComfyUI's Python, and put this file into `custom_nodes/
 under latent/steer.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 import rlf_torch
 
@@ -46,7 +46,7 @@ def steered(latent: Latent, model: str, **motion: Any) -> tuple[Latent]:
 
 class _Node:
     RETURN_TYPES, FUNCTION, CATEGORY = ("LATENT",), "run", "latent/steer"
-    INPUTS: dict[str, Any]
+    INPUTS: ClassVar[dict[str, Any]]
 
     @classmethod
     def INPUT_TYPES(cls) -> dict[str, Any]:
@@ -74,17 +74,18 @@ class Resize(_Node):
 
 class ResizeBy(_Node):
     DESCRIPTION = "Resizes by a factor."
-    INPUTS = {"scale_by": ("FLOAT", {"default": 1.5, "min": 0.5, "max": 2.0, "step": 0.01})}
+    INPUTS: ClassVar = {
+        "scale_by": ("FLOAT", {"default": 1.5, "min": 0.5, "max": 2.0, "step": 0.01})
+    }
 
     def run(self, samples: Latent, scale_by: float, model: str = _AUTOMATIC) -> tuple[Latent]:
-        return steered(
-            samples, model, size=[round(scale_by * x) for x in samples["samples"].shape[-2:]]
-        )
+        size = [round(scale_by * side) for side in samples["samples"].shape[-2:]]
+        return steered(samples, model, size=size)
 
 
 class Flip(_Node):
     DESCRIPTION = "Mirrors the picture."
-    INPUTS = {"direction": (["left to right", "top to bottom"],)}
+    INPUTS: ClassVar = {"direction": (["left to right", "top to bottom"],)}
 
     def run(self, samples: Latent, direction: str, model: str = _AUTOMATIC) -> tuple[Latent]:
         return steered(samples, model, flip=True, degrees=180 * (direction == "top to bottom"))
@@ -92,7 +93,7 @@ class Flip(_Node):
 
 class Rotate(_Node):
     DESCRIPTION = "Turns clockwise, as ComfyUI's own node does. Corners show the mirrored picture."
-    INPUTS = {
+    INPUTS: ClassVar = {
         "degrees": ("FLOAT", {"default": 90.0, "min": -360.0, "max": 360.0, "step": 0.1}),
         "expand": ("BOOLEAN", {"default": True, "tooltip": "Hold the whole turned picture."}),
     }

@@ -8,9 +8,8 @@ import os
 import pathlib
 
 import numpy as np
-import torch
-
 import rlf_torch
+import torch
 
 
 class KohyaCache(torch.utils.data.Dataset):

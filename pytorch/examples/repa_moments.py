@@ -3,9 +3,8 @@
 REPA also gives each picture to DINOv2, so the picture must move as its latent does.
 """
 
-from torch import Tensor
-
 import rlf_torch
+from torch import Tensor
 
 steerer = rlf_torch.load("sd-vae")  # Add .cuda() if your batches are on a GPU.
 augment = rlf_torch.Augment(steerer, moments=True)

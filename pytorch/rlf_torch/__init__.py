@@ -4,8 +4,8 @@
     larger = steerer(z, size=(192, 192), scaling_factor=0.13025)
     augment = rlf_torch.Augment(steerer, size=(96, 96), scaling_factor=0.13025)
 
-A *steerer* moves the grid of a latent and then corrects it, toward the latent that the moved picture
-would have had. rlf_jax fits steerers, and this module computes the same from the same files.
+A *steerer* moves the grid of a latent and then corrects it, toward the latent of the moved picture.
+rlf_jax fits steerers, and this module computes the same from the same files.
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def load(source: str | os.PathLike[str]) -> Steerer:
 
 
 class Range(NamedTuple):
-    """What a steerer was fitted on: the least and most that a side is scaled by, and their ratio."""
+    """What a steerer was fitted on: a side's least and most scale, and the two sides' ratio."""
 
     least: float
     most: float
@@ -250,7 +250,7 @@ class Augment(nn.Module):
         p: The chance of a flip from left to right.
         degrees: The largest turn either way, or the least and the most.
         sample: False gives the best guess, which would teach a generative model to blur.
-        convention: `scaling_factor`, `shift_factor`, `moments` and `check`, as a steerer takes them.
+        convention: The steerer's `scaling_factor`, `shift_factor`, `moments` and `check`.
     """
 
     def __init__(
@@ -308,9 +308,8 @@ class Augment(nn.Module):
         sides = whole * (cover * np.sqrt(least + of_area * (most - least)))[:, None]
         box = np.concatenate([np.transpose(of_corner) * (frame - sides).clip(0), sides], axis=-1)
         drawn = {"box": box, "degrees": degrees, "scale": cover}
-        drawn = {name: x.astype(np.float32) for name, x in drawn.items()} | {
-            "flip": of_flip < self.p
-        }
+        drawn = {name: x.astype(np.float32) for name, x in drawn.items()}
+        drawn["flip"] = of_flip < self.p
         shaped = {
             name: torch.tensor(x.reshape((*leading, *x.shape[1:]))) for name, x in drawn.items()
         }
@@ -380,9 +379,8 @@ class _Layer(nn.Module):
         if self.weight.ndim == 2:
             return functional.linear(x, self.weight, self.bias)
         padding = self.weight.shape[-1] // 2
-        return functional.conv2d(x.movedim(-1, 1), self.weight, self.bias, 1, padding).movedim(
-            1, -1
-        )
+        maps = functional.conv2d(x.movedim(-1, 1), self.weight, self.bias, padding=padding)
+        return maps.movedim(1, -1)
 
 
 class _Block(nn.Module):
@@ -405,7 +403,7 @@ def _blocks(arrays: dict[str, Tensor], name: str, count: int) -> nn.ModuleList:
 
 
 class _LiftedNetwork(nn.Module):
-    """Lifts z to a finer grid, where resampling loses little; moves it there; and comes back down."""
+    """Lifts z to a finer grid, where resampling loses little; moves it there; and comes back."""
 
     def __init__(self, arrays: dict[str, Tensor], sizes: dict[str, Any]) -> None:
         super().__init__()
@@ -440,15 +438,9 @@ class _LiftedNetwork(nn.Module):
 
 def _positions(grid: Grid, device: torch.device) -> Tensor:
     """The 16 x 16 lowest cosines over the frame, whatever its number of cells."""
-    down, across = (
-        torch.cos(
-            math.pi
-            / n
-            * (torch.arange(n, device=device)[:, None] + 0.5)
-            * torch.arange(16, device=device)
-        )
-        for n in grid
-    )
+    centres = ((torch.arange(n, device=device) + 0.5) / n for n in grid)
+    frequencies = math.pi * torch.arange(16, device=device)
+    down, across = (torch.outer(x, frequencies).cos() for x in centres)
     return (down[:, None, :, None] * across[None, :, None, :]).flatten(2)
 
 
@@ -792,7 +784,7 @@ def _check_latents(rows: Tensor, factor: Any, shift: np.ndarray, steerer: Steere
 
 
 def _recognised(rows: Tensor) -> str | None:
-    """Each encoder has an angular Gaussian over how 3 x 3 neighbourhoods differ from their means."""
+    """Each encoder has an angular Gaussian over its 3 x 3 neighbourhoods, less their means."""
     z = rows[:: -(-len(rows) // _ROWS)].cpu().double()
     if z.shape[-1] != 4 or min(z.shape[1:3]) < _FEWEST_CELLS or not z.any():
         return None

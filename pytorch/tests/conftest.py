@@ -1,7 +1,6 @@
 import pytest
-import torch
-
 import rlf_torch
+import torch
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,13 @@
 import pathlib
+import re
 import runpy
 
 import numpy as np
 import pytest
+import rlf_torch
 import torch
 from torch.testing import assert_close
 from torch.utils.data import DataLoader
-
-import rlf_torch
 
 EXAMPLES = pathlib.Path(__file__).parents[1] / "examples"
 
@@ -119,3 +119,10 @@ def test_the_example_for_repas_moments():
     assert (pictures.shape, pictures.dtype) == ((3, 3, 64, 64), torch.uint8)
     spans = (pictures[:, 0, 0, -1].int() - pictures[:, 0, 0, 0]).abs()
     assert 63 * 0.75 < spans.min() < 60
+
+
+def test_the_readmes_examples_hold():
+    page = (pathlib.Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.S))
+    assert "assert" in code
+    exec(compile(code, "README.md", "exec"), {})

@@ -7,10 +7,9 @@ import types
 
 import numpy as np
 import pytest
+import rlf_torch
 import torch
 from torch.testing import assert_close
-
-import rlf_torch
 
 FOLDER = pathlib.Path(__file__).parent
 

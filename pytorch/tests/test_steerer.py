@@ -8,11 +8,10 @@ import sys
 import cases
 import numpy as np
 import pytest
+import rlf_torch
 import torch
 from torch.nn import functional
 from torch.testing import assert_close
-
-import rlf_torch
 
 FIXTURES = pathlib.Path(__file__).parents[2] / "tests" / "fixtures"
 Z = torch.tensor(cases.Z)

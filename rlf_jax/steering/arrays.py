@@ -21,7 +21,7 @@ def as_array(x: Any) -> Any:
 
 
 def as_floats(name: str, value: Any) -> Any:
-    """In float32. It stays a NumPy array, whose values are known under `jit`, unless it is traced."""
+    """In float32. Unless it is traced, it stays in NumPy, so that `jit` knows its values."""
     try:
         value = jax.tree.map(lambda x: x.tolist() if hasattr(x, "detach") else x, value)
         array = jnp.asarray(value) if is_traced(value) else np.asarray(value)
@@ -47,7 +47,7 @@ def is_traced(tree: Any) -> bool:
 
 
 def when_known(check: Callable[[Any], None], tree: Any) -> None:
-    """Calls `check` on NumPy arrays: at once, or when the compiled function runs if they are traced."""
+    """Calls `check` on NumPy arrays: at once, or for traced ones when the program runs."""
 
     def on_host(tree: Any) -> None:
         check(jax.tree.map(np.asarray, tree))

@@ -3,7 +3,6 @@
 import math
 from typing import Any, NamedTuple
 
-
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -17,7 +16,7 @@ _SLACK = 1e-3
 
 
 class Range(NamedTuple):
-    """What a steerer was fitted on: the least and most that a side is scaled by, and their ratio."""
+    """What a steerer was fitted on: a side's least and most scale, and the two sides' ratio."""
 
     least: float
     most: float

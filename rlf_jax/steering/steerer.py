@@ -160,7 +160,7 @@ class Steerer(flax.struct.PyTreeNode):
         return self.statistics.mean.shape[-1]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one `.npz` file of plain arrays, which `load_steerer` and `rlf_torch.load` open."""
+        """Writes one `.npz` file of plain arrays, for `load_steerer` and `rlf_torch.load`."""
         if not os.fspath(path).lower().endswith(".npz"):
             raise UserError(f"a steerer's file must end in .npz, got {path}")
         header = {"format": FORMAT, "steerer": dataclasses.asdict(self.sizes)}

@@ -52,7 +52,7 @@ def test_the_small_version_without_pytorch(monkeypatch, capsys):
 
 
 def test_the_calls_are_timed_and_a_result_that_is_not_finite_fails(monkeypatch, capsys):
-    monkeypatch.setattr(inference, "PEERS", {"generative decoder, sample": ()})
+    monkeypatch.setattr(inference, "NAMES", ["generative decoder, sample"])
     status, report = report_of(["--only=inference"], monkeypatch, capsys)
     name, milliseconds, *_ = report.splitlines()[-1].strip("| ").split(" | ")
     assert (status, name) == (0, "generative decoder, sample") and float(milliseconds) > 0

@@ -32,7 +32,7 @@ def blank(sizes=SIZES):
 
 @pytest.fixture(scope="module")
 def steerer():
-    """It only moves the grid, and its pixel head paints a cell with a quarter of its first channel."""
+    """It only moves the grid. Its pixel head paints a cell with a quarter of its first channel."""
     steerer = blank()
     steerer.params["regression"]["Conv_0"]["kernel"][1, 1, 0, 0] = 1
     steerer.params["pixel_head"]["Dense_2"]["kernel"][0] = 1

@@ -60,7 +60,7 @@ class Encoder:
 
     @functools.cached_property
     def small_cells(self) -> int:
-        """The side of a shrunk crop: half of the others', unless the encoder takes only one size."""
+        """The side of a shrunk crop: half of the others', if the encoder takes other sizes."""
         cells = len(self.probe) // 2
         try:
             return cells if len(self(_probe(cells * self.stride))[0]) == cells else len(self.probe)

@@ -8,7 +8,7 @@ import einops
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Scalar, UInt8
+from jaxtyping import Array, Float, Scalar
 
 from rlf_jax import flow
 from rlf_jax.networks.layers import Maps, to_cells
