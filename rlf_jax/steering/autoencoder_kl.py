@@ -56,13 +56,15 @@ class AutoencoderKL:
         factor = self.model.config.get("scaling_factor", 1.0) or 1.0
         if np.isnan(factor):
             raise UserError("a file of weights without a config.json has no scaling_factor")
-        return factor if self.latents_std is None else factor / np.float32(self.latents_std)
+        return (
+            factor if self.latents_std is None else factor / np.array(self.latents_std, np.float32)
+        )
 
     @property
     def shift_factor(self) -> Any:
         """Where the config has `latents_mean`, this is that."""
         shift = self.model.config.get("shift_factor") or 0.0
-        return shift if self.latents_mean is None else np.float32(self.latents_mean)
+        return shift if self.latents_mean is None else np.array(self.latents_mean, np.float32)
 
     @property
     def latents_mean(self) -> list[float] | None:

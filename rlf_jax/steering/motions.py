@@ -84,8 +84,8 @@ def warp(motion: Motion, resized: Grid, grid: Grid) -> Warp:
     sign = 1 - 2 * motion.flip
     turned = jnp.stack([sign * cos, -sign * sin, sin, cos], axis=-1).reshape(-1, 2, 2)
     corner, sides = motion.box[:, 1::-1], motion.box[:, :1:-1]
-    linear = turned * (sides / np.float32([resized[::-1]]))[..., None]
-    centre = np.float32([grid[::-1]]) / 2 + motion.shift
+    linear = turned * (sides / jnp.array([resized[::-1]], jnp.float32))[..., None]
+    centre = jnp.array([grid[::-1]], jnp.float32) / 2 + motion.shift
     offset = corner + sides / 2 - (linear * centre[:, None]).sum(axis=-1)
     return Warp(linear, offset, jnp.asarray(corner), jnp.asarray(sides), grid)
 
@@ -150,11 +150,14 @@ def _check_values(motion: Motion, frame: Grid) -> None:
         (is_inside, f"box (top, left, height, width) must lie inside the grid of {frame} cells"),
         (np.isin(motion.flip, (0, 1)), "flip must be True or False"),
         (np.isfinite(motion.angle), "a turn must be finite"),
-        (abs(motion.angle) < 2 * np.pi + _SLACK, "angle is in radians, up to 2π; or give degrees"),
+        (
+            np.abs(motion.angle) < 2 * np.pi + _SLACK,
+            "angle is in radians, up to 2π; or give degrees",
+        ),
         ((motion.scale > 0) & (motion.scale < np.inf), "scale must be above 0 and finite"),
         (np.isfinite(motion.shift), "shift must be finite"),
     ]:
-        if not holds.all():
+        if not np.all(holds):
             raise UserError(rule)
 
 

@@ -124,7 +124,8 @@ class Steerer(flax.struct.PyTreeNode):
         maps = jnp.moveaxis(z, -3, -1) if layout == "NCHW" else jnp.asarray(z)
         motion = {"angle": angle, "degrees": degrees, "flip": flip, "scale": scale, "shift": shift}
         motion |= {"box": box, "size": size, "expand": expand}
-        plan = motions.planned(maps.shape[-3:-1], maps.shape[:-3], self.range, **motion)
+        *leading, height, width, _ = maps.shape
+        plan = motions.planned((height, width), tuple(leading), self.range, **motion)
         rows = maps.reshape(-1, *maps.shape[-3:])
         key = None if key is None else as_key(key)
         if check and rows.size:

@@ -1,6 +1,6 @@
 """Where each cell of a result comes from. Points are (x, y), in cells from the top left corner."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.struct
 import jax
@@ -34,10 +34,10 @@ class Warp(flax.struct.PyTreeNode):
         sides: Of that box.
     """
 
-    linear: Float[Array, "batch 2 2"]
-    offset: Float[Array, "batch 2"]
-    corner: Float[Array, "batch 2"]
-    sides: Float[Array, "batch 2"]
+    linear: Float[Array | np.ndarray, "batch 2 2"]
+    offset: Float[Array | np.ndarray, "batch 2"]
+    corner: Float[Array | np.ndarray, "batch 2"]
+    sides: Float[Array | np.ndarray, "batch 2"]
     grid: Grid = flax.struct.field(pytree_node=False)
 
     def origins(self, fineness: int = 1) -> Origins:
@@ -47,7 +47,7 @@ class Warp(flax.struct.PyTreeNode):
             fineness * x[:, None, None] for x in (self.offset, self.corner, self.sides)
         )
         linear = self.linear[:, None, None]
-        points = linear[..., 0] * (across + 0.5) + linear[..., 1] * (down + 0.5) + offset
+        points: Any = linear[..., 0] * (across + 0.5) + linear[..., 1] * (down + 0.5) + offset
         slack = jax.lax.stop_gradient(jnp.round(2 * points) / 2 - points)
         points = points + jnp.where(jnp.abs(slack) < _SNAP, slack, 0)
         copy = jnp.floor((points - corner) / sides)

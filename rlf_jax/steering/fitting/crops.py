@@ -136,7 +136,7 @@ def _scribble(picture: Picture, rng: np.random.Generator) -> None:
         return rng.integers(picture.shape[1::-1]).tolist()
 
     def colour() -> list[float]:
-        return rng.choice([[0, 0, 0], [255, 255, 255], rng.integers(256, size=3)]).tolist()
+        return rng.choice(np.array([[0] * 3, [255] * 3, rng.integers(256, size=3)])).tolist()
 
     for _ in range(3):
         cv2.rectangle(picture, point(), point(), colour(), cv2.FILLED)

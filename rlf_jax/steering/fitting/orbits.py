@@ -1,7 +1,7 @@
 """A picture's orbit: its moved crops, each encoded once, from which many pairs are drawn."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -33,7 +33,7 @@ class Target(NamedTuple):
     """g and Φ(g·x). A pair whose motion is out of range has a `weight` of 0."""
 
     warp: Warp
-    latent: Float[np.ndarray, "rows cells cells channels"]
+    latent: Any  # [rows, cells, cells, channels], on the host or in a step.
     weight: Float[np.ndarray, " rows"]
 
 
@@ -52,7 +52,7 @@ class Orbits(NamedTuple):
         scales = 1 / np.linalg.svd(placement[:, :2, :2], compute_uv=False)
         is_in_range = (scales > 0.95 * crops.RANGE.least) & (scales < 1.05 * crops.RANGE.most)
         warp = warp_of(placement, self.cells, of.latents.shape[2])
-        return Target(warp, of.latents[orbit, crop], is_in_range.all(axis=-1).astype(np.float32))
+        return Target(warp, of.latents[orbit, crop], np.array(is_in_range.all(axis=-1), np.float32))
 
     def draw(
         self, rng: np.random.Generator, rows: int, only_upright: bool = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 import scipy.fft
 from jaxtyping import Bool, Float
@@ -68,9 +69,9 @@ class Judge(NamedTuple):
         z = _one(self.encode, source / np.float32(255))
         decoded = np.round(255 * self._decoded(z)).astype(np.uint8)
         again = crops.moved(decoded, placement, plan.grid, stride) / np.float32(255)
-        told = case.motion | {"layout": "NHWC", "check": False}
+        told: dict[str, Any] = case.motion | {"layout": "NHWC", "check": False}
         latents = {
-            GRIDS[0]: np.asarray(warp.moved(z[None])[0]),
+            GRIDS[0]: np.asarray(warp.moved(jnp.array([z]))[0]),
             GRIDS[1]: np.dstack([crops.moved(x, placement, plan.grid, 1) for x in z.T.mT]),
             **{name: np.asarray(rival(z[None], warp)[0]) for name, rival in rivals.items()},
             GUESS: np.asarray(self.steerer(z, **told)),

@@ -102,8 +102,8 @@ def _refinement(steerer: Steerer, batch: Batch) -> Losses:
 
     def shown(guess: Maps, target: Target) -> Rows:
         found = jnp.where(target.warp.valid[..., None], guess, target.latent)
-        pictures = (_decoded(judge, batch, judge.guesses(z)[0]) for z in (found, target.latent))
-        return jnp.log1p(errors(*pictures, target.warp) / _LOG_ABOVE_IN_PIXELS)
+        ours, true = (_decoded(judge, batch, judge.guesses(z)[0]) for z in (found, target.latent))
+        return jnp.log1p(errors(ours, true, target.warp) / _LOG_ABOVE_IN_PIXELS)
 
     parts = {
         "shown": over_targets(batch, list(map(shown, guesses, batch.targets))),
