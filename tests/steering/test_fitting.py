@@ -60,7 +60,7 @@ def test_it_learns_resumes_and_is_stored(tmp_path, capsys):
         assert other.errors == steerer.errors
 
     for changes, reason in [
-        ({"encode": lambda x: patches(1 - x)[..., ::-1]}, "other latents"),
+        ({"encode": lambda x: patches(1 - x)[..., ::-1]}, "another encoder"),
         ({"images": smooth(41)}, "pictures have changed"),
         ({"steps": 9}, "250 are done"),
         ({"fields": SMALL | {"steerer.width": 8}}, "steerer.width was 12"),
