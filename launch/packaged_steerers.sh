@@ -28,9 +28,9 @@ round() {
 start=$checkout/tests/fixtures/format_1_steerer.npz
 
 round sd-1 sd-vae-ft-mse "$start" 0.45 1.5e-3 2000 1800 600 1000
-round sd-2 sd-vae-ft-mse "$folder/sd-1" 0.6 1e-3 1200 2500 800 1200
+round sd-2 sd-vae-ft-mse "$folder/sd-1" 0.6 1e-3 800 1800 900 1000
 round sdxl-1 sdxl-vae "$folder/sd-1" 0.45 1.5e-3 3000 1200 500 600
-round sdxl-2 sdxl-vae "$folder/sdxl-1" 0.6 1e-3 1200 2500 800 1200
+round sdxl-2 sdxl-vae "$folder/sdxl-1" 0.45 1e-3 0 0 1400 1000
 
 cp "$folder/sd-2/steerer.npz" "$folder/sd-vae.npz"
 cp "$folder/sdxl-2/steerer.npz" "$folder/sdxl-vae.npz"

@@ -108,8 +108,8 @@ def checked(settings: Settings) -> Settings:
         raise UserError("data.most_held_out must be 2 or more")
     pieces, sizes = jax.device_count() * settings.run.accumulate, {}
     for name, plan in settings.schedules().items():
-        if plan.steps < 1 and name in ("regression", "flow"):
-            raise UserError(f"{name}.steps must be 1 or more, got {plan.steps}")
+        if plan.steps < 1 and name in ("regression", "flow") and not settings.start_from:
+            raise UserError(f"{name}.steps must be 1 or more, unless start_from is given")
         if plan.optimizer not in ("adamw", "muon") or plan.schedule not in ("constant", "decay"):
             raise UserError(f"{name} takes the optimizer adamw or muon, and constant or decay")
         sizes[f"{name}.batch_size"] = -(-plan.batch_size // pieces) * pieces
