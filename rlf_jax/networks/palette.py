@@ -22,7 +22,7 @@ from rlf_jax.networks.autoencoder import LATENT_SCALE, Coder, flat
 from rlf_jax.networks.layers import Maps, Vectors
 from rlf_jax.resampling import resized
 
-Planes = Float[Array, "batch planes side side"]
+Planes = Float[Array, "batch _planes side side"]
 
 _SIDE = 32  # At which pictures are read, and fields are made.
 _PICKING_FREQUENCIES = 5

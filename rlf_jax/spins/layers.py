@@ -14,7 +14,7 @@ from rlf_jax.data.capture.turntable import motion
 from rlf_jax.spins.depth import Depth
 from rlf_jax.spins.projection import Field, Link, Projection
 
-Picture = UInt8[np.ndarray, "height width channels"]
+Picture = UInt8[np.ndarray, "height width _channels"]
 
 _FEATHER = 2.0  # Pixels.
 _STILL = 0.5  # What a backdrop counts against an object that the other photograph puts before it.

@@ -172,7 +172,7 @@ def test_validation_goes_to_tensorboard(so2_run):
     logged = logs.read_scalars(folder)["val_psnr"]
     assert list(logged) == [10, 20]
     assert logged[20] == pytest.approx(psnr(found, views.images[pairs.target]).mean(), abs=1e-4)
-    assert next(folder.glob(f"{logs.EVENTS}*")).read_bytes().count(b"\x89PNG") == 2
+    assert next(folder.glob("events*")).read_bytes().count(b"\x89PNG") == 2
 
 
 def test_compare_pairs_the_objects_and_lists_the_fields(so2_run, so2_copy):

@@ -14,15 +14,15 @@ class Mirror(flax.struct.PyTreeNode):
     contrast: float = 1.0
 
     def encode(self, picture):
-        return picture
+        return picture[..., 0]
 
     def decode(self, z):
-        return self.contrast * z
+        return self.contrast * z[..., None]
 
 
 def picture(rows):
-    z = np.zeros((9, 1), np.float32)
-    z[list(rows), 0] = list(rows.values())
+    z = np.zeros((9, 1, 1), np.float32)
+    z[list(rows), 0, 0] = list(rows.values())
     return z
 
 
@@ -41,5 +41,5 @@ def test_a_model_that_cannot_draw_the_object_does_not_call_it_round():
 @pytest.mark.parametrize(("rows", "order"), [({3: 1, 6: 1}, ROUND), ({3: 1, 8: 1}, 2)])
 def test_in_space_the_axis_is_found(rows, order):
     group = SO3(2)
-    tilted = group.act(rotations.from_euler_zyz(0.3, 0.7, 0.2), picture(rows))
+    tilted = group.act(rotations.from_euler_zyz(0.3, 0.7, 0.2), picture(rows)[..., 0])[..., None]
     assert self_similarity.order(Mirror(group), tilted) == order

@@ -5,6 +5,7 @@ import functools
 import chex
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -103,7 +104,8 @@ def test_each_stage_minimises_its_equation_with_the_configs_weights(model):
 
 
 def test_fine_tuning_reaches_the_decoder_alone():
-    def loss(weight, z):
+    def loss(weight, value):
+        z = jnp.full((1, 1), value)
         return losses.decoder(lambda z: weight * z, z, 0.0, z, 0.0, weight=1)[0]
 
     assert jax.grad(loss, (0, 1))(1.0, 3.0) == (36, 0)
