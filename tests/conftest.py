@@ -30,6 +30,12 @@ gc.set_threshold(100_000, 20, 100)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """Puts the files that use the costly runs side by side, so that one worker traces those."""
+    costly = {item.path for item in items if {"sharp_run", "so3_run"} & {*item.fixturenames}}
+    items.sort(key=lambda item: item.path not in costly)
+
+
 def pytest_sessionfinish():
     gc.freeze()  # Or pytest's last collections outlast xdist's patience, and are interrupted.
 
