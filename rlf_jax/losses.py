@@ -21,7 +21,7 @@ from rlf_jax.flow.dtypes import mean_square
 from rlf_jax.flow.matching import Rows, Times
 from rlf_jax.groups.base import Latents
 
-Images = Float[Array, "... height width colours"]
+Images = Float[Array, "..."]  # Or whatever else the decoder makes.
 Decoder = Callable[[Latents], Images]
 Distance = Callable[[Images, Images], Scalar]
 Parts = dict[str, Scalar]
