@@ -1,11 +1,11 @@
 """Residual Latent Flow: equivariant autoencoders with a learned correction, in JAX."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from etils import epy
 
 __version__ = "0.3.0"
 
-if TYPE_CHECKING:
+# On demand, so that importing the groups does not import the checkpoint and plotting stacks.
+with epy.lazy_api_imports(globals()):
     from rlf_jax import (
         config,
         data,
@@ -52,29 +52,3 @@ __all__ = [
     "train",
     "training",
 ]
-
-_HOMES = {
-    "Model": "model",
-    "Steerer": "steering.steerer",
-    "UserError": "errors",
-    "evaluate": "evaluation.any_data",
-    "fit_corrector": "training.fitting",
-    "fit_steerer": "steering.fitting.fit",
-    "load_steerer": "steering.loading",
-    "load": "runs.loading",
-    "pretrained": "runs.loading",
-    "train": "pipeline.run",
-}
-
-
-def __getattr__(name: str) -> Any:
-    # On demand, so that importing the groups does not import the checkpoint and plotting stacks.
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

@@ -17,7 +17,7 @@ _UP = np.array([0.0, 0.0, 1.0])
 _LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, match_args=False)
 class Rendering(Protocol):
     layout: str
     views: int  # Of each object.

@@ -25,7 +25,7 @@ _STEP_THROUGH = 5e-5
 Vectors = Float[np.ndarray, "3 rays"]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, match_args=False)
 class Framing(Protocol):
     size: int  # A picture's side, in pixels.
     crop: float  # The share of the unit sphere that it shows.

@@ -90,7 +90,7 @@ class Workdir:
         """The config as it was stored, upgraded, and untouched by today's defaults."""
         if not self.config_file.exists():
             raise UserError(f"{self} is not a workdir: it has no config.json")
-        stored = records.config(read_json(self.config_file))
+        stored = read_json(self.config_file)
         if is_steerer(stored):
             raise UserError(f"{self} holds a steerer, and not a multi-view model")
         if "format" not in stored:
@@ -99,15 +99,14 @@ class Workdir:
             raise UserError(
                 f"{self.config_file} has format {version}, and this rlf_jax opens format {FORMAT}"
             )
-        del stored["probes"]
+        stored.pop("probes", None)  # Only a run with own parts has them.
         try:
             return upgrade(stored)
         except UserError as error:
             raise UserError(f"{self.config_file} is damaged: {error}") from error
 
     def read_probes(self) -> own_parts.Probes:
-        stored = records.config(read_json(self.config_file))
-        return own_parts.stored(stored["probes"], self.config_file)
+        return own_parts.stored(read_json(self.config_file).get("probes", {}), self.config_file)
 
     def read_seen(self) -> Seen:
         if not self.seen_file.exists():

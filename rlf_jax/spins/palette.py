@@ -18,7 +18,7 @@ class Palette:
         exact = sample[firsts[commonest[counts[commonest] > _LEAST_EXACT_SHARE * len(sample)]]]
         rest = sample[~np.isin(_codes(sample), _codes(exact))]
         others = Image.fromarray(np.vstack([rest, exact])[None]).quantize(CLEAR - len(exact))
-        self.colours = np.vstack([exact, np.uint8(others.getpalette()).reshape(-1, 3)])
+        self.colours = np.vstack([exact, np.array(others.getpalette(), np.uint8).reshape(-1, 3)])
         self._tree = scipy.spatial.KDTree(self.colours)
         self._nearest = np.full(2**24, CLEAR, np.uint8)  # Filled in as colours are met.
 

@@ -9,6 +9,7 @@ import pathlib
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import av
 import numpy as np
@@ -96,7 +97,7 @@ def gif(film: Film, path: pathlib.Path) -> None:
             entries = palette.indexed(_on_white(pixels))
             is_clear = entries == before if is_opaque else pixels[..., 3] < _GIF_OPAQUE
             frame, before = Image.fromarray(np.where(is_clear, CLEAR, entries)), entries
-            blocks = GifImagePlugin.getdata(frame, transparency=CLEAR, **options)
+            blocks = GifImagePlugin.getdata(frame, (0, 0), transparency=CLEAR, **options)
             output.writelines(blocks)
             blocks.clear()  # Its class holds on to them until the next garbage collection.
         output.write(b";")
@@ -158,7 +159,11 @@ def _encode(
     container_options: dict[str, str],
 ) -> None:
     first, rate = next(frames), fractions.Fraction(1000, film.milliseconds)
-    shape = {"width": first.width, "height": first.height, "pix_fmt": first.format.name}
+    shape: dict[str, Any] = {
+        "width": first.width,
+        "height": first.height,
+        "pix_fmt": first.format.name,
+    }
     with tempfile.TemporaryDirectory() as spool:
         # FFmpeg opens an MP4 again by name, to move its index to the front.
         draft = pathlib.Path(spool, "draft" + path.suffix)

@@ -6,11 +6,6 @@ from typing import Any
 Record = dict[str, Any]
 
 
-def config(stored: Record) -> Record:
-    """Of `config.json`, whose fields are the concern of `migrations.config`."""
-    return {"probes": {}} | stored
-
-
 def dataset(stored: Record) -> Record:
     """`began_as_released` says that the data may need reading as version 0.1 read it."""
     return {"elevation_degrees": None, "began_as_released": True} | stored

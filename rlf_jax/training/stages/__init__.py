@@ -21,7 +21,8 @@ def every(settings: Settings) -> list[Stage]:
     """In the order of training. The method of the last one that a run has is its default."""
     loss, is_frozen, drawing = settings.loss, settings.frozen_decoder, build.generative(settings)
     # A stored run only names a user's own networks, so these two are built when they are needed.
-    bare, corrector = (functools.partial(x, settings) for x in (build.model, build.corrector))
+    bare = functools.partial(build.model, settings)
+    corrector = functools.partial(build.corrector, settings)
     first = Autoencoder(settings.autoencoder, None, loss, settings.fusion, bare)
     correction = Correction(settings.flow, first, corrector)
     # A new decoder needs as long as the first one had.
