@@ -34,7 +34,7 @@ def ours(name: str, small: bool) -> float | None:
         steerer = rlf_jax.load_steerer("sd-vae")
         return _timed(lambda: steer(steerer, z, key))
     settings = setups.configured("so2_brdf:smoke" if small else "so2_brdf", {"generative.steps": 1})
-    model = stages.STAGES[-1](settings).model(setups.random_weights(settings))
+    model = stages.used(settings)[-1].model(setups.random_weights(settings))
     batch = setups.random_batch(model, 1 if small else 1024)
     given = jax.device_put((model, batch.images[:, 0], batch.g, key))
     predict = jax.jit(rlf_jax.Model.predict)
