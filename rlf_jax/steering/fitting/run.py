@@ -2,6 +2,7 @@
 
 import logging
 
+import jax
 from ml_collections import ConfigDict
 
 from rlf_jax import devices, files
@@ -64,6 +65,7 @@ def _publish(run: fit.Run, steerer: Steerer, scored: dict[str, list[scoring.Scor
     facts = {
         "encoder": steerer.encoder,
         "helps": steerer.helps,
+        "weights": sum(x.size for x in jax.tree.leaves(steerer.params)),
         "held_out_pictures": len(run.held_out.upright),
         "decoded_pictures": len(next(iter(scored.values()))),
         "latent_error": dict(steerer.errors),
