@@ -1,6 +1,6 @@
 """Where each cell of a result comes from. Points are (x, y), in cells from the top left corner."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.struct
 import jax
@@ -8,21 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from rlf_jax.groups.similarity import Origins
 from rlf_jax.networks.layers import Maps
 from rlf_jax.resampling import bilinear
 
 Grid = tuple[int, int]  # Height, then width.
 
 _SNAP = 1e-3  # In cells. cos(π/2) is not 0 in floating point, and a quarter turn must be exact.
-
-
-class Origins(NamedTuple):
-    """Fractional indices into the source. `mirrors` is -1 where a cell is mirrored along x or y."""
-
-    rows: Float[Array, "batch height width"]
-    columns: Float[Array, "batch height width"]
-    mirrors: Float[Array, "batch height width 2"]
-    valid: Bool[Array, "batch height width"]
 
 
 class Warp(flax.struct.PyTreeNode):

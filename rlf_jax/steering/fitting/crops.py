@@ -1,5 +1,6 @@
 """The moved crops of one picture that a steerer learns from, and the motions between them."""
 
+import functools
 import string
 import zlib
 from typing import NamedTuple
@@ -55,10 +56,7 @@ def of(picture: Picture, cells: int, small: int, stride: int, number: int) -> tu
 
 def large_placements(rng: np.random.Generator, cells: int, side: int) -> list[Placement]:
     """Of crops of `side` cells. Whole frames are mostly enlarged by 1.5 or 2, so those recur."""
-
-    def placed(scale: float, angle: float = 0, flip: bool = False, free: bool = False) -> Placement:
-        return _placed(rng, cells, side, scale, angle, flip, free)
-
+    placed = functools.partial(_placed, rng, cells, side)
     quarters, flip = divmod(rng.integers(2, 8), 2)
     angle = rng.choice([0, rng.normal(0, 0.2), rng.uniform(-np.pi, np.pi)], p=[0.15, 0.4, 0.45])
     scale = 1.3 ** rng.uniform(-1, 1) if rng.random() < 0.7 else 1
@@ -76,8 +74,8 @@ def large_placements(rng: np.random.Generator, cells: int, side: int) -> list[Pl
 def small_placements(rng: np.random.Generator, cells: int, side: int) -> list[Placement]:
     scale = RANGE.least ** rng.uniform(0.2, 1)
     return [
-        _placed(rng, cells, side, RANGE.least, 0, False, free=False),
-        _placed(rng, cells, side, scale, _rare_turn(rng), False, free=True),
+        _placed(rng, cells, side, RANGE.least),
+        _placed(rng, cells, side, scale, _rare_turn(rng), free=True),
     ]
 
 
@@ -101,9 +99,9 @@ def _placed(
     cells: int,
     side: int,
     scale: float,
-    angle: float,
-    flip: bool,
-    free: bool,
+    angle: float = 0,
+    flip: bool = False,
+    free: bool = False,
 ) -> Placement:
     """A `free` crop may be stretched, and starts between two cells. Others keep to the grid."""
     stretch = RANGE.stretch ** rng.uniform(-0.5, 0.5) if free and rng.random() < 0.6 else 1

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -66,10 +65,6 @@ class Encoder:
             return cells if len(self(_probe(cells * self.stride))[0]) == cells else len(self.probe)
         except Exception:  # The encoder is the user's own program.
             return len(self.probe)
-
-    @property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(repr(self.probe.shape).encode() + self.probe.tobytes()).hexdigest()
 
     def __call__(
         self, pictures: UInt8[np.ndarray, "batch size size 3"]

@@ -101,7 +101,7 @@ def encoded(
     """`count` orbits for each picture, on average. Those in the cache are not encoded again."""
 
     def of(found: crops.Crops) -> tuple[np.ndarray, np.ndarray]:
-        inputs = encoder.fingerprint + digest(found.pixels)
+        inputs = digest(encoder.probe) + digest(found.pixels)
         return found.placements, caches.latents(
             inputs, lambda: {"z": encoder(found.pixels)}, cache
         )["z"]
