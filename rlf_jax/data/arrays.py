@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from rlf_jax.data.cache import StreamedImages
 from rlf_jax.data.pictures import ArrayPictures
+from rlf_jax.data.poses import ORTHOGONALITY_TOLERANCE
 from rlf_jax.data.settings import Framing, checked_framing
 from rlf_jax.data.views import SPLITS, Images, Views, described
 from rlf_jax.errors import UserError
 
 _RANGE_SLACK = 0.05
-_ORTHOGONALITY_TOLERANCE = 5e-3
 _MOST_RADIANS = 4 * np.pi + 1e-3
 _MOST_INDICES = 64  # Integers that count up to this are taken for a finite group's elements.
 
@@ -118,9 +118,8 @@ def _checked_poses(poses: np.ndarray, count: int, unit: str | None) -> np.ndarra
     poses = _in_radians(poses, unit)
     if poses.shape[1:] == (3, 3):
         skew = np.abs(poses @ poses.mT - np.eye(3)).max(axis=(1, 2))
-        if len(
-            bad := np.flatnonzero((skew > _ORTHOGONALITY_TOLERANCE) | (np.linalg.det(poses) < 0))
-        ):
+        is_bad = (skew > ORTHOGONALITY_TOLERANCE) | (np.linalg.det(poses) < 0)
+        if len(bad := np.flatnonzero(is_bad)):
             raise UserError(f"poses[{bad[0]}] is no rotation: it is scaled, sheared or a mirror")
     return poses
 

@@ -59,14 +59,10 @@ class StreamedImages:
         return self.shape[0]
 
     def __getitem__(self, index: int | slice | np.ndarray, /) -> UInt8[np.ndarray, "..."]:
-        chosen = np.arange(len(self))[index] if isinstance(index, slice) else np.asarray(index)
-        if chosen.dtype == bool:
-            chosen = np.flatnonzero(chosen)
-        if np.any((chosen >= len(self)) | (chosen < -len(self))):
-            raise IndexError(f"index out of range for {len(self)} images")
+        chosen = np.arange(len(self))[index]
         block = max(1, math.ceil(chosen.size / _cores()))
         loaded = [np.empty((0, *self.shape[1:]), np.uint8)]
-        loaded += self.blocks(chosen.ravel() % len(self), block)
+        loaded += self.blocks(chosen.ravel(), block)
         return np.concatenate(loaded).reshape(*chosen.shape, *self.shape[1:])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

@@ -10,7 +10,7 @@ from rlf_jax.errors import UserError
 Rotations = Float[np.ndarray, "... 3 3"]
 
 # Loose enough for entries typed with three decimals.
-_ORTHOGONALITY_TOLERANCE = 5e-3
+ORTHOGONALITY_TOLERANCE = 5e-3
 
 
 def from_wxyz(quaternion: np.ndarray, where: str) -> Float[np.ndarray, "3 3"]:
@@ -34,7 +34,7 @@ def from_camera_to_world(matrix: object, where: str) -> Float[np.ndarray, "3 3"]
     if len(values) == 4 and np.abs(values[3, :3]).max() > 1e-4:
         raise UserError(f"{where}: the pose's last row is not 0, 0, 0, 1; is it transposed?")
     u, stretches, vt = np.linalg.svd(values[:3, :3])
-    if np.ptp(stretches) >= _ORTHOGONALITY_TOLERANCE * stretches[0]:
+    if np.ptp(stretches) >= ORTHOGONALITY_TOLERANCE * stretches[0]:
         raise UserError(f"{where}: the pose is sheared or unevenly scaled, so it is no rotation")
     if np.linalg.det(u @ vt) < 0:
         raise UserError(f"{where}: the pose is a mirror image (negative determinant)")

@@ -58,7 +58,7 @@ def _cameras(metadata: pathlib.Path) -> dict[object, np.ndarray]:
         raise UserError(f"{metadata} is missing")
     return {
         view.get("index", n): poses.from_camera_to_world(view.get("pose"), f"{metadata}, view {n}")
-        for n, view in enumerate(contents.read_json_list(metadata, "views"))
+        for n, view in enumerate(contents.records(contents.read_json(metadata), "views", metadata))
     }
 
 

@@ -41,10 +41,6 @@ def read_json(file: pathlib.Path) -> Any:
     return limits.parse_json(file.read_bytes(), file)
 
 
-def read_json_list(file: pathlib.Path, key: str) -> list[dict[str, Any]]:
-    return records(read_json(file), key, file)
-
-
 def records(content: Any, key: str, file: pathlib.Path) -> list[dict[str, Any]]:
     """The list of records that a JSON file keeps under `key`."""
     found = content.get(key) if isinstance(content, dict) else None

@@ -36,11 +36,10 @@ def read(path: pathlib.Path, settings: ReadOptions) -> Listing | None:
             raise UserError(f"{path}: the {name} dat, cat and info files do not belong together")
         pixels.append(stereo[:, 0, :, :, None].copy())
         labels.append(np.column_stack([category, info]))
-    category, instance, elevation, azimuth, lighting = np.concatenate(labels).T
     return listing(
         "smallNORB",
         ArrayPictures([*pixels[0], *pixels[1]], file_states(files.values())),
-        labels=np.column_stack([category, instance, elevation, 10 * azimuth, lighting]),
+        labels=np.concatenate(labels) * [1, 1, 1, 10, 1],  # Azimuths count steps of 10°.
         official_train=len(pixels[0]),
     )
 
