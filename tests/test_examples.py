@@ -64,7 +64,7 @@ def test_turn_and_sun(tmp_path):
 
 
 def test_the_sun_keeps_its_place_in_the_picture_while_the_object_turns():
-    shots, poses = layouts.plan(rlf_jax.data.Rendering("turn_and_sun", views=9), 0)
+    shots, poses = layouts.plan("turn_and_sun", 9)
     in_camera = np.einsum("vij,vj->vi", shots.cameras, shots.lights)
     np.testing.assert_allclose(in_camera[:, 0], np.cos(poses[:, 1]), atol=1e-6)
     np.testing.assert_allclose(np.arctan2(*shots.cameras[:, 2, 1::-1].T) % (2 * np.pi), poses[:, 0])

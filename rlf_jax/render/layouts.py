@@ -1,8 +1,5 @@
 """Where the camera and the light stand for each picture of an object."""
 
-import dataclasses
-from typing import Protocol
-
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -17,51 +14,34 @@ _UP = np.array([0.0, 0.0, 1.0])
 _LAMP_IN_CAMERA = np.array([0.0, 0.6, 0.8])
 
 
-@dataclasses.dataclass(frozen=True, match_args=False)
-class Rendering(Protocol):
-    layout: str
-    views: int  # Of each object.
-    seed: int  # Of the random layouts.
-
-
-def plan(rendering: Rendering, object_index: int) -> tuple[Shots, np.ndarray]:
-    """The shots of one object, and the pose that each of them stands for."""
-    count = rendering.views
-    if rendering.layout == "day_to_night":
-        return _day_to_night(count)
-    if rendering.layout == "turn_and_sun":
-        return _turn_and_sun(count, np.random.default_rng([rendering.seed, object_index, 1]))
-    if rendering.layout == "orbit":
+def plan(layout: str, count: int, seed: int = 0, object_index: int = 0) -> tuple[Shots, np.ndarray]:
+    """The `count` shots of one object, and the pose that each of them stands for."""
+    rng = np.random.default_rng([seed, object_index, 1])
+    if layout == "day_to_night":
+        angles = np.radians(np.linspace(*_SUN_ARC, count))
+        return _in_the_sun(np.zeros(count), angles), angles - angles[0]
+    if layout == "turn_and_sun":
+        azimuths, angles = np.radians([rng.uniform(0, 360, count), rng.uniform(*_SUN_ARC, count)])
+        return _in_the_sun(azimuths, angles), np.column_stack([azimuths, angles])
+    if layout == "orbit":
         azimuth = 360 * np.arange(count) / count
         cameras = from_camera_degrees(azimuth, _ORBIT_ELEVATION)
         return _lamplit(cameras, np.tile(_UP, (count, 1))), np.radians(azimuth)
-    if rendering.layout == "hemisphere":
+    if layout == "hemisphere":
         # A Fibonacci spiral: equal areas in height, and the golden angle in azimuth.
         steps = np.arange(count)
         elevation = np.degrees(np.arcsin((steps + 0.5) / count))
         cameras = from_camera_degrees(180 * (3 - np.sqrt(5)) * steps, elevation)
         return _lamplit(cameras, np.tile(_UP, (count, 1))), cameras
-    if rendering.layout == "uniform":
-        rng = np.random.default_rng([rendering.seed, object_index, 1])
+    if layout == "uniform":
         cameras = Rotation.from_quat(rng.normal(size=(count, 4))).as_matrix()
         # A sky fixed to the object would give away which side of it is up.
         return _lamplit(cameras, cameras[:, 1]), cameras
-    raise ValueError(f"no cameras are planned for the layout {rendering.layout!r}")
+    raise ValueError(f"no cameras are planned for the layout {layout!r}")
 
 
 def _lamplit(cameras: np.ndarray, skies: np.ndarray) -> Shots:
     return Shots(cameras, _LAMP_IN_CAMERA @ cameras, skies)
-
-
-def _day_to_night(count: int) -> tuple[Shots, np.ndarray]:
-    angles = np.radians(np.linspace(*_SUN_ARC, count))
-    return _in_the_sun(np.zeros(count), angles), angles - angles[0]
-
-
-def _turn_and_sun(count: int, rng: np.random.Generator) -> tuple[Shots, np.ndarray]:
-    """Each picture has a turn of the object and a time of day of its own."""
-    azimuths, angles = np.radians([rng.uniform(0, 360, count), rng.uniform(*_SUN_ARC, count)])
-    return _in_the_sun(azimuths, angles), np.column_stack([azimuths, angles])
 
 
 def _in_the_sun(azimuths: np.ndarray, angles: np.ndarray) -> Shots:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -25,13 +25,6 @@ _STEP_THROUGH = 5e-5
 Vectors = Float[np.ndarray, "3 rays"]
 
 
-@dataclasses.dataclass(frozen=True, match_args=False)
-class Framing(Protocol):
-    size: int  # A picture's side, in pixels.
-    crop: float  # The share of the unit sphere that it shows.
-    background: float
-
-
 @dataclasses.dataclass(frozen=True)
 class Shots:
     """For each picture: the object-to-camera rotation, and the world's light and sky directions."""
@@ -45,26 +38,25 @@ class Shots:
         return Shots(self.cameras[views], self.lights[views], self.skies[views], self.shadows)
 
 
-def render(mesh: Mesh, shots: Shots, framing: Framing) -> UInt8[np.ndarray, "views size size 3"]:
-    """Anti-aliased sRGB pictures of a mesh inside the unit sphere."""
+def render(
+    mesh: Mesh, shots: Shots, size: int, crop: float = 1.0, background: float = 1.0
+) -> UInt8[np.ndarray, "views size size 3"]:
+    """Anti-aliased sRGB pictures of a mesh inside the unit sphere. `crop` is the share shown."""
     intersect = intersector(mesh.triangles)
-    group_size = max(1, _RAYS_AT_ONCE // (framing.size * _SAMPLES_PER_SIDE) ** 2)
-    pictures = [
-        _render_group(intersect, mesh, shots.take(slice(start, start + group_size)), framing)
-        for start in range(0, len(shots.cameras), group_size)
-    ]
+    at_once = max(1, _RAYS_AT_ONCE // (size * _SAMPLES_PER_SIDE) ** 2)
+    groups = (shots.take(slice(n, n + at_once)) for n in range(0, len(shots.cameras), at_once))
+    pictures = [_render_group(intersect, mesh, group, size, crop, background) for group in groups]
     return np.concatenate(pictures)
 
 
 def _render_group(
-    intersect: Intersector, mesh: Mesh, shots: Shots, framing: Framing
+    intersect: Intersector, mesh: Mesh, shots: Shots, size: int, crop: float, background: float
 ) -> UInt8[np.ndarray, "views size size 3"]:
     cameras = shots.cameras.astype(np.float32)
-    size, background = framing.size, framing.background
-    pixels, local_rays = _camera_rays(size, framing.crop)
+    pixels, local_rays = _camera_rays(size, crop)
     rays = (local_rays @ cameras).reshape(-1, 3)
     origins = np.repeat(CAMERA_DISTANCE * cameras[:, 2], len(pixels), axis=0)
-    spread = 2 * HALF_FRAME * framing.crop / (size * _SAMPLES_PER_SIDE)
+    spread = 2 * HALF_FRAME * crop / (size * _SAMPLES_PER_SIDE)
     sums = np.zeros((3, len(cameras) * size**2))
     for layer in _layers(intersect, mesh, origins, rays, spread):
         view, to_eye = layer.ray // len(pixels), -gather(rays, layer.ray)

@@ -30,7 +30,8 @@ def procedural_mesh(rng: np.random.Generator) -> Mesh:
         radius, rise = rng.uniform(0.2, 0.28), rng.uniform(0.22, 0.4)
         centre = np.array([*(length * place), 0.7 * (height + rise)])
         parts.append(_part(rng, _LIMBS, np.array([radius, radius, rise]), centre))
-    return Mesh.joined(parts).turned(_yaw(rng.uniform(0, 2 * np.pi))).in_unit_sphere()
+    yaw = trimesh.transformations.rotation_matrix(rng.uniform(0, 2 * np.pi), [0, 0, 1])
+    return Mesh.joined(parts).turned(yaw[:3, :3]).in_unit_sphere()
 
 
 def on_ground(mesh: Mesh) -> Mesh:
@@ -61,10 +62,6 @@ def _part(
         normals=normals / np.linalg.norm(normals, axis=-1, keepdims=True),
         materials=np.tile(material, (len(triangles), 1)),
     )
-
-
-def _yaw(angle: float) -> Float[np.ndarray, "3 3"]:
-    return trimesh.transformations.rotation_matrix(angle, [0, 0, 1])[:3, :3]
 
 
 @functools.cache

@@ -4,8 +4,7 @@ import pytest
 import scipy.ndimage
 from numpy.testing import assert_allclose
 
-from rlf_jax.data import Rendering, batches, poses
-from rlf_jax.data.settings import Framing
+from rlf_jax.data import batches, poses
 from rlf_jax.groups import SO2, SO3
 from rlf_jax.render import layouts, raycast, shapes
 from tests.support import noise
@@ -24,8 +23,8 @@ def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
 @pytest.mark.parametrize("layout", ["orbit", "uniform"])
 def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
     solid = shapes.procedural_mesh(np.random.default_rng(0))
-    shots, pose = layouts.plan(Rendering(layout, 5), 0)
-    images = raycast.render(solid, shots.take(slice(2)), Framing(32))
+    shots, pose = layouts.plan(layout, 5)
+    images = raycast.render(solid, shots.take(slice(2)), 32)
     group = (SO2 if layout == "orbit" else SO3)(1)
     g = group.relative(pose[:1], pose[1:2])
     keys = np.arange(32, dtype=np.uint32).reshape(16, 2)
@@ -43,7 +42,7 @@ def test_a_mirrored_pair_is_a_true_pair_of_the_mirrored_object(layout):
         cameras = np.stack([pose[0], new_g @ pose[0]])
     skies = shots.skies[:2] if layout == "orbit" else cameras[:, 1]
     lights = shots.cameras[0] @ shots.lights[0] @ cameras
-    expected = raycast.render(twin, raycast.Shots(cameras, lights, skies), Framing(32))
+    expected = raycast.render(twin, raycast.Shots(cameras, lights, skies), 32)
     assert np.abs(255 * found.images[flipped[0]] - expected).mean() < 0.1
 
 

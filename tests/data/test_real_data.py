@@ -34,7 +34,7 @@ def test_our_orbit_is_kubrics(real_data):
     stored = np.load(real_data / "kubric-complex-brdf" / "cameras.npz")
     # The file has Y up, and the dataset's world has Z up.
     positions = np.stack([stored[f"world_mat_inv_{i}"][[0, 2, 1], 3] for i in range(24)])
-    ours = layouts.plan(data.Rendering(), 0)[0].cameras
+    ours = layouts.plan("orbit", 24)[0].cameras
     assert_allclose(raycast.CAMERA_DISTANCE * ours[:, 2], positions, atol=1e-3)
 
 

@@ -11,7 +11,6 @@ from PIL import Image
 
 from rlf_jax import data
 from rlf_jax.camera_angles import from_camera_degrees
-from rlf_jax.data.settings import Framing
 from rlf_jax.render import mesh_files, raycast
 
 # A square that faces the first camera of an orbit, from its bottom left corner anticlockwise.
@@ -38,7 +37,7 @@ def read(path, **rendering):
 def front(file, root=None):
     cameras = from_camera_degrees(np.zeros(1), 0.0)
     shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
-    return raycast.render(mesh_files.read_mesh(file, "z", root), shots, Framing(16))[0].astype(int)
+    return raycast.render(mesh_files.read_mesh(file, "z", root), shots, 16)[0].astype(int)
 
 
 def hue(pixel):

@@ -11,7 +11,6 @@ import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax.camera_angles import from_camera_degrees
-from rlf_jax.data.settings import Framing
 from rlf_jax.errors import UserError
 from rlf_jax.render import mesh_files, raycast, shapes
 from tests.render.samples import (
@@ -420,7 +419,7 @@ def test_a_clear_surface_casts_a_faint_shadow(tmp_path):
         mesh = shapes.on_ground(mesh_files.read_mesh(file, "z"))
         above = from_camera_degrees(np.zeros(1), 90.0)
         shots = raycast.Shots(above, np.array([[0.8, 0, 0.6]]), above[:, 2], shadows=True)
-        return int(raycast.render(mesh, shots, Framing(16))[0, 5, 8, 0])
+        return int(raycast.render(mesh, shots, 16)[0, 5, 8, 0])
 
     assert ground(1) + 20 < ground(0.5) < ground(0.01) - 20
 

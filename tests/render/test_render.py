@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rlf_jax import data
 from rlf_jax.camera_angles import from_camera_degrees
-from rlf_jax.data.settings import LAYOUTS, Framing
+from rlf_jax.data.settings import LAYOUTS
 from rlf_jax.groups import SO3
 from rlf_jax.render import intersection, layouts, mesh_files, raycast, shapes
 
@@ -28,7 +28,7 @@ def ball(tmp_path, radius=1.0, centre=(0, 0, 0)):
 
 def picture(mesh, cameras, size=64):
     fixed = np.tile([0.0, 0.6, 0.8], (len(cameras), 1))
-    return raycast.render(mesh, raycast.Shots(cameras, fixed, fixed), Framing(size)).astype(int)
+    return raycast.render(mesh, raycast.Shots(cameras, fixed, fixed), size).astype(int)
 
 
 def centroid(image):
@@ -38,7 +38,7 @@ def centroid(image):
 
 
 def test_a_point_appears_where_its_pose_projects_it(tmp_path):
-    point, cameras = np.array([0.5, -0.3, 0.4]), layouts.plan(data.Rendering("uniform", 5), 0)[1]
+    point, cameras = np.array([0.5, -0.3, 0.4]), layouts.plan("uniform", 5)[1]
     for camera, image in zip(cameras, picture(ball(tmp_path, 0.1, point), cameras), strict=True):
         x, y, z = camera @ point
         expected = np.array([x, y]) / (raycast.CAMERA_DISTANCE - z) / raycast.HALF_FRAME
@@ -73,12 +73,12 @@ def test_procedural_objects_have_no_half_turn_symmetry():
 
 
 def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
-    shots, angles = layouts.plan(data.Rendering("day_to_night", 18), 0)
+    shots, angles = layouts.plan("day_to_night", 18)
     assert_allclose(np.degrees(angles), np.arange(0, 180, 10), atol=1e-9)
     assert_allclose(shots.lights @ shots.lights[0], np.cos(angles), atol=1e-9)
     scene = shapes.on_ground(ball(tmp_path, 0.6))
     shaded, plain = (
-        raycast.render(scene, dataclasses.replace(shots, shadows=on), Framing(48)).astype(int)
+        raycast.render(scene, dataclasses.replace(shots, shadows=on), 48).astype(int)
         for on in (True, False)
     )
     shadows = 255 - (plain - shaded)
@@ -88,14 +88,14 @@ def test_the_sun_crosses_170_degrees_and_casts_shadows(tmp_path):
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "varied"])
 def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
     pytest.importorskip("embreex", reason="embreex has no build for Linux on Arm")
-    shots, _ = layouts.plan(data.Rendering(layout, 6), 0)
+    shots, _ = layouts.plan(layout, 6)
     meshes = [shapes.procedural_mesh(np.random.default_rng(seed)) for seed in range(3)]
     meshes = [shapes.on_ground(mesh) if shots.shadows else mesh for mesh in meshes]
 
     def pictures_without(library):
         with monkeypatch.context() as patch:
             patch.setitem(sys.modules, library, None)
-            return np.array([raycast.render(mesh, shots, Framing(32)) for mesh in meshes], int)
+            return np.array([raycast.render(mesh, shots, 32) for mesh in meshes], int)
 
     by_embree, by_libigl = pictures_without("igl"), pictures_without("embreex")
     assert by_embree.std() > 20
@@ -107,8 +107,8 @@ def test_without_embree_the_pictures_are_the_same(layout, monkeypatch):
 def test_a_mesh_out_of_sight_leaves_the_background(absent, tmp_path, monkeypatch):
     for library in absent:
         monkeypatch.setitem(sys.modules, library, None)
-    shots, _ = layouts.plan(data.Rendering("day_to_night", 2), 0)
-    assert_array_equal(raycast.render(ball(tmp_path, 0.1, (0, 9, 0)), shots, Framing(8)), 255)
+    shots, _ = layouts.plan("day_to_night", 2)
+    assert_array_equal(raycast.render(ball(tmp_path, 0.1, (0, 9, 0)), shots, 8), 255)
 
 
 @pytest.mark.parametrize("absent", [[], ["embreex"]])
@@ -126,9 +126,9 @@ def test_a_ray_finds_the_nearest_triangle_however_small(side, absent, monkeypatc
 
 
 def test_layouts_cover_their_spaces():
-    _, hemisphere = layouts.plan(data.Rendering("hemisphere", 91), 0)
+    _, hemisphere = layouts.plan("hemisphere", 91)
     assert_allclose(hemisphere[:, 2].mean(axis=0), [0, 0, 0.5], atol=0.02)
-    _, uniform = layouts.plan(data.Rendering("uniform", 4000), 0)
+    _, uniform = layouts.plan("uniform", 4000)
     assert_allclose(uniform.mean(axis=0), 0, atol=0.04)
 
 

@@ -85,14 +85,19 @@ class LayoutPictures(RenderedPictures):
         return self.recipe(self.content(), framing)
 
     def poses(self, index: int) -> np.ndarray:
-        return layouts.plan(self.rendering, index)[1]
+        return self._plan(index)[1]
 
     def render(
         self, index: int, views: Int[np.ndarray, " n"], framing: Framing
     ) -> UInt8[np.ndarray, "n size size 3"]:
-        shots, _ = layouts.plan(self.rendering, index)
+        shots, _ = self._plan(index)
         mesh = shapes.on_ground(self.mesh(index)) if shots.shadows else self.mesh(index)
-        return raycast.render(mesh, shots.take(views), framing)
+        return raycast.render(
+            mesh, shots.take(views), framing.size, framing.crop, framing.background
+        )
+
+    def _plan(self, index: int) -> tuple[raycast.Shots, np.ndarray]:
+        return layouts.plan(self.rendering.layout, self.rendering.views, self.rendering.seed, index)
 
 
 class ProceduralPictures(LayoutPictures):

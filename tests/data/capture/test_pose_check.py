@@ -13,7 +13,6 @@ import rlf_jax
 from rlf_jax import data, groups
 from rlf_jax.data.capture import pose_check
 from rlf_jax.data.poses import from_camera_degrees
-from rlf_jax.data.settings import Framing
 from rlf_jax.render import raycast, shapes
 from tests.data import samples
 from tests.data.capture.spoilt_poses import cause, spoilt
@@ -98,7 +97,7 @@ def test_a_lamp_that_circles_a_still_object_is_no_fault():
     cameras = from_camera_degrees(0 * CIRCLE, 30.0)
     lamps = from_camera_degrees(np.degrees(CIRCLE), 40.0)[:, 2]
     solid = shapes.procedural_mesh(np.random.default_rng(3))
-    lit = raycast.render(solid, raycast.Shots(cameras, lamps, cameras[:, 1]), Framing(24))
+    lit = raycast.render(solid, raycast.Shots(cameras, lamps, cameras[:, 1]), 24)
     assert cause(of_one_object(lit)) == "none"
 
 

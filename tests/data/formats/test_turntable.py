@@ -10,7 +10,7 @@ from rlf_jax import data
 from rlf_jax.data import sequence
 from rlf_jax.data.capture import turntable
 from rlf_jax.data.poses import from_camera_degrees
-from rlf_jax.data.settings import Framing, ReadOptions
+from rlf_jax.data.settings import ReadOptions
 from rlf_jax.data.views import NO_SPLIT, SPLITS
 from rlf_jax.render import raycast, shapes
 from tests.data.formats.test_folder_formats import degrees, read, write
@@ -127,7 +127,7 @@ def test_rows_in_one_folder_are_refused(tmp_path):
     cameras = from_camera_degrees(np.array(around), np.repeat([10, 30, 50], 24))
     shots = raycast.Shots(cameras, cameras[:, 2], cameras[:, 1])
     mesh = shapes.procedural_mesh(np.random.default_rng(1))
-    for number, picture in enumerate(raycast.render(mesh, shots, Framing(64)), start=1):
+    for number, picture in enumerate(raycast.render(mesh, shots, 64), start=1):
         save(tmp_path / f"{number:03d}.png", picture)
     with pytest.raises(ValueError, match=r"again from about 025\.png.*each row a folder"):
         data.read_views(tmp_path)
