@@ -129,12 +129,12 @@ def test_what_would_change_the_look_is_refused_and_the_rest_is_noted(
     save(tmp_path / "outside.png", QUARTERS)
     save(tmp_path / "data" / "skin.png", QUARTERS)
     textured_obj(tmp_path / "data", statements, face=face).rename(tmp_path / "data" / "a.obj")
-    views = read(tmp_path / "data", strict=not is_refused)
+    views = read(tmp_path / "data", up="z", strict=not is_refused)
     assert [note.endswith(f"{named} (a.obj)") for note in views.notes] == [True]
     assert views.images.shape[-1] == 1
     if is_refused:  # Even now that the pictures are in the cache.
         with pytest.raises(UserError, match=f"{named}.*strict=False"):
-            read(tmp_path / "data")
+            read(tmp_path / "data", up="z")
 
 
 @pytest.mark.parametrize(
