@@ -157,7 +157,7 @@ def directions(
     usual = given or sum(shown)
     if unclear and not usual:
         raise Doubt(
-            f"the pictures of {unclear[0]} do not show which way it turns",
+            f"the pictures of {unclear[0]} do not show which way it turns, so check their order",
             {
                 "if the side that faces the camera moves left": {"turntable.clockwise": False},
                 "if it moves right": {"turntable.clockwise": True},

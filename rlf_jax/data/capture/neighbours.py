@@ -21,10 +21,10 @@ _DARK, _BLANK = 0.5, 0.15  # Of the usual picture's brightest level, and of its 
 _FOREIGN, _TURNED = 1.45, np.array([[1.2], [1.45], [1.2]])  # By one, two and three quarters.
 # What another order must gain in smoothness and in the surface's drift, by the widest step.
 # The third is the gain in drift that is enough for pictures that look shuffled.
-_BETTER_ORDER = {32: (0.3, 0.12, -0.5), 46: (0.6, 0.5, 0.5)}
+_BETTER_ORDER = {32: (0.45, 0.02, -np.inf), 46: (0.6, 0.5, 0.5)}
 _SUSPECTS, _LOOK_ALIKES = 6, 4
 _ALIKE = 0.85  # Of the difference between any two pictures.
-_UNLIKE_NEXT, _UNLIKE_ANY = 0.75, 0.4  # From 0 for the likest pictures to 1 for any two.
+_UNLIKE = 0.5  # From 0 for the likest pictures to 1 for any two.
 
 
 def require_no_strays(pictures: Sequence[Picture], names: Sequence[str]) -> None:
@@ -111,8 +111,7 @@ def _are_shuffled(differences: Differences) -> bool:
     """Neighbours look no more alike than others, and nor do those a symmetry's period apart."""
     by_lag = np.array([between(differences, 0, n).mean() for n in range(1, len(differences))])
     likest = np.sort(differences)[:, 1:3].mean()
-    shares = (by_lag - likest) / (by_lag.mean() - likest + 1e-9)
-    return shares[0] > _UNLIKE_NEXT and shares.min() > _UNLIKE_ANY
+    return by_lag.min() - likest > _UNLIKE * (by_lag.mean() - likest)
 
 
 def _smoother_orders(differences: Differences, closed: bool, least: float) -> list[Orders]:
