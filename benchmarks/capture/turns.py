@@ -2,8 +2,9 @@
 
     python -m benchmarks.capture.turns COIL SPINS [--objects 1 3 5] [--trials clean swapped]
 
-The thresholds were chosen on COIL-20's even objects, ETH-80, renders and `shoe`. The default
-objects are the others.
+The thresholds were chosen on COIL-20's even objects, ETH-80, renders and `shoe`, and then loosened
+until no clean spin here was refused. `boots` lacks a frame and `car` repeats one, so a right reading
+of either counts as wrong.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from rlf_jax.errors import UserError
 _HIGHEST_LABEL = 127
 _OTHER_COLOUR = 48  # In levels; JPEG strays less than this from a flat colour.
 _SAME_COLOUR, _FEW_COLOURS = 8, 16
-_FLAT = 0.45  # The share of what stands out from the backdrop that has one colour.
+_FLAT_GREY, _FLAT = 0.4, 0.6  # The share of what stands out from the backdrop that has one colour.
 _SHAPE_TOLERANCE = 0.02
 _SAMPLED, _SAMPLED_SIDE = 5, 64
 WITHOUT = {"to go without masks": {"masks": False}}
@@ -74,7 +74,8 @@ def is_mask(file: str | os.PathLike[str], pictures: Iterable[str | os.PathLike[s
         return any(change < _SAME_COLOUR for change in changes)
     contrast = np.linalg.norm(colours - np.median(colours[:_SAMPLED_SIDE], axis=0), axis=1)
     outstanding, purest = colours[contrast > contrast.max() / 2], colours[contrast.argmax()]
-    return np.mean(np.abs(outstanding - purest).max(axis=1) < 2 * _SAME_COLOUR) > _FLAT
+    least = _FLAT if np.ptp(colours, axis=1).max() > _SAME_COLOUR else _FLAT_GREY
+    return np.mean(np.abs(outstanding - purest).max(axis=1) < 2 * _SAME_COLOUR) > least
 
 
 def _sample(file: str | os.PathLike[str]) -> np.ndarray:

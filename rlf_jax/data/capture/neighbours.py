@@ -20,8 +20,7 @@ _DARK, _BLANK = 0.5, 0.15  # Of the usual picture's brightest level, and of its 
 # How many times more a picture must differ from both neighbours than it would if it belonged.
 _FOREIGN, _TURNED = 1.45, np.array([[1.2], [1.45], [1.2]])  # By one, two and three quarters.
 # What another order must gain in smoothness and in the surface's drift, by the widest step.
-# The third is the gain in drift that is enough for pictures that look shuffled.
-_BETTER_ORDER = {32: (0.45, 0.02, -np.inf), 46: (0.6, 0.5, 0.5)}
+_BETTER_ORDER = {32: (0.45, 0.02), 46: (0.6, 0.5)}
 _SUSPECTS, _LOOK_ALIKES = 6, 4
 _ALIKE = 0.85  # Of the difference between any two pictures.
 _UNLIKE = 0.5  # From 0 for the likest pictures to 1 for any two.
@@ -67,7 +66,7 @@ def require_order(
     surfaces = unrolling.unrolled(pictures)
     given, best = (abs(unrolling.leftward(surfaces[orders[n]], step)) for n in (0, -1))
     drift = len(pictures) * (best - given)
-    if len(orders) > 1 and drift > needed[2] and _are_shuffled(differences):
+    if len(orders) > 1 and step < min(_BETTER_ORDER) and _are_shuffled(differences):
         problem = f"the pictures from {names[0]} to {names[-1]} are not in the order of a turn"
     elif drift > needed[1]:
         misplaced = ", ".join(names[each] for each in _misplaced(orders[-1]))

@@ -69,7 +69,7 @@ def test_three_quarters_of_a_turn_of_a_square_thing_are_not_a_whole(real_data):
 
 def fitted(degrees, found, support):
     counts = (np.broadcast_to(each, 36) for each in (found, support))
-    return Fit(turntable.Camera(), degrees[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
+    return Fit(turntable.camera.Camera(), degrees[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
 
 
 def test_steps_that_happen_to_sum_to_a_turn_do_not_join_ends_with_nothing_in_common():
@@ -107,7 +107,7 @@ def test_noise_and_stillness_show_no_turn(shape):
     frames = [noise(seed, shape) for seed in range(8)]
     for turn in map(turntable.measure, (frames, frames[:1] * 8)):
         assert (turn.error, turn.direction) == (None, 0)
-    assert turntable.flow(*frames[:2]).shape == (*shape[:2], 2)
+    assert turntable.motion.flow(*frames[:2]).shape == (*shape[:2], 2)
 
 
 def test_matches_are_exact_to_a_fraction_of_a_pixel():

@@ -1,6 +1,5 @@
 """The geometry of a turntable, measured from its pictures."""
 
-from rlf_jax.data.capture.turntable.camera import Camera
 from rlf_jax.data.capture.turntable.measuring import (
     FEWEST,
     Turn,
@@ -8,9 +7,8 @@ from rlf_jax.data.capture.turntable.measuring import (
     measure,
     stated_direction,
 )
-from rlf_jax.data.capture.turntable.motion import flow
 
-__all__ = ["FEWEST", "SIDE", "Camera", "Turn", "fit_stated", "flow", "measure", "stated_direction"]
+__all__ = ["FEWEST", "SIDE", "Turn", "fit_stated", "measure", "stated_direction"]
 
 # Pixels along the longer side of a picture that are enough, even if the object is small in it.
 SIDE = 384
