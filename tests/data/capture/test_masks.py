@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
+from rlf_jax.data.capture import masks
 from tests.data import samples as formats
 from tests.data.formats.test_folder_formats import read
 from tests.support import noise, save
@@ -105,6 +106,10 @@ def test_photographs_are_no_masks_whatever_they_are_called(pattern, names, tmp_p
     views = read(tmp_path, 8)
     assert views.object_names == names
     assert_array_equal(views.images, read(tmp_path, 8, masks=False).images)
+
+
+def test_a_dark_thin_object_before_a_plain_backdrop_is_no_mask(real_data):
+    assert not masks.is_mask(real_data / "spins/drone/00001.png", [])
 
 
 def test_a_transparent_picture_is_a_mask_only_of_the_picture_that_it_was_cut_from(tmp_path):

@@ -130,6 +130,15 @@ def test_a_small_first_picture_takes_the_size_of_the_others(tmp_path):
     assert {Image.open(file).size for file in (tmp_path / "toy_spin").iterdir()} == {(80, 80)}
 
 
+@pytest.mark.parametrize(("elevation", "said"), [(-0.2, "0° above"), (-15, "15° below")])
+def test_a_low_camera_has_no_negative_height(elevation, said, tmp_path):
+    for n, degrees in enumerate(TURN):
+        picture = spin_scene.view(degrees, elevation, (80, 80))
+        save(tmp_path / "toy" / f"{n:02d}.png", spin_scene.before(picture))
+    printed = rlf(*spin(tmp_path / "toy", "--noclockwise", "--nofind_direction")).stdout
+    assert f"from {said} the table" in printed
+
+
 @pytest.mark.parametrize(
     ("degrees", "stated", "dropped"),
     [
@@ -159,7 +168,7 @@ def test_copies_are_named_and_are_no_object(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("number", "step", "deleted"), [(2, 20, 4), (10, 30, 5), (16, 15, 9)])
+@pytest.mark.parametrize(("number", "step", "deleted"), [(2, 20, 4), (12, 30, 5), (16, 15, 9)])
 def test_an_unmeasured_gap_is_refused(number, step, deleted, real_data, tmp_path):
     whole = np.arange(0, 360, step)
     for name, degrees in {"whole": whole, "short": np.delete(whole, deleted)}.items():
@@ -173,7 +182,7 @@ def test_an_unmeasured_gap_is_refused(number, step, deleted, real_data, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", ["shoe", "boots", "car", "drone", "fish", "obj6", "obj14", "obj16"]
+    "name", ["shoe", "boots", "car", "drone", "fish", "obj3", "obj9", "obj14", "obj17"]
 )
 def test_no_clean_spin_is_refused(name, real_data):
     is_coil = name.startswith("obj")

@@ -69,7 +69,9 @@ def test_three_quarters_of_a_turn_of_a_square_thing_are_not_a_whole(real_data):
 
 def fitted(degrees, found, support):
     counts = (np.broadcast_to(each, 36) for each in (found, support))
-    return Fit(turntable.camera.Camera(), degrees[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1)
+    return Fit(
+        turntable.camera.Camera(), degrees[:, None], 0.01 * np.eye(36), *counts, np.ones(1), 1
+    )
 
 
 def test_steps_that_happen_to_sum_to_a_turn_do_not_join_ends_with_nothing_in_common():

@@ -16,13 +16,9 @@ _MARGIN = 0.05  # Around what moves, as a share of its size.
 
 
 def grey(picture: Picture) -> UInt8[np.ndarray, "height width"]:
-    """What is transparent counts as mid-grey."""
     if picture.ndim == 2 or picture.shape[2] == 1:
         return np.ascontiguousarray(picture.reshape(picture.shape[:2]))
-    level = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    if picture.shape[2] == 3:
-        return level
-    return np.rint(128 + (level - 128.0) * (picture[..., 3] / 255)).astype(np.uint8)
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
 
 
 def flow(first: Picture, second: Picture) -> Flow:
