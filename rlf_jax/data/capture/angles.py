@@ -155,9 +155,9 @@ def directions(
     usual = given or sum(shown)
     if unclear and not usual:
         raise Doubt(
-            f"the pictures of {unclear[0]} do not show which way it turns, so check their order",
+            f"the pictures of {unclear[0]} do not show which way it turns",
             {
-                "if the side that faces the camera moves left": {"turntable.clockwise": False},
+                "if they are in order and the near side moves left": {"turntable.clockwise": False},
                 "if it moves right": {"turntable.clockwise": True},
             },
         )

@@ -240,7 +240,7 @@ def _outline_goes_round(frames: Frames) -> bool:
     right = np.maximum.accumulate(covered[:, ::-1], axis=1).sum(axis=1)
     width, middle = np.abs(np.fft.rfft([left + right, left - right])) / len(frames)
     whole, part, least = np.hypot(width[2], middle[1]), width[1], 0.005 * frames.shape[2]
-    return bool(whole > 1.5 * part + least)
+    return bool(whole > 2.25 * part + least)
 
 
 def _wobble(differences: np.ndarray, period: float) -> float:

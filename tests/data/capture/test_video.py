@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy import linalg
 
-from benchmarks.capture import filming
+from benchmarks.capture import filming, videos
 from rlf_jax import data
 from rlf_jax.data import images
 from rlf_jax.data.capture import footage, video_timing
@@ -118,6 +118,13 @@ def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
     assert views.sweep_degrees == pytest.approx((0, 248), abs=0.1)
     forced = data.Turntable(sweep=248, clockwise=True, find_direction=False)
     assert data.read_views(file, turntable=forced).poses[0] == pytest.approx(np.radians(248))
+
+
+def test_a_quarter_turn_of_a_cube_is_no_whole_one(tmp_path):
+    cube = videos.prisms(tmp_path) / "4_sides_1_wide_0_labels.off"
+    orbit = data.read_views(cube, rendering=data.Rendering(views=180, up="z", seed=5)).images
+    with pytest.raises(ValueError, match="only a part of a turn"):
+        data.read_views(film(tmp_path / "cube.mp4", np.array(orbit), 1.1))
 
 
 def test_half_a_turn_of_a_box_is_refused_with_the_period_that_mends_it(tmp_path):
