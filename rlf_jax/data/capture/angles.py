@@ -91,7 +91,7 @@ def settled_degrees(
         return named.degrees
     # Unmeasured pictures may come round and still be a part of a turn, if their names say so.
     if not seen.closed or (named and seen.error is None):
-        raise unknown_sweep(seen, what)
+        raise unknown_sweep(seen, what, named)
     if seen.gap is not None:
         raise Doubt(
             f"a picture of {what} may be missing after {names[seen.gap]}, or a new row may begin "
@@ -111,13 +111,15 @@ def require_span(seen: Turn, stated: float, what: object, closed: bool = False) 
         )
 
 
-def unknown_sweep(seen: Turn, what: object) -> Doubt:
+def unknown_sweep(seen: Turn, what: object, named: Named | None = None) -> Doubt:
     """Only coming round fixes the scale, and a partial sweep is measured some 5% off."""
     remedies: dict[str, Mapping[str, object]] = {}
     if seen.span and seen.error and not seen.closed:
         remedies[f"if the measured {seen.span:.0f}° is right"] = {
             "turntable.sweep": round(seen.span)
         }
+    elif named:
+        remedies["if the names are degrees"] = {"turntable.sweep": float(np.ptp(named.degrees))}
     else:
         remedies["for the degrees from the first to the last"] = {"turntable.sweep": "DEGREES"}
     if seen.closed or not seen.span:

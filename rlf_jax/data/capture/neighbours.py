@@ -43,9 +43,8 @@ def require_no_strays(pictures: Sequence[Picture], names: Sequence[str]) -> None
 
 
 def stray(names: Sequence[str], fault: str) -> UserError:
-    first, *others = names
-    also = f" (as is {', '.join(others)})" if others else ""
-    return UserError(f"{first} is {fault}{also}; replace or remove it, or correct its place")
+    also = f" (as is {', '.join(names[1:])})" if names[1:] else ""
+    return UserError(f"{names[0]} is {fault}{also}; replace or remove it, or correct its place")
 
 
 def require_order(
@@ -57,7 +56,7 @@ def require_order(
     also drift more steadily one way.
     """
     needed = next((gains for widest, gains in _BETTER_ORDER.items() if step < widest), None)
-    if not needed or len(pictures) < measuring.FEWEST - 2:
+    if not needed or len(pictures) < measuring.FEWEST - 2 or max(pictures[0].shape[:2]) < 8:
         return
     differences = likeness.of_edges(likeness.thumbnails(pictures))
     if np.sort(differences)[:, 1].mean() >= _ALIKE * np.median(differences):

@@ -122,9 +122,10 @@ def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
 
 def test_a_quarter_turn_of_a_cube_is_no_whole_one(tmp_path):
     cube = videos.prisms(tmp_path) / "4_sides_1_wide_0_labels.off"
-    orbit = data.read_views(cube, rendering=data.Rendering(views=180, up="z", seed=5)).images
+    orbit = data.read_views(cube, rendering=data.Rendering(views=360, up="z", seed=5)).images
+    shown = videos.course(np.random.default_rng(0), 1.1, 298, 9).astype(int) % 360
     with pytest.raises(ValueError, match="only a part of a turn"):
-        data.read_views(film(tmp_path / "cube.mp4", np.array(orbit), 1.1))
+        data.read_views(filming.write_video(tmp_path / "cube.mp4", np.array(orbit)[shown]))
 
 
 def test_half_a_turn_of_a_box_is_refused_with_the_period_that_mends_it(tmp_path):

@@ -65,6 +65,7 @@ def doubtful(lap: Lap, whole: Fit | None, changes: Steps) -> int | None:
         evidence += np.log(np.clip(shares, 1, 2) / np.sqrt(support / _beside(support).min(axis=0)))
         is_shown |= (whole.support >= _AMPLE_SUPPORT) & (shares < _GAP)
     evidence[is_shown] = -np.inf
+    evidence[lap.steps > 2 * _WIDEST] = np.inf  # Corners that cross so wide a step are look-alikes.
     # People shoot in round steps, so 11, 17 or 23 pictures must show that none is missing.
     is_one_short = len(changes) + 1 in _USUAL_COUNTS and not is_long.any()
     least = _GAP_IN_A_USUAL if len(changes) in _USUAL_COUNTS else _PLAIN_GAP
