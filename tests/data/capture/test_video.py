@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy import linalg
 
-from benchmarks.capture import filming, videos
+from benchmarks.capture import filming
 from rlf_jax import data
 from rlf_jax.data import images
 from rlf_jax.data.capture import footage, video_timing
@@ -120,12 +120,15 @@ def test_less_than_a_turn_needs_its_sweep(orbit, tmp_path):
     assert data.read_views(file, turntable=forced).poses[0] == pytest.approx(np.radians(248))
 
 
-def test_a_quarter_turn_of_a_cube_is_no_whole_one(tmp_path):
-    cube = videos.prisms(tmp_path) / "4_sides_1_wide_0_labels.off"
-    orbit = data.read_views(cube, rendering=data.Rendering(views=360, up="z", seed=5)).images
-    shown = videos.course(np.random.default_rng(0), 1.1, 298, 9).astype(int) % 360
-    with pytest.raises(ValueError, match="only a part of a turn"):
-        data.read_views(filming.write_video(tmp_path / "cube.mp4", np.array(orbit)[shown]))
+def test_an_outline_that_widens_once_is_no_whole_turn():
+    """As a cube's does in a quarter of a turn, while perspective swings it to the side."""
+
+    def frames(cycles):
+        turn = np.linspace(0, 2 * np.pi, 48, endpoint=False)[:, None]
+        inside = abs(np.arange(80) - 40 - 6 * np.sin(turn)) < 20 + 3 * np.cos(cycles * turn)
+        return 255.0 * np.tile(inside[:, None, :, None], (1, 4, 1, 3))
+
+    assert [video_timing._outline_goes_round(frames(n)) for n in (1, 2)] == [False, True]
 
 
 def test_half_a_turn_of_a_box_is_refused_with_the_period_that_mends_it(tmp_path):
