@@ -49,7 +49,7 @@ def measured(pictures: Pictures, names: Sequence[str], cache_folder: pathlib.Pat
         if names and seen.second_row:  # Pictures out of order may only seem to begin one.
             neighbours.require_order(frames, names, min(360 / seen.second_row, 30), closed=False)
         elif names:
-            kept = np.flatnonzero(np.array(seen.degrees) < 360)
+            kept = np.flatnonzero(np.array(seen.degrees) < 360).tolist()
             lap, step = [frames[each] for each in kept], 360 / len(kept)
             if seen.span and not seen.closed:
                 step = min(step, seen.span / (len(kept) - 1))
@@ -173,7 +173,7 @@ def _frames(pictures: Sequence[Image.Image], names: Sequence[str]) -> list[Pictu
     if sideways := [n for n, own in zip(names, sizes, strict=False) if size != own == size[::-1]]:
         raise neighbours.stray(sideways, "on its side")
     opaque = [images.flattened(picture, 0.5) for picture in pictures]
-    frames = [np.asarray(ImageOps.pad(p, size, color=p.getpixel((0, 0)))) for p in opaque]
+    frames = [np.asarray(ImageOps.pad(p, size, color=p.getpixel((0, 0)))) for p in opaque]  # type: ignore[arg-type]
     if names:
         neighbours.require_no_strays(frames, names)
     return frames

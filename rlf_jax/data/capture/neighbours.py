@@ -35,7 +35,7 @@ def require_no_strays(pictures: Sequence[Picture], names: Sequence[str]) -> None
     edges = likeness.of_edges(small)
     if len(pictures) >= measuring.FEWEST and not _are_shuffled(edges):
         faults["on its side or upside down"] = _are_turned(pictures)
-        strangeness = map(_strangeness, (edges, likeness.of_pixels(small)))
+        strangeness = map(_strangeness, (edges, likeness.of_pixels(list(small))))
         faults["unlike the pictures before and after it"] = np.maximum(*strangeness) > _FOREIGN
     for fault, is_faulty in faults.items():
         if is_faulty.any():
@@ -85,7 +85,7 @@ def _are_turned(pictures: Sequence[Picture]) -> Bool[np.ndarray, " pictures"]:
     turned = np.stack([np.rot90(small, quarters, axes=(1, 2)) for quarters in range(4)])
     # A turntable moves things along the rows, so sorted rows change little even in a wide step.
     by_rows = _gains(np.sort(turned, axis=3)) > _FOREIGN
-    return (by_rows | (_gains(turned) > _TURNED)).any(axis=0)
+    return (by_rows | (_gains(turned) > _TURNED)).max(axis=0)
 
 
 def _gains(turned: Float[np.ndarray, "4 pictures side side 3"]) -> Float[np.ndarray, "3 pictures"]:

@@ -105,8 +105,9 @@ def _measured_folders(path: pathlib.Path, options: ReadOptions) -> Iterator[List
                 way = seen.direction or usual
                 views += [(own[n], way * angle, name, row, splits[name]) for angle, n in firsts]
         else:
-            kept, degrees, *labels = map(list, zip(*views, strict=True))
-            yield Listing("turntable folders", photographs(kept), np.radians(degrees), *labels)
+            kept, degrees, names, in_rows, in_splits = map(list, zip(*views, strict=True))
+            pictures, poses = photographs(kept), np.radians(degrees)
+            yield Listing("turntable folders", pictures, poses, names, in_rows, in_splits)
 
 
 def _videos(path: pathlib.Path, options: ReadOptions) -> Iterator[Listing]:

@@ -117,7 +117,7 @@ def _against_angles(views: Views, orbits: Sequence[Orbit]) -> Finding | None:
 
 def _lean(orbit: Orbit) -> float:
     degrees = sweeps.unwrapped(np.degrees(orbit.poses) % 360)
-    pictures = np.uint8(orbit.pictures[np.argsort(degrees), ..., None].repeat(3, axis=-1))
+    pictures = orbit.pictures[np.argsort(degrees), ..., None].repeat(3, axis=-1).astype(np.uint8)
     return unrolling.lean(list(pictures), np.median(np.diff(np.sort(degrees))))
 
 
