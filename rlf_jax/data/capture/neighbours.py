@@ -34,7 +34,7 @@ def require_no_strays(pictures: Sequence[Picture], names: Sequence[str]) -> None
     faults = {"dark or blank": is_dark | (ranges < _BLANK * np.median(ranges))}
     edges = likeness.of_edges(small)
     if len(pictures) >= measuring.FEWEST and not _are_shuffled(edges):
-        faults["on its side or upside down"] = _are_turned(pictures)
+        faults["on its side, upside down or out of place"] = _are_turned(pictures)
         strangeness = map(_strangeness, (edges, likeness.of_pixels(list(small))))
         faults["unlike the pictures before and after it"] = np.maximum(*strangeness) > _FOREIGN
     for fault, is_faulty in faults.items():

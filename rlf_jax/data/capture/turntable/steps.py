@@ -24,7 +24,7 @@ _MISLED = 0.1  # More scatter than this, on few corners, comes from highlights.
 _LONG, _GAP = 1.2, 1.33
 _ROUGH = 5.0  # Degrees. The steps of a whole turn with a larger error count as unmeasured.
 _USUAL_COUNTS = (8, 12, 16, 18, 20, 24, 30, 32, 36, 40, 48, 60, 72)
-_PLAIN_GAP, _GAP_IN_A_USUAL = 1.2, 1.8  # Of the evidence for a missing picture.
+_PLAIN_GAP, _GAP_IN_A_DOZEN = 1.2, 1.8  # Of the evidence for a missing picture.
 
 
 class Lap(NamedTuple):
@@ -68,7 +68,7 @@ def doubtful(lap: Lap, whole: Fit | None, changes: Steps) -> int | None:
     evidence[lap.steps > 2 * _WIDEST] = np.inf  # Corners that cross so wide a step are look-alikes.
     # People shoot in round steps, so 11, 17 or 23 pictures must show that none is missing.
     is_one_short = len(changes) + 1 in _USUAL_COUNTS and not is_long.any()
-    least = _GAP_IN_A_USUAL if len(changes) in _USUAL_COUNTS else _PLAIN_GAP
+    least = _GAP_IN_A_DOZEN if len(changes) == 12 else _PLAIN_GAP
     return int(evidence.argmax()) if evidence.max() > (-np.inf if is_one_short else least) else None
 
 
