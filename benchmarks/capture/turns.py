@@ -3,8 +3,8 @@
     python -m benchmarks.capture.turns COIL SPINS [--objects 1 3 5] [--trials clean swapped]
 
 The thresholds were chosen on COIL-20's even objects, ETH-80, renders and `shoe`, and then loosened
-until no clean spin here was refused. `boots` lacks a frame and `car` repeats one, so a right
-reading of either counts as wrong.
+until no clean spin here was refused. Every spin is taken to have even steps, though `boots` is
+measured to lack a frame and `car` to repeat one.
 """
 
 import argparse
