@@ -159,7 +159,17 @@ def step_of(name, stage, dtype):
     return setups.abstract_step(stage, settings, shapes, batch)
 
 
-@pytest.mark.parametrize(("name", "stage"), distinct_steps(setups.STAGES))
+# The fine-tuning steps run the networks of the first two again.
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [
+        *distinct_steps(["autoencoder", "flow"]),
+        *(
+            pytest.param(name, stage, marks=[pytest.mark.slow] * (name != "so2_brdf"))
+            for name, stage in distinct_steps(["decoder_base", "decoder_flow"])
+        ),
+    ],
+)
 def test_every_paper_step_lowers_for_cuda_and_tpu(name, stage):
     step = step_of(name, stage, "float32")
     with pretending():
