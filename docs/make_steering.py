@@ -36,7 +36,7 @@ def draw(judge: scoring.Judge, name: str, rows: dict[str, tuple[Any, Case]]) -> 
 
 
 def main() -> None:
-    autoencoder, data = AutoencoderKL.load(dtype="bfloat16"), skimage.data
+    autoencoder, data = AutoencoderKL.load(), skimage.data
     steerer = rlf_jax.load_steerer("sd-vae")
     judge = scoring.Judge(steerer, autoencoder.encode, autoencoder.decode, lpips=None)
     flipped, text = Case(32, {"flip": True}), np.dstack([data.page()[:128, :128]] * 3)

@@ -29,9 +29,8 @@ dino = Dinov2Model.from_pretrained("facebook/dinov2-small").requires_grad_(False
 
 def encode(images: np.ndarray) -> np.ndarray:
     pixels = torch.tensor((images - MEAN) / SPREAD).permute(0, 3, 1, 2)
-    with torch.autocast("cpu", torch.bfloat16):
-        tokens = dino(pixel_values=pixels).last_hidden_state[:, 1:]
-    return tokens.float().reshape(len(images), CELLS, CELLS, -1).numpy()
+    tokens = dino(pixel_values=pixels).last_hidden_state[:, 1:]
+    return tokens.reshape(len(images), CELLS, CELLS, -1).numpy()
 
 
 def read(folder: str, most: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Photographs for the steerers' benchmarks, and their latents, which are encoded only once."""
 
+import argparse
 import pathlib
 from collections.abc import Callable
 from typing import Any
@@ -14,20 +15,24 @@ from rlf_jax.steering.autoencoder_kl import AutoencoderKL
 from rlf_jax.steering.fitting.pictures import digest
 
 
-def read(folder: pathlib.Path, count: int, side: int) -> np.ndarray:
-    """The central squares of pictures that are evenly spread over the folder."""
+def read(folder: pathlib.Path, count: int | None, side: int) -> np.ndarray:
+    """The central squares of all pictures, or of some that are evenly spread over the folder."""
     files = sorted(x for x in folder.rglob("*") if x.suffix.lower() in SUFFIXES)
-    opened = (
-        Image.open(files[index]).convert("RGB") for index in spaced_indices(len(files), count)
-    )
+    chosen = spaced_indices(len(files), count or len(files))
+    opened = (Image.open(files[index]).convert("RGB") for index in chosen)
     return np.stack([ImageOps.fit(x, (side, side), Image.Resampling.LANCZOS) for x in opened])
 
 
-class Coder:
-    """The autoencoder of that name, in bfloat16. Its results are cached, so a benchmark resumes."""
+def add_dtype(parser: argparse.ArgumentParser) -> None:
+    about = "of the autoencoder; bfloat16 is faster only on a processor that has it"
+    parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help=about)
 
-    def __init__(self, name: str) -> None:
-        self._name, self._autoencoder = name, AutoencoderKL.load(name, "bfloat16")
+
+class Coder:
+    """The autoencoder of that name. Its results are cached, so a benchmark resumes."""
+
+    def __init__(self, name: str, dtype: str) -> None:
+        self._name, self._autoencoder = name + dtype, AutoencoderKL.load(name, dtype)
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
         return self._cached(self._autoencoder.encode, pictures)

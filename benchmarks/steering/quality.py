@@ -3,7 +3,7 @@
     python -m benchmarks.steering.quality PHOTOS/ --steerer=sdxl-vae --pictures=12 --side=256
     python -m benchmarks.steering.quality PHOTOS/ --side=512 --motions "2 times" --sheet=sheet.png
 
-The autoencoder runs in bfloat16. `--side` is that of the larger of a motion's two pictures.
+`--side` is that of the larger of a motion's two pictures.
 """
 
 import argparse
@@ -32,12 +32,14 @@ def arguments(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("--motions", nargs="+", choices=scoring.cases(0), default=scoring.cases(0))
     parser.add_argument("--no-lpips", action="store_true")
     parser.add_argument("--sheet", type=pathlib.Path, help="a file for the decoded pictures")
+    pictures.add_dtype(parser)
     return parser
 
 
 def report(steerer: rlf_jax.Steerer, options: argparse.Namespace, **rivals: Any) -> None:
-    coder, lpips = pictures.Coder(steerer.encoder), not options.no_lpips and perceptual.weights()
-    judge = scoring.Judge(steerer, coder.encode, coder.decode, lpips or None)
+    coder = pictures.Coder(steerer.encoder, options.dtype)
+    lpips = None if options.no_lpips else perceptual.weights()
+    judge = scoring.Judge(steerer, coder.encode, coder.decode, lpips)
     photographs, everything = pictures.read(options.folder, options.pictures, options.side), []
     print(hardware())
     for name in options.motions:

@@ -33,9 +33,11 @@ def main() -> None:
     parser.add_argument("--pictures", type=int, default=48)
     parser.add_argument("--side", type=int, default=128)
     parser.add_argument("--fit", action="store_true")
+    pictures.add_dtype(parser)
     options = parser.parse_args()
     found = pictures.read(options.folder, options.pictures, options.side) / np.float32(255)
-    latents = {name: pictures.Coder(x).encode(found) for name, x in packaged.ENCODERS.items()}
+    coders = {name: pictures.Coder(x, options.dtype) for name, x in packaged.ENCODERS.items()}
+    latents = {name: coder.encode(found) for name, coder in coders.items()}
     if options.fit:
         np.savez(recognition.FILE, **{name: precision(each) for name, each in latents.items()})
     for name, each in latents.items():

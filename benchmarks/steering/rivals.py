@@ -102,11 +102,12 @@ def main() -> None:
     parser.add_argument("--training", required=True, help="the folder that the steerer learnt from")
     parser.add_argument("--workdir", required=True)
     parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--orbits", type=float, default=0.45, help="for each picture")
     options = parser.parse_args()
     steerer, config = rlf_jax.load_steerer(options.steerer), named("sd_vae")
-    config.autoencoder = steerer.encoder
+    config.autoencoder, config.data.orbits = steerer.encoder, options.orbits
     settings, _ = resolved(config)
-    encode = AutoencoderKL.load(steerer.encoder, "bfloat16").encode
+    encode = AutoencoderKL.load(steerer.encoder, options.dtype).encode
     split = pictures.read(options.training, settings.data)
     with fit.opened(settings, Workdir(options.workdir), encode, split) as run:
         params = jax.tree.map(np.asarray, trained(run, steerer, options.steps))

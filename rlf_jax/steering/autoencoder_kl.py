@@ -43,7 +43,7 @@ class AutoencoderKL:
         Args:
             source: A name on Hugging Face or a folder, of an autoencoder or of a whole pipeline.
                 One file of an `AutoencoderKL`'s weights will do too.
-            dtype: `float32`, or `bfloat16`, which is about twice as fast on a recent CPU.
+            dtype: `float32`, or `bfloat16`, which is faster only on a processor that has it.
         """
         return cls(checkpoints.load(os.path.expanduser(source), dtype))
 
