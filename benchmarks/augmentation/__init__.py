@@ -1,0 +1,1 @@
+"""Whether a generative model gains from steered latents."""
