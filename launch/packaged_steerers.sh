@@ -3,8 +3,9 @@
 #
 #   launch/packaged_steerers.sh BSDS500 FOLDER [flags of rlf]
 #
-# BSDS500 holds that dataset's train/, test/ and val/ photographs. This takes about two hours on one
-# recent core, and the same command goes on after an interruption.
+# BSDS500 holds that dataset's train/, test/ and val/ photographs. The same command goes on after an
+# interruption. The packaged weights took about four hours of one core that has bfloat16, with
+# --config.autoencoder_dtype=bfloat16.
 set -euo pipefail
 # shellcheck source=launch/common.sh
 source "$(dirname "$0")/common.sh"
@@ -15,22 +16,22 @@ if (($# < 2)); then
 fi
 pictures=$1 folder=$2 flags=("${@:3}")
 
-# round NAME AUTOENCODER START ORBITS RATE, then the steps of each stage.
+# round NAME AUTOENCODER START POLISHING_RATE, then the steps of each stage.
 round() {
   rlf --config=sd_vae --workdir="$folder/$1" --config.data.path="$pictures" \
-    --config.autoencoder="stabilityai/$2" --config.autoencoder_dtype=bfloat16 \
-    --config.start_from="$3" --config.data.orbits="$4" --config.regression.learning_rate="$5" \
-    --config.regression.steps="$6" --config.refinement.steps="$7" \
-    --config.polishing.steps="$8" --config.flow.steps="$9" ${flags[@]+"${flags[@]}"}
+    --config.autoencoder="stabilityai/$2" --config.start_from="$3" --config.data.orbits=0.45 \
+    --config.regression.learning_rate=1.5e-3 --config.polishing.learning_rate="$4" \
+    --config.regression.steps="$5" --config.refinement.steps="$6" \
+    --config.polishing.steps="$7" --config.flow.steps="$8" ${flags[@]+"${flags[@]}"}
 }
 
 # This smaller steerer for Stable Diffusion had two hours of training on the same photographs.
 start=$checkout/tests/fixtures/format_1_steerer.npz
 
-round sd-1 sd-vae-ft-mse "$start" 0.45 1.5e-3 2000 1800 600 1000
-round sd-2 sd-vae-ft-mse "$folder/sd-1" 0.6 1e-3 800 1800 900 1000
-round sdxl-1 sdxl-vae "$folder/sd-1" 0.45 1.5e-3 3000 1200 500 600
-round sdxl-2 sdxl-vae "$folder/sdxl-1" 0.45 1e-3 0 0 1400 1000
+round sd-1 sd-vae-ft-mse "$start" 2e-4 2000 1800 600 1000
+round sd-2 sd-vae-ft-mse "$folder/sd-1" 3e-4 0 0 1800 800
+round sdxl-1 sdxl-vae "$folder/sd-1" 2e-4 3000 1200 500 600
+round sdxl-2 sdxl-vae "$folder/sdxl-1" 3e-4 0 0 1800 800
 
 cp "$folder/sd-2/steerer.npz" "$folder/sd-vae.npz"
 cp "$folder/sdxl-2/steerer.npz" "$folder/sdxl-vae.npz"

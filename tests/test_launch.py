@@ -361,3 +361,18 @@ def test_a_repeat_joins_the_command_that_outlived_its_connection(tmp_path):
         assert second.stdout.readline() == "started\n"
         (tmp_path / "go").touch()
         assert (second.stdout.read(), second.wait()) == ("end\n", 3)
+
+
+def test_each_round_of_the_steerers_starts_from_weights_that_exist(shell, tmp_path):
+    for name in ("sd-2", "sdxl-2"):
+        (tmp_path / "my runs" / name).mkdir(parents=True)
+        (tmp_path / "my runs" / name / "steerer.npz").write_text(name)
+    result, calls = shell("packaged_steerers.sh", "my photos", "my runs", "--config.seed=1")
+    assert result.returncode == 0, result.stderr
+    made = []
+    for flags in (dict(word.split("=") for word in call[1:]) for call in calls):
+        assert flags["--config.start_from"] in made or os.path.isfile(flags["--config.start_from"])
+        assert (flags["--config.data.path"], flags["--config.seed"]) == ("my photos", "1")
+        made.append(flags["--workdir"])
+    assert made[1::2] == ["my runs/sd-2", "my runs/sdxl-2"]
+    assert (tmp_path / "my runs" / "sdxl-vae.npz").read_text() == "sdxl-2"

@@ -156,7 +156,7 @@ def test_what_is_no_autoencoder_or_no_picture_is_refused(tmp_path):
         ("AutoencoderKL", 12),
         *(
             pytest.param(x, 32, marks=pytest.mark.slow)
-            for x in ("AutoencoderDC", "AutoencoderKLWan")
+            for x in ("AutoencoderDC", "AutoencoderKLWan", "AutoencoderKLQwenImage")
         ),
     ],
 )

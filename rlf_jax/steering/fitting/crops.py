@@ -19,8 +19,7 @@ Placement = Float[np.ndarray, "3 3"]
 RANGE = Range(least=0.5, most=2.0, stretch=4 / 3)
 LARGEST_SIDE = 2  # No crop needs a picture whose shorter side is more crops than this.
 
-UPRIGHT, FLIPPED, QUARTER_TURNED, MOVED, ENLARGED, DOUBLED = range(6)
-HALVED, SHRUNK = range(2)
+UPRIGHT, FLIPPED = range(2)  # The first of the large crops.
 
 
 class Crops(NamedTuple):

@@ -36,12 +36,6 @@ class Camera:
         x, y = points
         return np.stack([cos * x + sin * y - self.axis, cos * y - sin * x])
 
-    def pictured(self, points: Points) -> Points:
-        """The inverse of `upright`."""
-        cos, sin = _cos_sin(self.roll, points.dtype)
-        x, y = points[0] + self.axis, points[1]
-        return np.stack([cos * x - sin * y, cos * y + sin * x])
-
     def rays(self, points: Points, degrees: Scalars) -> tuple[Homogeneous, Homogeneous]:
         """The lines of sight of upright points, as seen from `degrees` further round.
 
