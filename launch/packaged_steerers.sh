@@ -4,7 +4,7 @@
 #   launch/packaged_steerers.sh BSDS500 FOLDER [flags of rlf]
 #
 # BSDS500 holds that dataset's train/, test/ and val/ photographs. The same command goes on after an
-# interruption. The packaged weights took about four hours of one core that has bfloat16, with
+# interruption. The packaged weights took about three hours of one core that has bfloat16, with
 # --config.autoencoder_dtype=bfloat16.
 set -euo pipefail
 # shellcheck source=launch/common.sh
@@ -31,7 +31,6 @@ start=$checkout/tests/fixtures/format_1_steerer.npz
 round sd-1 sd-vae-ft-mse "$start" 2e-4 2000 1800 600 1000
 round sd-2 sd-vae-ft-mse "$folder/sd-1" 3e-4 0 0 1800 800
 round sdxl-1 sdxl-vae "$folder/sd-1" 2e-4 3000 1200 500 600
-round sdxl-2 sdxl-vae "$folder/sdxl-1" 3e-4 0 0 1800 800
 
 cp "$folder/sd-2/steerer.npz" "$folder/sd-vae.npz"
-cp "$folder/sdxl-2/steerer.npz" "$folder/sdxl-vae.npz"
+cp "$folder/sdxl-1/steerer.npz" "$folder/sdxl-vae.npz"

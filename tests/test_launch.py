@@ -364,7 +364,7 @@ def test_a_repeat_joins_the_command_that_outlived_its_connection(tmp_path):
 
 
 def test_each_round_of_the_steerers_starts_from_weights_that_exist(shell, tmp_path):
-    for name in ("sd-2", "sdxl-2"):
+    for name in ("sd-2", "sdxl-1"):
         (tmp_path / "my runs" / name).mkdir(parents=True)
         (tmp_path / "my runs" / name / "steerer.npz").write_text(name)
     result, calls = shell("packaged_steerers.sh", "my photos", "my runs", "--config.seed=1")
@@ -374,5 +374,5 @@ def test_each_round_of_the_steerers_starts_from_weights_that_exist(shell, tmp_pa
         assert flags["--config.start_from"] in made or os.path.isfile(flags["--config.start_from"])
         assert (flags["--config.data.path"], flags["--config.seed"]) == ("my photos", "1")
         made.append(flags["--workdir"])
-    assert made[1::2] == ["my runs/sd-2", "my runs/sdxl-2"]
-    assert (tmp_path / "my runs" / "sdxl-vae.npz").read_text() == "sdxl-2"
+    assert made[1:] == ["my runs/sd-2", "my runs/sdxl-1"]
+    assert (tmp_path / "my runs" / "sdxl-vae.npz").read_text() == "sdxl-1"
