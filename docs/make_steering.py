@@ -20,7 +20,7 @@ COLUMNS = {
     scoring.TRUTH: "The picture, moved",
     scoring.GRIDS[0]: "The latent's grid, moved",
     scoring.SAMPLE: "With the steerer",
-    scoring.ROUND_TRIP: "Decoded, moved and encoded",
+    scoring.ROUND_TRIP: "Decoded, moved, encoded",
 }
 
 
