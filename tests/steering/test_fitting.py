@@ -61,8 +61,8 @@ def test_it_learns_resumes_and_is_stored(tmp_path, capsys):
 
     for changes, reason in [
         ({"encode": lambda x: patches(1 - x)[..., ::-1]}, "another encoder"),
-        ({"images": smooth(41)}, "pictures have changed"),
-        ({"steps": 9}, "250 are done"),
+        ({"images": smooth(41)}, "the pictures' fingerprint was"),
+        ({"steps": 9}, "already trained to step 250"),
         ({"fields": SMALL | {"steerer.width": 8}}, "steerer.width was 12"),
     ]:
         with pytest.raises(ValueError, match=reason):
