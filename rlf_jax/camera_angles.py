@@ -1,8 +1,11 @@
 """The pose of a camera from its angles, in float64 and without JAX, so no device changes it."""
 
 import numpy as np
-import scipy  # It loads each of its parts at the first use.
+from etils import epy
 from jaxtyping import Float
+
+with epy.lazy_imports():
+    import scipy
 
 
 def from_camera_degrees(

@@ -54,7 +54,7 @@ asked += [["--config=so2_brdf", "--wrokdir=w"], ["--config=sd_vae", "--config.se
 for arguments in asked:
     with contextlib.suppress(SystemExit):
         main.main(["rlf", *arguments])
-    assert not {"jax", "scipy.linalg", "cv2", "matplotlib"} & set(sys.modules), arguments
+    assert not {"jax", "scipy", "cv2", "matplotlib"} & set(sys.modules), arguments
 """)
 
 

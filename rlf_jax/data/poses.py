@@ -1,11 +1,14 @@
 """Poses on the host, in float64, so that a dataset reads the same on any device."""
 
 import numpy as np
-import scipy  # It loads each of its parts at the first use.
+from etils import epy
 from jaxtyping import Float, Int
 
 from rlf_jax.camera_angles import from_camera_degrees as from_camera_degrees  # noqa: PLC0414
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():
+    import scipy
 
 Rotations = Float[np.ndarray, "... 3 3"]
 

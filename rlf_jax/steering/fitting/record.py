@@ -58,6 +58,6 @@ def claimed(
 
 def _record(stored: dict[str, Any]) -> resuming.Record:
     fields = sections.flattened(stored)
-    fields["the pictures' fingerprint"] = str(fields.pop("pictures", ""))[:12]
+    fields["the pictures' fingerprint"] = fields.pop("pictures", None)
     probe = {"outputs": list(fields.pop("probe", ())), "tolerance": _ROUNDING}
     return resuming.Record(fields, {"encoder": probe})
