@@ -28,7 +28,6 @@ from rlf_jax import files
 from rlf_jax.data.pairs import spaced_indices
 from rlf_jax.report.numbers import with_error
 
-_SCALING_FACTORS = {"stabilityai/sd-vae-ft-mse": 0.18215, "stabilityai/sdxl-vae": 0.13025}
 _SHOWN = 16
 
 Scores = Mapping[str, np.ndarray]  # Each measure, by seed.
@@ -67,10 +66,8 @@ def main() -> None:
     options = arguments()
     parts = data.read(options.folder, options.views, options.held_out_views)
     held_out, steerer = getattr(parts, options.split), rlf_torch.load(options.steerer)
-    coder, factor = (
-        pictures.Coder(steerer.encoder, options.dtype),
-        _SCALING_FACTORS[steerer.encoder],
-    )
+    coder = pictures.Coder(steerer.encoder, options.dtype)
+    factor = coder.autoencoder.scaling_factor
     options.workdir.mkdir(parents=True, exist_ok=True)
 
     def encode(shown: data.Pictures) -> torch.Tensor:

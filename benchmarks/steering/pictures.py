@@ -32,13 +32,13 @@ class Coder:
     """The autoencoder of that name. Its results are cached, so a benchmark resumes."""
 
     def __init__(self, name: str, dtype: str) -> None:
-        self._name, self._autoencoder = name + dtype, AutoencoderKL.load(name, dtype)
+        self._name, self.autoencoder = name + dtype, AutoencoderKL.load(name, dtype)
 
     def encode(self, pictures: np.ndarray) -> np.ndarray:
-        return self._cached(self._autoencoder.encode, pictures)
+        return self._cached(self.autoencoder.encode, pictures)
 
     def decode(self, z: np.ndarray) -> np.ndarray:
-        return self._cached(self._autoencoder.decode, z)
+        return self._cached(self.autoencoder.decode, z)
 
     def _cached(self, function: Callable[[np.ndarray], Any], rows: np.ndarray) -> np.ndarray:
         def of(row: np.ndarray) -> np.ndarray:
