@@ -20,6 +20,7 @@ FULL = {
     "steerer.lifting_width": 96,
     "steerer.context_width": 64,
     "steerer.blocks": (4, 4),
+    "steerer.pooling": True,
     "regression.steps": 3000,
     "refinement.steps": 2500,
     "polishing.steps": 600,

@@ -374,5 +374,5 @@ def test_each_round_of_the_steerers_starts_from_weights_that_exist(shell, tmp_pa
         assert flags["--config.start_from"] in made or os.path.isfile(flags["--config.start_from"])
         assert (flags["--config.data.path"], flags["--config.seed"]) == ("my photos", "1")
         made.append(flags["--workdir"])
-    assert made[1:] == ["my runs/sd-2", "my runs/sdxl-1"]
-    assert (tmp_path / "my runs" / "sdxl-vae.npz").read_text() == "sdxl-1"
+    assert made[1:] == [f"my runs/{x}" for x in ("sd-2", "sd-3", "sdxl-1", "sdxl-2")]
+    assert (tmp_path / "my runs" / "sdxl-vae.npz").read_text() == "sdxl-2"

@@ -9,7 +9,6 @@ choices with `--split=val`. The samples are drawn in `samples.png`, with a row f
 
 import argparse
 import functools
-import hashlib
 import pathlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -27,6 +26,7 @@ from benchmarks.timing import hardware
 from rlf_jax import files
 from rlf_jax.data.pairs import spaced_indices
 from rlf_jax.report.numbers import with_error
+from rlf_jax.steering.fitting.pictures import digest
 
 _SHOWN = 16
 
@@ -51,10 +51,8 @@ def arguments() -> argparse.Namespace:
 
 def kept(folder: pathlib.Path, inputs: list[Any], make: Callable[[], Any]) -> Any:
     """What `make` gives, which is stored under a digest of all that it depends on."""
-    digest = hashlib.sha256()
-    for each in inputs:
-        digest.update(np.array(each).tobytes())
-    file = folder / f"{digest.hexdigest()[:16]}.pt"
+    digests = np.array([digest(np.asarray(each)) for each in inputs])
+    file = folder / f"{digest(digests)[:16]}.pt"
     if not file.exists():
         result = make()
         with files.replacing(file) as opened:
@@ -96,7 +94,7 @@ def main() -> None:
         # A first batch stands for the arm's settings, and for the steerer's weights.
         first, _ = arm.draw(torch.arange(arms.BATCH), torch.Generator().manual_seed(0))
         inputs = [first.round(decimals=2), arm.cached, parts.val.pictures, options.steps, seed]
-        weights, facts = kept(options.workdir, [np.asarray(x) for x in inputs], train)
+        weights, facts = kept(options.workdir, inputs, train)
         network = model.Velocity(*arm.cached.shape[2:4], int(classes.max()) + 1)
         network.load_state_dict(weights)
         drawn = decode(model.samples(network, wanted, seed))

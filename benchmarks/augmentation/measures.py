@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from benchmarks.augmentation.data import Pictures
+from rlf_jax import hub
 
 Features = Float[np.ndarray, "_ features"]
 
@@ -49,4 +50,5 @@ def sharpness(pictures: Pictures) -> float:
 def _dino() -> Any:
     from transformers import Dinov2Model  # noqa: PLC0415 (The other measures do without it.)
 
-    return Dinov2Model.from_pretrained("facebook/dinov2-small").requires_grad_(False)
+    name = "facebook/dinov2-small"
+    return Dinov2Model.from_pretrained(name, revision=hub.REVISIONS[name]).requires_grad_(False)

@@ -398,6 +398,22 @@ class _Block(nn.Module):
         return x + self.second(functional.silu(hidden))
 
 
+class _Pooling(nn.Module):
+    """Scales and shifts every cell by the energies and the peaks of the whole map."""
+
+    def __init__(self, arrays: dict[str, Tensor]) -> None:
+        super().__init__()
+        self.measure, self.modulate = _Layer(arrays, "Dense_0"), _Layer(arrays, "Dense_1")
+
+    def forward(self, x: Tensor) -> Tensor:
+        spread, peaked = self.measure(x).float().flatten(1, 2).chunk(2, dim=-1)
+        energies = torch.log(1e-3 + spread.square().mean(dim=1))
+        peaks = peaked.logsumexp(dim=1) - math.log(peaked.shape[1])
+        both = self.modulate(torch.cat([energies, peaks], dim=-1))
+        gain, bias = both[:, None, None].chunk(2, dim=-1)
+        return torch.addcmul(x + bias, x, gain)
+
+
 def _blocks(arrays: dict[str, Tensor], name: str, count: int) -> nn.ModuleList:
     return nn.ModuleList(_Block(_below(f"{name}_{index}", arrays)) for index in range(count))
 
@@ -411,6 +427,10 @@ class _LiftedNetwork(nn.Module):
         self.stem, self.lower = _Layer(arrays, "Conv_0"), _Layer(arrays, "Conv_1")
         self.lifting = _blocks(arrays, "lifting", sizes["blocks"][0])
         self.lowering = _blocks(arrays, "lowering", sizes["blocks"][1])
+        self.source_pooling, self.result_pooling = (
+            _Pooling(_below(name, arrays)) if sizes.get("pooling") else nn.Identity()
+            for name in ("lifting_pooling", "lowering_pooling")
+        )
         dense = (_Layer(arrays, f"Dense_{index}") for index in range(5))
         self.lift, self.describe, self.merge = next(dense), next(dense), next(dense)
         # A transformer's tokens hold their own position, so they are told where they now lie.
@@ -422,8 +442,8 @@ class _LiftedNetwork(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The correction of `plain`, which is the moved `z`, and what it made of the motion."""
         x, fine = self.stem(z), self.fineness
-        for block in self.lifting:
-            x = block(x)
+        for index, block in enumerate(self.lifting):
+            x = block(x) if index else self.source_pooling(block(x))
         lifted = self.lift(x).unflatten(3, (fine, -1)).transpose(2, 3)
         moved = warp.moved(lifted.reshape(len(z), fine * z.shape[1], fine * z.shape[2], -1), fine)
         moved = moved.reshape(len(z), warp.grid[0], fine, warp.grid[1], -1).transpose(2, 3)
@@ -431,8 +451,8 @@ class _LiftedNetwork(nn.Module):
         x = self.merge(torch.cat([moved.flatten(3), plain.to(moved.dtype), context], dim=-1))
         if self.locate is not None:
             x = x + self.locate(_positions(warp.grid, x.device))
-        for block in self.lowering:
-            x = block(x, context)
+        for index, block in enumerate(self.lowering):
+            x = block(x, context) if index else self.result_pooling(block(x, context))
         return self.lower(x) + self.keep(context) * plain, context
 
 

@@ -17,6 +17,7 @@ from rlf_jax.steering.sizes import Sizes
 from rlf_jax.steering.warps import Warp
 
 _STILL = 0.03  # Radians or cells: the correction fades out within this of a whole-cell shift.
+_POOLED = 8  # Energies that describe a whole map, and as many peaks.
 
 
 class LocalMotion(NamedTuple):
@@ -63,6 +64,23 @@ class Block(Layer):
         return x + self.conv(width, self.size, kernel_init=zeros)(nn.silu(hidden))
 
 
+class Pooling(Layer):
+    """Scales and shifts every cell by the energies and the peaks of the whole map.
+
+    An autoencoder's GroupNorm does the like, so a few outlying cells can set the contrast of a
+    whole picture.
+    """
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        spread, peaked = jnp.split(self.dense(2 * _POOLED)(x), 2, axis=-1)
+        energies = jnp.log(1e-3 + jnp.square(spread).mean(axis=(1, 2), keepdims=True))
+        peaks = nn.logsumexp(peaked, (1, 2), 1 / (x.shape[1] * x.shape[2]), keepdims=True)
+        spreading = self.dense(2 * x.shape[-1], kernel_init=nn.initializers.zeros)
+        gain, bias = jnp.split(spreading(jnp.concatenate([energies, peaks], -1)), 2, axis=-1)
+        return x * (1 + gain) + bias
+
+
 class Correction(NamedTuple):
     residual: Float[Array, "batch height width channels"]  # To be added to ρ(g) z.
     gate: Float[Array, "batch height width 1"]
@@ -90,11 +108,14 @@ class LiftedNetwork(Layer):
         features = self.conv(width if are_tokens else sizes.lifting_width or width, size)(z)
         for index in range(sizes.blocks[0]):
             features = self.block(Block, f"lifting_{index}", size=size)(features)
+            if sizes.pooling and index == 0:
+                features = Pooling(name="lifting_pooling")(features)
         lifted = from_cells(self.dense(fineness**2 * sizes.lifted_channels)(features), fineness)
 
         describe, merge = self.dense(sizes.context_width), self.dense(width)
         locate = self.dense(width) if are_tokens else None
         blocks = [self.block(Block, f"lowering_{n}", size=size) for n in range(sizes.blocks[1])]
+        pooling = Pooling(name="lowering_pooling")
         lower = self.conv(channels, size, kernel_init=zeros)
         keep = self.dense(channels, kernel_init=zeros)
 
@@ -105,8 +126,10 @@ class LiftedNetwork(Layer):
             x = merge(jnp.concatenate([moved, plain, context], axis=-1))
             if locate:
                 x += locate(_positions(warp.grid))
-            for block in blocks:
+            for index, block in enumerate(blocks):
                 x = block(x, context)
+                if sizes.pooling and index == 0:
+                    x = pooling(x)
             return Correction(
                 motion.gate * (lower(x) + keep(context) * plain), motion.gate, context
             )

@@ -13,6 +13,7 @@ class Sizes:
         blocks: Before the motion, and after it.
         fineness: Cells of the lifted grid along the side of one latent cell.
         lifted_channels: In each of those cells.
+        pooling: Whether each cell is told of the whole map, once before the motion and once after.
     """
 
     width: int = 64
@@ -21,5 +22,6 @@ class Sizes:
     blocks: tuple[int, ...] = (3, 3)
     fineness: int = 4
     lifted_channels: int = 8
+    pooling: bool = False
     flow_blocks: int = 2
     solver_steps: int = 3

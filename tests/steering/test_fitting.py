@@ -80,7 +80,8 @@ def test_a_steerer_that_does_not_help_says_so_and_only_moves_the_grid():
 
 
 def test_an_orbits_crops_differ_by_its_warps(tmp_path, monkeypatch):
-    monkeypatch.setattr(crops, "_scribble", lambda *_: None)  # Its edges are too sharp to compare.
+    for sharp_edged in ("_scribble", "_on_a_backdrop"):
+        monkeypatch.setattr(crops, sharp_edged, lambda picture, *_: picture)
     photographs, rng = np.uint8(255 * smooth(6, 100, blur=12)), np.random.default_rng(0)
     found = orbits.encoded(photographs, Encoder.measured(pooled, 64), 1, Cache(tmp_path))
     orbit, source, targets = found.draw(rng, 64)

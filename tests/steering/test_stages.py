@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from rlf_jax.steering.fitting import crops, orbits, stages, weights
+from rlf_jax.steering.networks import Pooling
 from rlf_jax.steering.sizes import Sizes
 from rlf_jax.steering.steerer import Statistics, Steerer
 
@@ -35,7 +36,7 @@ def steerer():
     """It only moves the grid. Its pixel head paints a cell with a quarter of its first channel."""
     steerer = blank()
     steerer.params["regression"]["Conv_0"]["kernel"][1, 1, 0, 0] = 1
-    steerer.params["pixel_head"]["Dense_2"]["kernel"][0] = 1
+    steerer.params["pixel_head"]["Dense_0"]["kernel"][0] = 1
     return steerer
 
 
@@ -65,7 +66,9 @@ def test_refining_minds_the_errors_that_show_and_none_from_outside(steerer):
 
 def test_polishing_follows_the_gradient_of_another_frameworks_decoder(steerer):
     def decoder(z, pixels):
-        gaps = np.asarray(z)[..., :1] - np.asarray(pixels).mean()
+        # To read a large JAX array here would hang a machine of one core.
+        assert type(z) is type(pixels) is np.ndarray
+        gaps = z[..., :1] - pixels.mean()
         return np.square(gaps).mean((1, 2, 3)), np.concatenate([gaps / 8, 0 * gaps], -1)
 
     given = batch(unencoded=(WARP, np.full((1, 8, 8, 3), 51, np.uint8)))
@@ -77,13 +80,25 @@ def test_polishing_follows_the_gradient_of_another_frameworks_decoder(steerer):
     assert_allclose(found["regression"]["Conv_1"]["bias"], expected, rtol=1e-4, atol=1e-6)
 
 
+def test_pooling_tells_each_cell_of_the_others_whatever_their_number():
+    rng, pooling = np.random.default_rng(0), Pooling()
+    shapes = jax.eval_shape(pooling.init, jax.random.key(0), Z)
+    variables = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.5, x.shape)), shapes)
+    alone, repeated, beside_a_peak = (
+        pooling.apply(variables, np.concatenate(parts, axis=1))[:, :4]
+        for parts in ([Z], [Z, Z, Z], [Z, 5 * Z[:, :1]])
+    )
+    assert_allclose(repeated, alone, atol=1e-5)
+    assert np.abs(beside_a_peak - alone).mean() > 0.1
+
+
 def test_a_grown_steerer_computes_what_the_smaller_one_did():
     def drawn(steerer):
         return jax.tree.map(lambda x: np.float32(rng.normal(0, 0.2, x.shape)), steerer.params)
 
     rng, small = np.random.default_rng(0), blank()
     small = small.replace(params=drawn(small))
-    large = blank(Sizes(6, 8, 40, (2, 2), fineness=2))
+    large = blank(Sizes(6, 8, 40, (2, 2), fineness=2, pooling=True))
     fresh = weights.fresh(jax.random.key(0), large, batch())
     kept = {name: small.params[name] for name in ("regression", "flow")}
     large = large.replace(params=weights.grown(kept, fresh))

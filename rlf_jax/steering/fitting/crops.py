@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
 from rlf_jax.steering.motions import Range
@@ -43,19 +43,22 @@ def of(picture: Picture, cells: int, small: int, stride: int, number: int) -> tu
     if rng.random() < 0.2:
         _scribble(zoomed, rng)
     upright = np.eye(3)
-    upright[:2, 2] = rng.integers(np.array([width, height]) - size + 1) / stride
+    corner = rng.integers(np.array([width, height]) - size + 1)
+    upright[:2, 2] = corner / stride
+    if (backdrop := rng.spawn(1)[0]).random() < 0.3:
+        zoomed = _on_a_backdrop(zoomed, corner, size, backdrop)
 
     def cut(placements: list[Placement], side: int) -> Crops:
         pixels = [moved(zoomed, upright @ each, (side, side), stride) for each in placements]
         return Crops(np.stack(placements), np.stack(pixels))
 
-    large = cut(large_placements(rng, cells, cells), cells)
+    large = cut(large_placements(rng, cells), cells)
     return large, cut(small_placements(rng, cells, small), small)
 
 
-def large_placements(rng: np.random.Generator, cells: int, side: int) -> list[Placement]:
-    """Of crops of `side` cells. Whole frames are mostly enlarged by 1.5 or 2, so those recur."""
-    placed = functools.partial(_placed, rng, cells, side)
+def large_placements(rng: np.random.Generator, cells: int) -> list[Placement]:
+    """Whole frames are mostly enlarged by 1.5 or 2, so those recur."""
+    placed = functools.partial(_placed, rng, cells, cells)
     quarters, flip = divmod(rng.integers(2, 8), 2)
     angle = rng.choice([0, rng.normal(0, 0.2), rng.uniform(-np.pi, np.pi)], p=[0.15, 0.4, 0.45])
     scale = 1.3 ** rng.uniform(-1, 1) if rng.random() < 0.7 else 1
@@ -124,6 +127,29 @@ def _harsher(picture: Picture, rng: np.random.Generator) -> Picture:
     shuffled, mean = picture[..., rng.permutation(3)], picture.mean()
     harsher = mean + rng.uniform(-40, 40) + rng.uniform(1, 2) * (shuffled - mean)
     return np.ascontiguousarray(harsher.clip(0, 255).astype(np.uint8))
+
+
+def _on_a_backdrop(
+    picture: Picture, corner: Int[np.ndarray, " 2"], size: int, rng: np.random.Generator
+) -> Picture:
+    """Some of a crop, amid a plain or blurred area, as with a product, a portrait or a drawing.
+
+    An encoder spends its latent otherwise on a picture that has little detail.
+    """
+    blurred = cv2.GaussianBlur(picture, (0, 0), size * rng.uniform(0.02, 0.12))
+    plain = rng.choice(np.array([[0] * 3, [255] * 3, [255] * 3, *rng.integers(256, size=(2, 3))]))
+    share = rng.choice([0, 0.2, 1])
+    backdrop = (share * blurred + (1 - share) * plain).astype(np.uint8)
+    mask = np.zeros(picture.shape[:2], np.uint8)
+    for centre in corner + size * rng.uniform(0.2, 0.8, (rng.integers(4), 2)):
+        angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 16)))
+        radii = size * rng.uniform(0.2, 0.6) * rng.uniform(0.5, 1, (len(angles), 1))
+        outline = centre + radii * np.column_stack([np.cos(angles), np.sin(angles)])
+        cv2.fillPoly(mask, [outline.astype(np.int32)], [255], cv2.LINE_AA)
+    if not mask.any() or rng.random() < 0.2:
+        _scribble(backdrop, rng)
+    weight = mask[..., None] / 255
+    return np.round(weight * picture + (1 - weight) * backdrop).astype(np.uint8)
 
 
 def _scribble(picture: Picture, rng: np.random.Generator) -> None:

@@ -71,14 +71,17 @@ class Orbits(NamedTuple):
     def draw_unencoded(
         self, rng: np.random.Generator, orbit: Numbers
     ) -> tuple[Warp, UInt8[np.ndarray, "rows side side 3"]]:
-        """A new small crop of each upright one, moved as any of an orbit's crops may be."""
-        side, stride = self.cells // 2, self.upright.shape[1] // self.cells
+        """A new crop of each upright one, moved as any of an orbit's crops may be.
+
+        It is as large as the others, since a decoder shifts the colours of a smaller piece.
+        """
+        cells, stride = self.cells, self.upright.shape[1] // self.cells
         placements, pixels = [], []
         for picture in self.upright[orbit]:
-            choices = crops.large_placements(rng, self.cells, side)[crops.FLIPPED :]
-            placements.append(rng.choice(choices + crops.small_placements(rng, self.cells, side)))
-            pixels.append(crops.moved(picture, placements[-1], (side, side), stride))
-        return warp_of(np.stack(placements), self.cells, side), np.stack(pixels)
+            choices = crops.large_placements(rng, cells)[crops.FLIPPED :]
+            placements.append(rng.choice(choices + crops.small_placements(rng, cells, cells)))
+            pixels.append(crops.moved(picture, placements[-1], (cells, cells), stride))
+        return warp_of(np.stack(placements), cells, cells), np.stack(pixels)
 
     def from_upright(self, orbit: int) -> list[Target]:
         """One row for each of the other large crops, and then for each small one."""

@@ -8,6 +8,7 @@ import einops
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jaxtyping import Array, Float, Scalar
 
 from rlf_jax import flow
@@ -35,7 +36,7 @@ class Batch(NamedTuple):
 
     Attributes:
         thumbnail: The picture that `source` was encoded from.
-        unencoded: For polishing, another small crop of the source: its warp and its pixels.
+        unencoded: For polishing, another crop of the source: its warp and its pixels.
     """
 
     source: Any
@@ -120,8 +121,7 @@ def _polishing(decoder: ErrorAndGradient, steerer: Steerer, batch: Batch) -> Los
     _, (*guesses, guess) = _guesses(steerer, batch, warp)
     z = guess * steerer.statistics.spread + steerer.statistics.mean[None, None, None]
     fixed = jax.lax.stop_gradient(z)
-    shapes = jax.ShapeDtypeStruct(z.shape[:1], z.dtype), jax.ShapeDtypeStruct(z.shape, z.dtype)
-    error, gradient = jax.pure_callback(decoder, shapes, fixed, pixels / 255)
+    error, gradient = _called_back(decoder, fixed, pixels / 255)
     # This has the decoder's value and its gradient, though another framework computed both.
     error += (gradient * (z - fixed)).sum(axis=(1, 2, 3))
     parts = {
@@ -129,6 +129,20 @@ def _polishing(decoder: ErrorAndGradient, steerer: Steerer, batch: Batch) -> Los
         "latent": _latent_loss(batch, guesses),
     }
     return parts["shown"] + _LATENT_WEIGHT * parts["latent"], parts
+
+
+def _called_back(decoder: ErrorAndGradient, z: Array, pictures: Array) -> Any:
+    shapes = jax.ShapeDtypeStruct(z.shape[:1], z.dtype), jax.ShapeDtypeStruct(z.shape, z.dtype)
+    if jax.default_backend() != "cpu":
+        return jax.pure_callback(decoder, shapes, z, pictures)
+
+    # On a CPU, pure_callback copies large inputs on the threads that run the step, and can hang.
+    def fill(_: Any, outputs: Any, *inputs: Any) -> None:
+        results = decoder(*(np.asarray(x).copy() for x in inputs))
+        for output, result in zip(outputs, results, strict=True):
+            np.asarray(output)[...] = result
+
+    return buffer_callback(fill, shapes)(z, pictures)
 
 
 def _flow(steerer: Steerer, batch: Batch) -> Losses:

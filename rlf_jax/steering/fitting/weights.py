@@ -34,7 +34,7 @@ def check_growth(old: Steerer, channels: int, sizes: Sizes) -> None:
 
     def growing(sizes: Sizes) -> np.ndarray:
         widths = sizes.width, sizes.lifting_width or sizes.width, sizes.context_width
-        return np.array([*widths, *sizes.blocks, sizes.flow_blocks])
+        return np.array([*widths, *sizes.blocks, sizes.flow_blocks, sizes.pooling])
 
     is_smaller = (growing(sizes) < growing(old.sizes)).any()
     if is_smaller or alike(channels, sizes) != alike(old.channels, old.sizes):
