@@ -364,7 +364,7 @@ def test_a_repeat_joins_the_command_that_outlived_its_connection(tmp_path):
 
 
 def test_each_round_of_the_steerers_starts_from_weights_that_exist(shell, tmp_path):
-    for name in ("sd-2", "sdxl-1"):
+    for name in ("sd-3", "sdxl-2"):
         (tmp_path / "my runs" / name).mkdir(parents=True)
         (tmp_path / "my runs" / name / "steerer.npz").write_text(name)
     result, calls = shell("packaged_steerers.sh", "my photos", "my runs", "--config.seed=1")
