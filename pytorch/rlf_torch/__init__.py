@@ -443,7 +443,9 @@ class _LiftedNetwork(nn.Module):
         """The correction of `plain`, which is the moved `z`, and what it made of the motion."""
         x, fine = self.stem(z), self.fineness
         for index, block in enumerate(self.lifting):
-            x = block(x) if index else self.source_pooling(block(x))
+            x = block(x)
+            if index == 0:
+                x = self.source_pooling(x)
         lifted = self.lift(x).unflatten(3, (fine, -1)).transpose(2, 3)
         moved = warp.moved(lifted.reshape(len(z), fine * z.shape[1], fine * z.shape[2], -1), fine)
         moved = moved.reshape(len(z), warp.grid[0], fine, warp.grid[1], -1).transpose(2, 3)
@@ -452,7 +454,9 @@ class _LiftedNetwork(nn.Module):
         if self.locate is not None:
             x = x + self.locate(_positions(warp.grid, x.device))
         for index, block in enumerate(self.lowering):
-            x = block(x, context) if index else self.result_pooling(block(x, context))
+            x = block(x, context)
+            if index == 0:
+                x = self.result_pooling(x)
         return self.lower(x) + self.keep(context) * plain, context
 
 

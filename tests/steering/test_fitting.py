@@ -79,6 +79,14 @@ def test_a_steerer_that_does_not_help_says_so_and_only_moves_the_grid():
     assert_array_equal(steerer(z, flip=True, key=KEY), z[:, :, ::-1])
 
 
+def test_a_backdrop_leaves_some_of_the_crop_amid_little_detail():
+    picture, corner = noise(shape=(96, 96, 3)), np.array([48, 0])
+    made = [crops._on_a_backdrop(picture, corner, 48, np.random.default_rng(n)) for n in range(40)]
+    kept = np.mean([(each == picture).all(axis=-1) for each in made], axis=0)
+    assert 0.15 < kept[:48, 48:].mean() < 0.5 and kept[64:, :32].max() == 0
+    assert np.median(np.abs(np.diff(np.int16(made)[:, 64:, :32], axis=1))) == 0
+
+
 def test_an_orbits_crops_differ_by_its_warps(tmp_path, monkeypatch):
     for sharp_edged in ("_scribble", "_on_a_backdrop"):
         monkeypatch.setattr(crops, sharp_edged, lambda picture, *_: picture)

@@ -64,7 +64,12 @@ def test_refining_minds_the_errors_that_show_and_none_from_outside(steerer):
     assert_allclose(costs(0, 0), 0, atol=1e-6)
 
 
-def test_polishing_follows_the_gradient_of_another_frameworks_decoder(steerer):
+@pytest.mark.parametrize("backend", sorted({jax.default_backend(), "gpu"}))
+def test_polishing_follows_the_gradient_of_another_frameworks_decoder(
+    steerer, backend, monkeypatch
+):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+
     def decoder(z, pixels):
         # To read a large JAX array here would hang a machine of one core.
         assert type(z) is type(pixels) is np.ndarray

@@ -133,13 +133,16 @@ def _polishing(decoder: ErrorAndGradient, steerer: Steerer, batch: Batch) -> Los
 
 def _called_back(decoder: ErrorAndGradient, z: Array, pictures: Array) -> Any:
     shapes = jax.ShapeDtypeStruct(z.shape[:1], z.dtype), jax.ShapeDtypeStruct(z.shape, z.dtype)
+
+    def decoded(*inputs: Any) -> Any:
+        return decoder(*(np.asarray(x).copy() for x in inputs))
+
     if jax.default_backend() != "cpu":
-        return jax.pure_callback(decoder, shapes, z, pictures)
+        return jax.pure_callback(decoded, shapes, z, pictures)
 
     # On a CPU, pure_callback copies large inputs on the threads that run the step, and can hang.
     def fill(_: Any, outputs: Any, *inputs: Any) -> None:
-        results = decoder(*(np.asarray(x).copy() for x in inputs))
-        for output, result in zip(outputs, results, strict=True):
+        for output, result in zip(outputs, decoded(*inputs), strict=True):
             np.asarray(output)[...] = result
 
     return buffer_callback(fill, shapes)(z, pictures)
