@@ -63,7 +63,8 @@ def kept(folder: pathlib.Path, inputs: list[Any], make: Callable[[], Any]) -> An
 def main() -> None:
     options = arguments()
     parts = data.read(options.folder, options.views, options.held_out_views)
-    held_out, steerer = getattr(parts, options.split), rlf_torch.load(options.steerer)
+    held_out, dtype = getattr(parts, options.split), getattr(torch, options.dtype)
+    steerer = rlf_torch.load(options.steerer).to(dtype)
     coder = pictures.Coder(steerer.encoder, options.dtype)
     factor = coder.autoencoder.scaling_factor
     options.workdir.mkdir(parents=True, exist_ok=True)
@@ -82,20 +83,22 @@ def main() -> None:
     augment = rlf_torch.Augment(steerer, scaling_factor=factor)
     every = arms.every(parts.train.pictures, encode, augment, options.share)
     classes, validation = torch.tensor(parts.train.classes), loss_on(parts.val)
+    sizes = steerer.channels, data.SIDE // steerer.stride, int(classes.max()) + 1
+    untrained = functools.partial(model.Velocity, *sizes, dtype)
     wanted = torch.tensor(held_out.classes[spaced_indices(len(held_out.classes), options.samples)])
     real, loss = measures.features(held_out.pictures), loss_on(held_out)
     seen = measures.features(np.vstack([parts.train.pictures, parts.train.pictures[:, :, ::-1]]))
 
     def run(arm: arms.Arm, seed: int) -> tuple[dict[str, float], data.Pictures]:
         def train() -> Any:
-            network, facts = arms.trained(arm, classes, validation, options.steps, seed)
+            network, facts = arms.trained(untrained, arm, classes, validation, options.steps, seed)
             return network.state_dict(), facts
 
         # A first batch stands for the arm's settings, and for the steerer's weights.
         first, _ = arm.draw(torch.arange(arms.BATCH), torch.Generator().manual_seed(0))
         inputs = [first.round(decimals=2), arm.cached, parts.val.pictures, options.steps, seed]
         weights, facts = kept(options.workdir, inputs, train)
-        network = model.Velocity(*arm.cached.shape[2:4], int(classes.max()) + 1)
+        network = untrained()
         network.load_state_dict(weights)
         drawn = decode(model.samples(network, wanted, seed))
         found = measures.features(drawn)

@@ -68,14 +68,19 @@ def every(
 
 
 def trained(
-    arm: Arm, classes: Tensor, validation: Callable[[model.Velocity], float], steps: int, seed: int
+    untrained: Callable[[], model.Velocity],
+    arm: Arm,
+    classes: Tensor,
+    validation: Callable[[model.Velocity], float],
+    steps: int,
+    seed: int,
 ) -> tuple[model.Velocity, dict[str, float]]:
     """The averaged weights at their best on `val`. The rate is constant, so any step may be it.
 
     With one seed, all arms have the same first weights, rows, times and noise.
     """
     torch.manual_seed(seed)
-    network = model.Velocity(*arm.cached.shape[2:4], int(classes.max()) + 1)
+    network = untrained()
     average = swa_utils.AveragedModel(network, multi_avg_fn=swa_utils.get_ema_multi_avg_fn(0.99))
     optimiser = torch.optim.AdamW(network.parameters(), _RATE, fused=True)
     warm_up = torch.optim.lr_scheduler.LinearLR(optimiser, 1 / _WARM_UP, total_iters=_WARM_UP)

@@ -25,11 +25,11 @@ class Block(nn.Module):
 
 
 class Velocity(nn.Module):
-    """Of the straight path from noise at t = 0 to a latent at t = 1."""
+    """Of the straight path from noise at t = 0 to a latent at t = 1. Its blocks run in `dtype`."""
 
-    def __init__(self, channels: int, cells: int, classes: int) -> None:
+    def __init__(self, channels: int, cells: int, classes: int, dtype: torch.dtype) -> None:
         super().__init__()
-        self.shape = channels, cells, cells
+        self.shape, self.dtype = (channels, cells, cells), dtype
         self.stem = nn.Conv2d(channels, _WIDTH, _PATCH, stride=_PATCH)
         self.positions = nn.Parameter(0.1 * torch.randn(_WIDTH, cells // _PATCH, cells // _PATCH))
         self.label = nn.Embedding(classes, _WIDTH)
@@ -38,6 +38,7 @@ class Velocity(nn.Module):
         self.blocks = nn.ModuleList(Block() for _ in range(_BLOCKS))
         self.head = nn.Conv2d(_WIDTH, channels * _PATCH**2, 3, padding=1)
         nn.init.zeros_(self.head.weight)
+        self.to(memory_format=torch.channels_last)  # Twice as fast on a CPU, in bfloat16.
 
     def forward(self, x: Tensor, t: Tensor, classes: Tensor, motion: Tensor | None) -> Tensor:
         phases = t[:, None] * torch.logspace(0, math.log10(50), _FREQUENCIES)
@@ -45,8 +46,9 @@ class Velocity(nn.Module):
         described = self.describe(torch.cat([phases.sin(), phases.cos(), motion], dim=1))
         context = self.mix(described + self.label(classes))
         hidden = (self.stem(x) + self.positions).to(memory_format=torch.channels_last)
-        for block in self.blocks:
-            hidden = block(hidden, context)
+        with torch.autocast("cpu", enabled=self.dtype == torch.bfloat16):
+            for block in self.blocks:
+                hidden = block(hidden, context)
         return functional.pixel_shuffle(self.head(hidden), _PATCH)
 
 

@@ -24,7 +24,7 @@ def read(folder: pathlib.Path, count: int | None, side: int) -> np.ndarray:
 
 
 def add_dtype(parser: argparse.ArgumentParser) -> None:
-    about = "of the autoencoder; bfloat16 is faster only on a processor that has it"
+    about = "of the networks; bfloat16 is faster only on a processor that has it"
     parser.add_argument("--dtype", choices=("float32", "bfloat16"), default="float32", help=about)
 
 
