@@ -22,7 +22,7 @@ from PIL import Image
 from benchmarks.augmentation import arms, data, measures, model
 from benchmarks.runs import print_table
 from benchmarks.steering import pictures
-from benchmarks.timing import hardware
+from benchmarks.timing import hardware, race
 from rlf_jax import files
 from rlf_jax.data.pairs import spaced_indices
 from rlf_jax.report.numbers import with_error
@@ -41,7 +41,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--views", type=int, default=5, help="of each training object")
     parser.add_argument("--held-out-views", type=int, default=8)
-    parser.add_argument("--share", type=float, default=0.5, help="of a batch that is cropped")
+    parser.add_argument("--keep", type=float, default=0.5, help="the share that is not cropped")
     parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=64, help="for each seed")
@@ -80,8 +80,8 @@ def main() -> None:
         z, classes = encode(part.pictures), torch.tensor(part.classes)
         return functools.partial(model.held_out_loss, z=z, classes=classes)
 
-    augment = rlf_torch.Augment(steerer, scaling_factor=factor)
-    every = arms.every(parts.train.pictures, encode, augment, options.share)
+    augment = rlf_torch.Augment(steerer, keep=options.keep, scaling_factor=factor)
+    every = arms.every(parts.train.pictures, encode, augment)
     classes, validation = torch.tensor(parts.train.classes), loss_on(parts.val)
     sizes = steerer.channels, data.SIDE // steerer.stride, int(classes.max()) + 1
     untrained = functools.partial(model.Velocity, *sizes, dtype)
@@ -91,8 +91,7 @@ def main() -> None:
 
     def run(arm: arms.Arm, seed: int) -> tuple[dict[str, float], data.Pictures]:
         def train() -> Any:
-            network, facts = arms.trained(untrained, arm, classes, validation, options.steps, seed)
-            return network.state_dict(), facts
+            return arms.Training(untrained, arm, classes, seed).best(validation, options.steps)
 
         # A first batch stands for the arm's settings, and for the steerer's weights.
         first, _ = arm.draw(torch.arange(arms.BATCH), torch.Generator().manual_seed(0))
@@ -122,7 +121,8 @@ def main() -> None:
     Image.fromarray(np.vstack(list(sheet.values()))).save(options.workdir / "samples.png")
     print(f"\n{hardware()}. {len(classes)} training pictures, and {len(real)} of {options.split}.")
     by_seed = {k: {x: np.array([one[x] for one in v]) for x in v[0]} for k, v in results.items()}
-    _print_tables(by_seed, every)
+    steps = {name: arms.Training(untrained, arm, classes, 0).step for name, arm in every.items()}
+    _print_tables(by_seed, every, race(steps))
     print(
         f"\nThe training pictures have a distance of {measures.kernel_distance(seen, real):.2f}. "
         f"The held-out ones have a nearness of {measures.nearness(real, seen):.3f}, and a "
@@ -130,7 +130,9 @@ def main() -> None:
     )
 
 
-def _print_tables(scores: Mapping[str, Scores], every: Mapping[str, arms.Arm]) -> None:
+def _print_tables(
+    scores: Mapping[str, Scores], every: Mapping[str, arms.Arm], milliseconds: Mapping[str, float]
+) -> None:
     """± is the standard error over seeds. A share is of the true variants' gain, seed by seed."""
 
     def cell(values: np.ndarray, decimals: int) -> str:
@@ -151,7 +153,7 @@ def _print_tables(scores: Mapping[str, Scores], every: Mapping[str, arms.Arm]) -
         quality.append([name, *losses, *distances, *others])
         cached = every[name].cached
         stored = str(cached.shape[:2].numel()), f"{cached.nbytes / 1e6:.1f}"
-        cost.append([name, *stored, f"{own['seconds'].mean():.3f}", f"{own['step'].mean():.0f}"])
+        cost.append([name, *stored, f"{milliseconds[name] / 1e3:.3f}", f"{own['step'].mean():.0f}"])
     print_table(quality)
     print()
     print_table(cost)

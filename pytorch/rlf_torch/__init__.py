@@ -237,8 +237,8 @@ class Steerer(nn.Module):
 class Augment(nn.Module):
     """A random resized crop, flip and turn of latents. It shows nothing from outside the frame.
 
-    Each latent of a batch gets a motion of its own. They come from PyTorch's global generator,
-    so the workers of a `DataLoader` draw different ones.
+    Each latent of a batch is kept, or gets a motion of its own. They come from PyTorch's global
+    generator, so the workers of a `DataLoader` draw different ones.
 
     Args:
         steerer: From `load`.
@@ -249,6 +249,8 @@ class Augment(nn.Module):
             result's own, so that nothing is stretched.
         p: The chance of a flip from left to right.
         degrees: The largest turn either way, or the least and the most.
+        keep: The chance that a latent is left as it is, if it has the result's size. Steered
+            latents are a little soft, and a model that sees no others learns that.
         sample: False gives the best guess, which would teach a generative model to blur.
         convention: The steerer's `scaling_factor`, `shift_factor`, `moments` and `check`.
     """
@@ -261,15 +263,18 @@ class Augment(nn.Module):
         ratio: Sequence[float] | None = None,
         p: float = 0.5,
         degrees: float | Sequence[float] = 0.0,
+        keep: float = 0.5,
         sample: bool = True,
         **convention: Any,
     ) -> None:
         super().__init__()
         if unknown := convention.keys() - {"scaling_factor", "shift_factor", "moments", "check"}:
             raise TypeError(f"Augment has no argument {min(unknown)}")
-        if not 0 <= p <= 1:
-            raise ValueError(f"p must lie between 0 and 1, got {p}")
-        self.steerer, self.p, self.convention = steerer, p, convention | {"sample": sample}
+        for name, chance in {"p": p, "keep": keep}.items():
+            if not 0 <= chance <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, got {chance}")
+        self.steerer, self.p, self.keep = steerer, p, keep
+        self.convention = convention | {"sample": sample}
         sides = (size, size) if isinstance(size, int) else size
         self.size = None if sides is None else _checked_grid("size", sides)
         self.scale = None if scale is None else _checked_span("scale", scale, 1e-6, 1)
@@ -299,8 +304,8 @@ class Augment(nn.Module):
         *leading, _, height, width = shape
         frame, size = np.array([height, width]), self.size or (height, width)
         where = "cpu" if generator is None else generator.device
-        draws = torch.rand(6, math.prod(leading), generator=generator, device=where)
-        of_turn, of_ratio, of_area, of_flip, *of_corner = draws.cpu().double().numpy()
+        draws = torch.rand(7, math.prod(leading), generator=generator, device=where)
+        of_turn, of_ratio, of_area, of_flip, *of_corner, of_keep = draws.cpu().double().numpy()
         self._check_range(frame, size)
         degrees = np.interp(of_turn, (0, 1), self.degrees)
         ratios = np.exp(np.interp(of_ratio, (0, 1), np.log(self._ratios(size))))
@@ -310,6 +315,9 @@ class Augment(nn.Module):
         drawn = {"box": box, "degrees": degrees, "scale": cover}
         drawn = {name: x.astype(np.float32) for name, x in drawn.items()}
         drawn["flip"] = of_flip < self.p
+        is_kept = (of_keep < self.keep) & (size == (height, width))
+        for name, still in {"box": (0, 0, *size), "degrees": 0, "scale": 1, "flip": False}.items():
+            drawn[name][is_kept] = still
         shaped = {
             name: torch.tensor(x.reshape((*leading, *x.shape[1:]))) for name, x in drawn.items()
         }

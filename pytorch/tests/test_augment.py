@@ -25,13 +25,15 @@ EXAMPLES = pathlib.Path(__file__).parents[1] / "examples"
 )
 def test_it_shows_nothing_from_outside_and_says_what_it_drew(steerer, frame, options):
     z = 4 * torch.randn(24, 4, *frame)
-    found, motion = rlf_torch.Augment(steerer, sample=False, **options)(z, return_motion=True)
+    augment = rlf_torch.Augment(steerer, keep=0, sample=False, **options)
+    found, motion = augment(z, return_motion=True)
     assert steerer.valid(frame, **motion).all()
     assert_close(found, steerer(z, **motion))
 
 
 def test_what_it_draws_is_what_torchvisions_names_mean(steerer):
-    augment = rlf_torch.Augment(steerer, 8, scale=(0.4, 0.6), ratio=(0.8, 1.25), p=0.25, degrees=3)
+    options = {"scale": (0.4, 0.6), "ratio": (0.8, 1.25), "p": 0.25, "degrees": 3}
+    augment = rlf_torch.Augment(steerer, 8, keep=0, **options)
     _, motion = augment.to("cpu")(4 * torch.randn(400, 4, 8, 8), return_motion=True)
     height, width = motion["box"][:, 2:].T / motion["scale"]
     for drawn, least, most in [
@@ -57,6 +59,24 @@ def test_by_default_nothing_is_stretched_and_the_result_is_a_sample(steerer):
     assert (found - steerer(z, **motion)).std() > 0.05
 
 
+@pytest.mark.parametrize(
+    ("options", "share"),
+    [({}, 0.5), ({"keep": 0.8, "size": (4, 6), "degrees": 9}, 0.8), ({"keep": 0}, 0)],
+)
+def test_some_latents_are_kept_bit_for_bit(steerer, options, share):
+    z = 4 * torch.randn(300, 4, 4, 6)
+    found, motion = rlf_torch.Augment(steerer, **options)(z, return_motion=True)
+    is_kept = (found == z).flatten(1).all(dim=1)
+    assert is_kept.float().mean() == pytest.approx(share, abs=0.08 * bool(share))
+    assert torch.equal(steerer(z, **motion)[is_kept], z[is_kept])
+
+
+def test_a_latent_of_another_size_is_never_kept(steerer):
+    z = 4 * torch.randn(9, 4, 6, 6)
+    _, motion = rlf_torch.Augment(steerer, 4, keep=1)(z, return_motion=True)
+    assert (motion["box"][:, 2:] > 4.5).all()
+
+
 def test_a_mask_follows(steerer):
     labels = torch.randint(9, (1, 48, 64))
     moved = steerer.follow(labels, (6, 8), box=(1, 2, 4, 5), flip=True)
@@ -74,7 +94,8 @@ def test_a_mask_follows(steerer):
         ({"size": 3}, "fitted on"),
         ({"ratio": (0.5, 2)}, "ratio"),
         ({"scale": (1, 0.5)}, "rising"),
-        ({"p": 50}, "between 0 and 1"),
+        ({"p": 50}, "p must lie between 0 and 1"),
+        ({"keep": -1}, "keep must lie between 0 and 1"),
     ],
 )
 def test_what_some_draw_would_refuse_is_refused_at_once(steerer, options, named):
@@ -98,6 +119,7 @@ def test_the_example_for_kohyas_cache(tmp_path, suffix):
     stored |= {"original_size": [1000, 700], "crop_ltrb": [0, 3, 128, 93]}
     np.savez(tmp_path / "a.npz", **{name + suffix: x for name, x in stored.items()})
     cache = runpy.run_path(str(EXAMPLES / "kohya_cache.py"))["KohyaCache"](tmp_path)
+    cache.augment.keep = 0
     _, motion = cache.augment(torch.tensor(stored["latents"]), return_motion=True)
     torch.manual_seed(0)
     item = cache[0]
@@ -110,7 +132,8 @@ def test_the_example_for_kohyas_cache(tmp_path, suffix):
 
 
 def test_the_example_for_repas_moments():
-    augmented = runpy.run_path(str(EXAMPLES / "repa_moments.py"))["augmented"]
+    example = runpy.run_path(str(EXAMPLES / "repa_moments.py"))
+    augmented, example["augment"].keep = example["augmented"], 0
     moments = torch.cat([4 * torch.randn(3, 1, 4, 8, 8), torch.full((3, 1, 4, 8, 8), 0.01)], dim=2)
     pictures = torch.arange(64, dtype=torch.uint8).expand(3, 3, 64, 64)
     moved, pictures = augmented(moments, pictures)

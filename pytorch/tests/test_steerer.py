@@ -117,7 +117,7 @@ def test_it_compiles(steerer):
 def test_it_needs_neither_jax_nor_the_compiler():
     program = """
 import sys, torch, rlf_torch
-rlf_torch.Augment(rlf_torch.load("sd-vae"))(4 * torch.randn(4, 8, 8))
+rlf_torch.Augment(rlf_torch.load("sd-vae"), keep=0)(4 * torch.randn(4, 8, 8))
 assert not {"jax", "rlf_jax", "torch._dynamo"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

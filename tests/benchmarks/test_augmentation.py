@@ -26,6 +26,23 @@ def test_nearness_is_the_cosine_to_the_nearest():
     assert measures.nearness(np.array([[0, 5.0], [4, 3]]), training) == pytest.approx(0.9)
 
 
+def test_a_training_gives_its_best_weights_and_stops_when_they_are_stale():
+    torch = pytest.importorskip("torch")
+    from benchmarks.augmentation import arms, model  # noqa: PLC0415 (They import torch.)
+
+    z, losses, heads = torch.ones(1, 4, 2, 2), iter([5, 3, 4, 2, 6, 6, 6, 1]), []
+
+    def validation(network):
+        heads.append(network.head.weight.clone())
+        return next(losses)
+
+    arm = arms.Arm(lambda rows, _: (z[rows], None), z[None])
+    training = arms.Training(lambda: model.Velocity(4, 2, 1, z.dtype), arm, torch.tensor([0]), 0)
+    weights, facts = training.best(validation, steps=12)
+    assert (facts, len(heads)) == ({"step": 4}, 7)
+    assert [torch.equal(weights["head.weight"], x) for x in heads] == [n == 3 for n in range(7)]
+
+
 def test_a_true_variant_shows_what_the_steered_latent_does():
     torch, rlf_torch = pytest.importorskip("torch"), pytest.importorskip("rlf_torch")
     noise = np.random.default_rng(0).normal(size=(6, data.SIDE, data.SIDE, 3))
@@ -34,7 +51,7 @@ def test_a_true_variant_shows_what_the_steered_latent_does():
     )
     steerer, generator = rlf_torch.load("sd-vae"), torch.Generator().manual_seed(0)
     z = 5 * torch.randn(6, 4, 16, 16, generator=generator)
-    _, motion = rlf_torch.Augment(steerer)(z, generator, return_motion=True)
+    _, motion = rlf_torch.Augment(steerer, keep=0)(z, generator, return_motion=True)
     assert 0 < motion["flip"].sum() < len(z)
     followed = steerer.follow(torch.tensor(pictures).float().movedim(-1, 1), (16, 16), **motion)
     gaps = data.cropped(pictures, motion, steerer.stride) - followed.movedim(1, -1).numpy()
