@@ -9,6 +9,7 @@ choices with `--split=val`. The samples are drawn in `samples.png`, with a row f
 
 import argparse
 import functools
+import inspect
 import pathlib
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -41,7 +42,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--views", type=int, default=5, help="of each training object")
     parser.add_argument("--held-out-views", type=int, default=8)
-    parser.add_argument("--keep", type=float, default=0.5, help="the share that is not cropped")
+    usual = inspect.signature(rlf_torch.Augment).parameters["keep"].default
+    parser.add_argument("--keep", type=float, default=usual, help="the share that is not cropped")
     parser.add_argument("--steps", type=int, default=3000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=64, help="for each seed")
@@ -96,12 +98,13 @@ def main() -> None:
         # A first batch stands for the arm's settings, and for the steerer's weights.
         first, _ = arm.draw(torch.arange(arms.BATCH), torch.Generator().manual_seed(0))
         inputs = [first.round(decimals=2), arm.cached, parts.val.pictures, options.steps, seed]
-        weights, facts = kept(options.workdir, inputs, train)
+        weights, step = kept(options.workdir, inputs, train)
         network = untrained()
         network.load_state_dict(weights)
         drawn = decode(model.samples(network, wanted, seed))
         found = measures.features(drawn)
-        return facts | {
+        return {
+            "step": step,
             "loss": loss(network),
             "distance": measures.kernel_distance(found, real),
             "nearness": measures.nearness(found, seen),

@@ -90,8 +90,8 @@ class Training:
 
     def best(
         self, validation: Callable[[model.Velocity], float], steps: int
-    ) -> tuple[dict[str, Tensor], dict[str, float]]:
-        """The averaged weights at their best on `val`. The rate is constant, so any step may be."""
+    ) -> tuple[dict[str, Tensor], int]:
+        """The best averaged weights on `val`, and their step. At a constant rate it may be any."""
         checks, average = [], self._average.module
         for step in range(1, steps + 1):
             self.step()
@@ -100,7 +100,7 @@ class Training:
                 if min(checks) not in checks[-_PATIENCE:]:
                     break
         _, step, weights = min(checks)
-        return weights, {"step": step}
+        return weights, step
 
 
 def _described(motion: dict[str, Any]) -> Tensor:

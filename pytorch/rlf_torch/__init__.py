@@ -2,7 +2,7 @@
 
     steerer = rlf_torch.load("sdxl-vae")
     larger = steerer(z, size=(192, 192), scaling_factor=0.13025)
-    augment = rlf_torch.Augment(steerer, size=(96, 96), scaling_factor=0.13025)
+    augment = rlf_torch.Augment(steerer, scaling_factor=0.13025)
 
 A *steerer* moves the grid of a latent and then corrects it, toward the latent of the moved picture.
 rlf_jax fits steerers, and this module computes the same from the same files.

@@ -38,8 +38,8 @@ def test_a_training_gives_its_best_weights_and_stops_when_they_are_stale():
 
     arm = arms.Arm(lambda rows, _: (z[rows], None), z[None])
     training = arms.Training(lambda: model.Velocity(4, 2, 1, z.dtype), arm, torch.tensor([0]), 0)
-    weights, facts = training.best(validation, steps=12)
-    assert (facts, len(heads)) == ({"step": 4}, 7)
+    weights, step = training.best(validation, steps=12)
+    assert (step, len(heads)) == (4, 7)
     assert [torch.equal(weights["head.weight"], x) for x in heads] == [n == 3 for n in range(7)]
 
 
