@@ -53,9 +53,18 @@ def by_device(rows: Any) -> Any:
 
 def replicated(tree: Any) -> Any:
     """A copy on every local device, so that `jax.pmap` need not send it with each call."""
+    return jax.device_put(tree, _everywhere(), may_alias=False)
+
+
+def replicated_shapes(tree: Any) -> Any:
+    """What `replicated` would give, to a trace. The sharding is part of an argument's type."""
+    shapes = jax.eval_shape(lambda x: x, tree)
+    return jax.tree.map(lambda shape: shape.update(sharding=_everywhere()), shapes)
+
+
+def _everywhere() -> jax.sharding.NamedSharding:
     mesh = jax.sharding.Mesh(np.array(jax.local_devices()), (AXIS,))
-    everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
-    return jax.device_put(tree, everywhere, may_alias=False)
+    return jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
 
 
 def on_host(tree: Any) -> Any:

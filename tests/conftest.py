@@ -30,6 +30,12 @@ gc.set_threshold(100_000, 20, 100)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_configure(config):
+    """Workers take a core each, so a library's idle threads would only spin in the others' way."""
+    if config.getoption("numprocesses", None):
+        os.environ.update(OMP_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
+
+
 def pytest_collection_modifyitems(items):
     """Puts the files that use the costly runs side by side, so that one worker traces those."""
     costly = {item.path for item in items if {"sharp_run", "so3_run"} & {*item.fixturenames}}
@@ -52,6 +58,8 @@ def shared_folder(tmp_path_factory):
         for name, value in {
             "jax_compilation_cache_dir": str(folder / "cache" / "xla"),
             "jax_persistent_cache_min_compile_time_secs": 0,
+            # Python's stack for each operation, which only XLA's profiler shows.
+            "jax_traceback_in_locations_limit": 0,
             # The tolerances are float32's, and accelerators default to fewer bits.
             "jax_default_matmul_precision": "highest",
         }.items():

@@ -24,16 +24,22 @@ def checked(function):
     wanted = {name: x for name, x in function.__annotations__.items() if _has_arrays(x)}
     if not wanted:
         return function
-    signature = inspect.signature(function)
+    parameters = inspect.signature(function).parameters.values()
+    positional = [x.name for x in parameters if x.kind <= x.POSITIONAL_OR_KEYWORD]
+    seen = set()
 
     @functools.wraps(function)
     def checking(*arguments, **options):
         result = function(*arguments, **options)
-        values = signature.bind(*arguments, **options).arguments | {"return": result}
+        values = dict(zip(positional, arguments, strict=False)) | options | {"return": result}
+        shapes = {name: _shape(values.get(name)) for name in wanted}
+        # Inner loops repeat their shapes, and jaxtyping is slow.
+        if (key := tuple(shapes.values())) in seen:
+            return result
+        seen.add(key)
         with jaxtyping.jaxtyped("context"):
             for name, annotation in wanted.items():
                 if not _fits(values.get(name), annotation):
-                    shapes = {key: _shape(values.get(key)) for key in wanted}
                     where = f"{name} of {function.__module__}.{function.__qualname__}"
                     _misfits.setdefault(where, f"{where} is no {annotation}: {shapes}")
         return result
@@ -75,7 +81,9 @@ def _of_any_library(annotation):
 
 
 def _shape(value):
-    return [*map(_shape, value)] if isinstance(value, tuple) else getattr(value, "shape", None)
+    if isinstance(value, tuple | list):
+        return tuple(map(_shape, value))
+    return getattr(value, "shape", None) if hasattr(value, "dtype") else None
 
 
 class _Loader(importlib.machinery.SourceFileLoader):

@@ -41,6 +41,7 @@ load_steerer("sd-vae")
 assert not {"rlf_jax.config", "rlf_jax.data", "rlf_jax.runs", "torch"} & set(sys.modules)
 from rlf_jax import Model, load
 heavy = {"rlf_jax.data.formats", "rlf_jax.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
+heavy |= {"tensorboardX", "torch"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """)
 

@@ -42,7 +42,8 @@ class Job:
 
     def trace(self, batch: Any) -> None:
         """Takes a step on shapes alone. JAX keeps the trace, so training does not pay again."""
-        jax.eval_shape(self.step, self.state_shapes(), self.model, batch, no_signal())
+        shapes = devices.replicated_shapes((self.state_shapes(), self.model))
+        jax.eval_shape(self.step, *shapes, batch, no_signal())
 
 
 def no_signal() -> np.ndarray:

@@ -9,14 +9,15 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Self
 
-from etils import epath
+from etils import epath, epy
 from google.protobuf.message import DecodeError
 from PIL import Image
-from tensorboardX import record_writer
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-from tensorboardX.proto.summary_pb2 import Summary
 
 from rlf_jax.errors import UserError
+
+with epy.lazy_imports():  # It imports PyTorch if it can, which opening a model need not wait for.
+    from tensorboardX import record_writer
+    from tensorboardX.proto import event_pb2, summary_pb2
 
 _EVENTS, _TABLE = "events.out.tfevents.", "scalars."
 PATTERNS = (f"{_EVENTS}*", f"{_TABLE}*.csv")
@@ -43,7 +44,7 @@ class Writer:
             self._records = record_writer.RecordWriter(str(self._folder / f"{_EVENTS}{now}"))
         self._write(file_version="brain.Event:2")
         # This hides what an interrupted run logged after its last checkpoint.
-        self._write(step=self._first_step, session_log=SessionLog(status=SessionLog.START))
+        self._write(step=self._first_step, session_log={"status": "START"})
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -55,20 +56,21 @@ class Writer:
         rows = (f"{step},{tag.partition('/')[2]},{value:.9g}\n" for tag, value in values.items())
         with self._reporting_failures():
             self._table.write("".join(rows).encode())
-        entries = [Summary.Value(tag=tag, simple_value=value) for tag, value in values.items()]
-        self._write(step=step, summary=Summary(value=entries))
+        entries = [{"tag": tag, "simple_value": value} for tag, value in values.items()]
+        self._write(step=step, summary={"value": entries})
 
     def picture(self, step: int, tag: str, image: Image.Image) -> None:
         image.save(png := io.BytesIO(), "PNG")
-        encoded = Summary.Image(
+        encoded = summary_pb2.Summary.Image(
             height=image.height, width=image.width, encoded_image_string=png.getvalue()
         )
-        self._write(step=step, summary=Summary(value=[Summary.Value(tag=tag, image=encoded)]))
+        self._write(step=step, summary={"value": [{"tag": tag, "image": encoded}]})
         self._flushed_at = -math.inf
 
     def _write(self, **content: object) -> None:
+        event = event_pb2.Event(wall_time=time.time(), **content)
         with self._reporting_failures():
-            self._records.write(Event(wall_time=time.time(), **content).SerializeToString())
+            self._records.write(event.SerializeToString())
             if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
                 self._table.flush()
                 self._records.flush()
@@ -94,7 +96,7 @@ def read_scalars(folder: epath.Path) -> Scalars:
             while True:
                 length, _ = _HEAD.unpack_from(content, start)
                 start += _HEAD.size
-                event = Event.FromString(content[start : start + length])
+                event = event_pb2.Event.FromString(content[start : start + length])
                 for value in event.summary.value:
                     if value.HasField("simple_value"):
                         name = value.tag.partition("/")[2]
