@@ -1,3 +1,4 @@
+import atexit
 import gc
 import ipaddress
 import os
@@ -44,6 +45,8 @@ def pytest_collection_modifyitems(items):
 
 def pytest_sessionfinish():
     gc.freeze()  # Or pytest's last collections outlast xdist's patience, and are interrupted.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        atexit.register(os._exit, 0)  # Its results are sent, and freeing JAX's caches is slow.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,7 +60,7 @@ def shared_folder(tmp_path_factory):
         # Subprocesses get the same, so that they find what has been compiled.
         for name, value in {
             "jax_compilation_cache_dir": str(folder / "cache" / "xla"),
-            "jax_persistent_cache_min_compile_time_secs": 0,
+            "jax_persistent_cache_min_compile_time_secs": 0.05,
             # Python's stack for each operation, which only XLA's profiler shows.
             "jax_traceback_in_locations_limit": 0,
             # The tolerances are float32's, and accelerators default to fewer bits.

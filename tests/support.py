@@ -64,6 +64,11 @@ def tiny(**changes):
     return chosen
 
 
+def slow(*values):
+    """A case that CI leaves out, since another case checks the same behaviour."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def called(arguments):
     out, err = io.StringIO(), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):

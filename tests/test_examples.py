@@ -10,7 +10,7 @@ import pytest
 
 import rlf_jax
 from rlf_jax.render import layouts
-from tests.support import ROOT, metrics_of, noise, require_nnx, rlf, save, tiny
+from tests.support import ROOT, metrics_of, noise, require_nnx, rlf, save, slow, tiny
 
 EXAMPLES = ROOT / "examples"
 
@@ -25,7 +25,7 @@ def without_report(monkeypatch):
     monkeypatch.setattr(rlf_jax.config, "named", lambda _: config)
 
 
-@pytest.mark.parametrize("flavour", [pytest.param("linen", marks=pytest.mark.slow), "nnx"])
+@pytest.mark.parametrize("flavour", [slow("linen"), "nnx"])
 @pytest.mark.usefixtures("without_report")
 def test_own_networks_learn(flavour, tmp_path):
     if flavour == "nnx":

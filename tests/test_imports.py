@@ -13,17 +13,20 @@ def run(program):
     assert result.returncode == 0, result.stderr
 
 
-def test_the_groups_load_no_heavy_library():
+def test_every_module_imports_without_optional_libraries_and_touches_no_device_or_setting():
     run("""
-import sys, rlf_jax.groups
-assert not {"orbax", "tensorflow_datasets", "matplotlib"} & set(sys.modules)
-""")
-
-
-def test_no_import_touches_a_device_or_a_setting():
-    run("""
-import importlib, pkgutil, jax
+import importlib, pkgutil, sys, jax
 from jax._src import xla_bridge
+
+ABSENT = ("array_record", "embreex", "igl", "lpips_nnx", "tensorflow", "tensorflow_datasets")
+
+class Broken:
+    def find_spec(self, name, path, target=None):
+        if name == "flax.nnx":
+            raise AttributeError("jax has changed")
+
+sys.modules.update(dict.fromkeys(ABSENT))
+sys.meta_path.insert(0, Broken())
 before = dict(jax.config.values)
 import rlf_jax
 for module in pkgutil.walk_packages(rlf_jax.__path__, "rlf_jax."):
@@ -33,9 +36,10 @@ assert {name: jax.config.values[name] for name in before} == before
 """)
 
 
-def test_a_steerer_and_a_model_load_no_reader_renderer_or_plotting_library():
+def test_the_groups_a_steerer_and_a_model_load_no_library_that_they_do_not_need():
     run("""
-import sys
+import sys, rlf_jax.groups
+assert not {"orbax", "tensorflow_datasets", "matplotlib"} & set(sys.modules)
 from rlf_jax import load_steerer
 load_steerer("sd-vae")
 assert not {"rlf_jax.config", "rlf_jax.data", "rlf_jax.runs", "torch"} & set(sys.modules)

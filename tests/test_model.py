@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose
 import rlf_jax
 from tests.support import noise
 
-predict = jax.jit(rlf_jax.Model.predict)
+predict, encode, correct, decode = (
+    jax.jit(getattr(rlf_jax.Model, name)) for name in ("predict", "encode", "correct", "decode")
+)
 
 
 @pytest.fixture(scope="module", params=["so2_run", "so3_run"])
@@ -24,9 +26,9 @@ def inputs(model, shape):
 
 def test_predict_is_encode_act_correct_decode(model):
     images, g = inputs(model, (3,))
-    z = model.group.act(g, model.encode(images))
-    assert np.abs(model.correct(z, g) - z).max() > 0
-    assert_allclose(predict(model, images, g), model.decode(model.correct(z, g)), atol=1e-5)
+    z = jax.jit(model.group.act)(g, encode(model, images))
+    assert np.abs(correct(model, z, g) - z).max() > 0
+    assert_allclose(predict(model, images, g), decode(model, correct(model, z, g)), atol=1e-5)
 
 
 def test_leading_axes_broadcast_and_vmap_agrees(model):
@@ -54,8 +56,8 @@ def test_fusing_one_view_twice_is_predicting_from_it(model):
 
 def test_fusion_decodes_the_mean_of_the_corrected_latents(model):
     images, g = inputs(model, (3,))
-    z = np.mean(jax.jit(model.transport)(model.encode(images), g), axis=0)
-    assert_allclose(jax.jit(model.predict_fused)(images, g), model.decode(z), atol=1e-5)
+    z = np.mean(jax.jit(model.transport)(encode(model, images), g), axis=0)
+    assert_allclose(jax.jit(model.predict_fused)(images, g), decode(model, z), atol=1e-5)
 
 
 def test_integer_images_are_scaled_or_refused_and_floats_out_of_range_are_refused(so2_run):

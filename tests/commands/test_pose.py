@@ -44,14 +44,12 @@ def test_the_answer_scores_as_printed_and_beats_random_rotations(run, request, t
     flags = (f"--workdir={workdir}", "--allow_foreign", "--min_score=-1", *files)
     answer, a, b = json.loads(rlf("pose", *flags).stdout), tmp_path / "0.png", tmp_path / "1.png"
     model = rlf_jax.load(workdir)
-    source, target = (
-        model.encode(np.stack([model.read_image(a), model.read_image(b)])).at[:, 0].set(0)
-    )
+    z = np.array(jax.jit(model.encode)(np.stack([model.read_image(a), model.read_image(b)])))
+    z[:, 0] = 0
+    source, target = z
 
     def score(g):
-        products = np.sum(
-            np.asarray(model.group.act(g, source)) * np.asarray(target), axis=(-2, -1)
-        )
+        products = np.sum(np.asarray(jax.jit(model.group.act)(g, source)) * target, axis=(-2, -1))
         return products / np.linalg.norm(source) / np.linalg.norm(target)
 
     g = np.array(answer["matrix"]) if "matrix" in answer else np.radians(answer["angle"])

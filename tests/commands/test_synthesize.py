@@ -2,6 +2,7 @@ import json
 import shutil
 
 import av
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -14,6 +15,8 @@ from rlf_jax.commands import predict as command
 from rlf_jax.data import poses
 from rlf_jax.groups.rotations import from_camera_angles
 from tests.support import ROOT, noise, refusal, rlf, save
+
+predict = jax.jit(rlf_jax.Model.predict)
 
 
 @pytest.fixture
@@ -49,7 +52,7 @@ def test_frames_and_an_mp4_hold_the_turn(so2_run, photo):
     model, folder = rlf_jax.load(so2_run), synthesize(so2_run, photo, "frames", "--frames=6")
     assert sorted(file.name for file in folder.iterdir()) == [f"00{i}.png" for i in range(6)]
     found = np.stack([Image.open(file) for file in sorted(folder.iterdir())])
-    expected = model.predict(model.read_image(photo), np.radians(np.arange(0, 360, 60)))
+    expected = predict(model, model.read_image(photo), np.radians(np.arange(0, 360, 60)))
     assert_allclose(found, 255 * expected, atol=0.51)
 
     video, seconds = decoded(synthesize(so2_run, photo, "turn.MP4", "--frames=6", "--nosmooth"))
@@ -133,7 +136,7 @@ def test_a_run_without_a_record_orbits_as_it_is_told(orbit_of, tmp_path):
 def test_one_so2_view(so2_run, photo):
     model = rlf_jax.load(so2_run)
     found = np.asarray(Image.open(synthesize(so2_run, photo, "side.png", "--angle=90")))
-    assert_allclose(found, 255 * model.predict(model.read_image(photo), np.pi / 2), atol=0.51)
+    assert_allclose(found, 255 * predict(model, model.read_image(photo), np.pi / 2), atol=0.51)
 
 
 def test_two_pictures_are_fused(so2_run, photo):
@@ -141,7 +144,8 @@ def test_two_pictures_are_fused(so2_run, photo):
     flags = (f"--image={other}", "--source_azimuth=10", "--source_azimuth=180", "--angle=90")
     found = np.asarray(Image.open(synthesize(so2_run, photo, "side.png", *flags)))
     sources = np.stack([model.read_image(photo), model.read_image(other)])
-    assert_allclose(found, 255 * model.predict_fused(sources, np.radians([90, -80])), atol=0.51)
+    expected = jax.jit(rlf_jax.Model.predict_fused)(model, sources, np.radians([90, -80]))
+    assert_allclose(found, 255 * expected, atol=0.51)
 
 
 def test_one_so3_view(so3_run, photo):
@@ -150,7 +154,7 @@ def test_one_so3_view(so3_run, photo):
     model = rlf_jax.load(so3_run)
     found = np.asarray(Image.open(synthesize(so3_run, photo, "above.png", *flags)))
     assert_allclose(
-        found, 255 * model.predict(model.read_image(photo), target @ source.T), atol=0.51
+        found, 255 * predict(model, model.read_image(photo), target @ source.T), atol=0.51
     )
 
 

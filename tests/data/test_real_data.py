@@ -6,15 +6,16 @@ from rlf_jax import data
 from rlf_jax.data import poses
 from rlf_jax.data.splits import draw_split
 from rlf_jax.render import layouts, mesh_files, raycast
+from tests.support import slow
 
 
 @pytest.mark.parametrize(
     ("name", "shape", "objects", "ood_objects"),
     [
         ("coil-20", (1440, 28, 28, 1), 20, 1),
-        ("eth-80", (3280, 28, 28, 3), 80, 8),
+        slow("eth-80", (3280, 28, 28, 3), 80, 8),
         ("lego", (100, 28, 28, 3), 1, 0),
-        ("mnist", (70_000, 28, 28, 1), 70_000, 10_000),
+        slow("mnist", (70_000, 28, 28, 1), 70_000, 10_000),
     ],
 )
 def test_counts(name, shape, objects, ood_objects, real_data):

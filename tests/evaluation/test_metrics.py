@@ -36,7 +36,7 @@ def test_angle_errors_measure_a_known_turn(angle):
         (SO3(2), turn, 1 - np.cos(angle / 2)),
     ):
         z = jax.random.normal(jax.random.key(0), (group.dim, 6))
-        found = group.angle_errors(z, group.act(g, z))
+        found = jax.jit(group.angle_errors)(z, jax.jit(group.act)(g, z))
         assert_allclose(found["angle_error"], expected, rtol=5e-3)
         assert_allclose(found["angle_error_degrees"], np.degrees(angle), rtol=5e-3)
 

@@ -1,5 +1,7 @@
 """The identities that every group must satisfy."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,8 +22,13 @@ pytestmark = [
 ]
 
 
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def sample(group, key, shape):
+    return group.sample(key, shape)
+
+
 def draw(group, seed, shape=(6,)):
-    return group.sample(jax.random.key(seed), shape)
+    return sample(group, jax.random.key(seed), shape)
 
 
 def latents(group, shape=(6,)):

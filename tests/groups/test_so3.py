@@ -135,7 +135,7 @@ def test_gradient_at_the_identity_half_turns_and_poles(through_act):
 
 def test_a_tiny_tilt_survives():
     tilt = Rotation.from_rotvec([0, 2e-4, 0]).as_matrix()
-    assert_allclose(SO3(4).matrix(tilt.astype(np.float32)), reference_matrix(4, tilt), atol=1e-6)
+    assert_allclose(jax.jit(SO3(4).matrix)(np.float32(tilt)), reference_matrix(4, tilt), atol=1e-6)
     assert_allclose(SO3(4).angle(tilt), 2e-4, rtol=1e-3)
 
 

@@ -42,7 +42,8 @@ def test_the_true_depth_carries_both_sources_onto_the_target():
     for source in (0, 1):
         plan = np.zeros((1, SIDE, SIDE, 12), np.float32)
         plan[..., 0], plan[..., 5 + source] = depth, 30
-        assert_allclose(detail.composed(inputs, plan)[0][inside], target[inside], atol=0.01)
+        found = np.asarray(jax.jit(detail.composed)(inputs, plan))
+        assert_allclose(found[0][inside], target[inside], atol=0.01)
 
 
 def test_any_plan_leaves_a_source_as_it_is_at_its_own_pose():

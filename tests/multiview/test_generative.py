@@ -84,7 +84,7 @@ def test_an_export_draws_samples_and_its_first_step_is_the_guess(run, tmp_path):
     first, second = predict(model, picture, g, key)
     assert np.abs(first - second).max() > 0.01
     with pytest.raises(ValueError, match="generative decoder"):
-        rlf_jax.load(run, "flow").predict(picture, g, key)
+        predict(rlf_jax.load(run, "flow"), picture, g, key)
 
 
 def test_the_command_draws_a_numbered_sample(run, tmp_path):

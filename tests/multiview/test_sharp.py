@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import rlf_jax
 from rlf_jax import data
+from rlf_jax.training import job
 from rlf_jax.training.step import muon
 from tests.support import SHARP, TINY, metrics_of, refusal, rlf
 
@@ -48,15 +49,18 @@ def test_a_finished_run_on_pairs_takes_a_detail_stage_later(so2_copy):
     chex.assert_trees_all_equal(model.replace(detail=None, detail_params=None), base)
 
 
-def test_start_from_takes_the_detail_network_and_the_fusion_too(sharp_run, tmp_path):
+def test_start_from_takes_the_detail_network_and_the_fusion_too(sharp_run, tmp_path, monkeypatch):
+    def standing_still(*arguments, mapped_step=job.mapped_step):
+        """The weights stay where they started, and nothing new is compiled."""
+        return mapped_step(*arguments)[0], lambda state, *_: (state, {"loss": np.ones(())}, 0)
+
+    monkeypatch.setattr(job, "mapped_step", standing_still)
     source = shutil.copytree(sharp_run, tmp_path / "source")
-    still = [f"--config.{stage}.learning_rate=1e-12" for stage in ("autoencoder", "detail")]
-    command = (*SHARP, *still, "--config.detail.steps=2", f"--config.start_from={source}")
-    command += (f"--workdir={tmp_path / 'w'}",)
+    command = (*SHARP, f"--config.start_from={source}", f"--workdir={tmp_path / 'w'}")
     rlf(*command)
     found, before = rlf_jax.load(tmp_path / "w"), rlf_jax.load(source)
     for part in ("encoder_params", "fusion_powers", "detail_params"):
-        chex.assert_trees_all_close(getattr(found, part), getattr(before, part), atol=1e-8)
+        chex.assert_trees_all_equal(getattr(found, part), getattr(before, part))
     shutil.rmtree(source)
     assert rlf(*command).stderr.count("already finished") == 5
 
@@ -82,7 +86,7 @@ def test_muon_moves_a_kernel_about_equally_in_every_direction():
     rng = np.random.default_rng(0)
     gradient = {"kernel": np.float32(rng.normal(size=(3, 3, 8, 4)) * [1, 2, 10, 30])}
     optimizer = muon(1.0, 10, schedule="constant", weight_decay=0.0)
-    update = optimizer.update(gradient, optimizer.init(gradient), gradient)[0]["kernel"]
+    update = jax.jit(lambda g: optimizer.update(g, optimizer.init(g), g))(gradient)[0]["kernel"]
     sizes = np.linalg.svd(update.reshape(72, 4), compute_uv=False)
     assert sizes[0] < 2 * sizes[-1]
     assert np.sqrt(np.square(update).mean()) == pytest.approx(0.2, rel=0.25)

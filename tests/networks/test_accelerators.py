@@ -17,7 +17,7 @@ from rlf_jax.config import build, files
 from rlf_jax.networks import layers
 from rlf_jax.pipeline import preflight
 from rlf_jax.training import stages
-from tests.support import TABLES
+from tests.support import TABLES, slow
 
 FUSED = ("__cudnn$fmhaSoftmax", "__cudnn$fmhaSoftmaxBackward")
 
@@ -165,7 +165,7 @@ def step_of(name, stage, dtype):
     [
         *distinct_steps(["autoencoder", "flow"]),
         *(
-            pytest.param(name, stage, marks=[pytest.mark.slow] * (name != "so2_brdf"))
+            (name, stage) if name == "so2_brdf" else slow(name, stage)
             for name, stage in distinct_steps(["decoder_base", "decoder_flow"])
         ),
     ],

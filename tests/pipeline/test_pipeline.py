@@ -1,5 +1,7 @@
+import functools
 import json
 import shutil
+from unittest import mock
 
 import chex
 import jax
@@ -8,6 +10,7 @@ import pytest
 
 import rlf_jax
 from rlf_jax.runs.workdir import Workdir
+from rlf_jax.training import job
 from tests.data import samples as formats
 from tests.support import (
     STAGES,
@@ -130,6 +133,14 @@ def test_cached_latents_train_the_same_weights(so2_copy, so2_run):
     log = rlf(*TINY, "--config.cache.latents_gb=0", f"--workdir={so2_copy}").stderr
     assert "each step encodes its own" in log
     chex.assert_trees_all_close(weights_of(so2_copy), weights_of(so2_run), atol=1e-4)
+
+
+def test_a_step_is_traced_once_for_its_dry_run_and_its_training(so2_copy, monkeypatch):
+    monkeypatch.setattr(job, "mapped_step", functools.cache(job.mapped_step.__wrapped__))
+    monkeypatch.setattr(job, "gradient_step", traced := mock.Mock(wraps=job.gradient_step))
+    Workdir(so2_copy).discard("decoder_flow")
+    rlf(*TINY, f"--workdir={so2_copy}")
+    assert traced.call_count == 1
 
 
 def test_a_nan_loss_leaves_the_last_good_checkpoint(tmp_path):

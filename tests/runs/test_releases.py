@@ -16,7 +16,7 @@ from rlf_jax.data.splits import draw_split
 from rlf_jax.runs import exports, loading
 from rlf_jax.runs.workdir import Workdir
 from tests.fixtures import write
-from tests.support import ROOT, TINY, metrics_of, noise, refusal, rlf, save
+from tests.support import ROOT, TINY, metrics_of, noise, refusal, rlf, save, slow
 
 FIXTURES = ROOT / "tests" / "fixtures"
 WORKDIRS = {"so2": FIXTURES / "format_1", "so3": FIXTURES / "format_1_so3"}
@@ -94,9 +94,7 @@ def test_the_second_releases_runs_predict_as_they_did(kind, second_release):
     )
 
 
-@pytest.mark.parametrize(
-    "kind", [pytest.param(k, marks=[pytest.mark.slow] * (k != "default")) for k in write.RUNS]
-)
+@pytest.mark.parametrize("kind", [k if k == "default" else slow(k) for k in write.RUNS])
 def test_the_second_releases_runs_score_as_they_did_and_train_on(kind, second_release, tmp_path):
     run, workdir = write.RUNS[kind], shutil.copytree(second_release / kind, tmp_path / "w")
     config, stored = run.config(), flatten_dict(metrics_of(workdir)["splits"])

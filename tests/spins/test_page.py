@@ -12,6 +12,7 @@ from PIL import Image
 
 from rlf_jax.spins import writing
 from tests.spins import browser
+from tests.support import slow
 
 NAME = '</title><script>document.title = "{{ 7 * 7 }}"</script> & "é"'
 LEFT, UP, RIGHT, DOWN, HOME, END = "\ue012\ue013\ue014\ue015\ue011\ue010"
@@ -80,9 +81,7 @@ class Shopper:
         return self.act({"type": "wheel", "id": "wheel", "actions": [scroll]})
 
 
-@pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
-)
+@pytest.fixture(scope="module", params=["chromium", slow("firefox")])
 def send(request):
     with browser.started(request.param) as send:
         yield send

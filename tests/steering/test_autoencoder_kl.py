@@ -12,7 +12,7 @@ from rlf_jax.steering import packaged
 from rlf_jax.steering.autoencoder_kl import AutoencoderKL
 from rlf_jax.steering.fitting import scoring
 from tests import downloads
-from tests.support import metrics_of, noise, refusal, rlf, save
+from tests.support import metrics_of, noise, refusal, rlf, save, slow
 
 torch, diffusers = map(pytest.importorskip, ("torch", "diffusers"))
 
@@ -154,10 +154,7 @@ def test_what_is_no_autoencoder_or_no_picture_is_refused(tmp_path):
     ("kind", "side"),
     [
         ("AutoencoderKL", 12),
-        *(
-            pytest.param(x, 32, marks=pytest.mark.slow)
-            for x in ("AutoencoderDC", "AutoencoderKLWan", "AutoencoderKLQwenImage")
-        ),
+        *(slow(x, 32) for x in ("AutoencoderDC", "AutoencoderKLWan", "AutoencoderKLQwenImage")),
     ],
 )
 def test_the_command_fits_and_reports(kind, side, tmp_path):

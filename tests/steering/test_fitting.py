@@ -10,6 +10,7 @@ from rlf_jax.config.steering import Pictures
 from rlf_jax.data.cache import Cache
 from rlf_jax.steering.fitting import crops, orbits, pictures
 from rlf_jax.steering.fitting.encoder import Encoder
+from rlf_jax.steering.warps import Warp
 from tests.support import noise, save
 
 KEY = jax.random.key(0)
@@ -74,7 +75,7 @@ def test_a_steerer_that_does_not_help_says_so_and_only_moves_the_grid():
         return np.ones((len(x), 8, 8, 4)) * np.arange(4)
 
     with pytest.warns(UserWarning, match="does not help"):
-        steerer = fitted(brightness)
+        steerer = fitted(brightness, steps=20)
     z = 2 * patches(smooth(1))
     assert_array_equal(steerer(z, flip=True, key=KEY), z[:, :, ::-1])
 
@@ -102,7 +103,7 @@ def test_an_orbits_crops_differ_by_its_warps(tmp_path, monkeypatch):
         (upright, (warp, pooled(pixels / 255), 1)),
     ]:
         inside = ndimage.binary_erosion(each.valid, np.ones((1, 3, 3)))
-        assert np.abs(each.moved(start) - true)[inside].mean() < 0.004
+        assert np.abs(jax.jit(Warp.moved)(each, start) - true)[inside].mean() < 0.004
 
 
 @pytest.mark.parametrize(

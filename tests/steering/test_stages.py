@@ -14,7 +14,7 @@ from rlf_jax.steering.steerer import Statistics, Steerer
 Z = np.random.default_rng(0).uniform(-1, 1, (1, 4, 4, 2)).astype(np.float32)
 # A flip and a shift, which brings the first column from outside.
 WARP = orbits.warp_of(np.array([[[-1, 0, 5], [0, 1, 0], [0, 0, 1]]]), 4, 4)
-MOVED = np.array(WARP.moved(Z))
+MOVED = Z[:, :, [3, 3, 2, 1]]
 SIZES = Sizes(width=4, blocks=(1, 1), fineness=2, flow_blocks=1)
 
 
@@ -90,7 +90,7 @@ def test_pooling_tells_each_cell_of_the_others_whatever_their_number():
     shapes = jax.eval_shape(pooling.init, jax.random.key(0), Z)
     variables = jax.tree.map(lambda x: np.float32(rng.normal(0, 0.5, x.shape)), shapes)
     alone, repeated, beside_a_peak = (
-        pooling.apply(variables, np.concatenate(parts, axis=1))[:, :4]
+        np.asarray(jax.jit(pooling.apply)(variables, np.concatenate(parts, axis=1)))[:, :4]
         for parts in ([Z], [Z, Z, Z], [Z, 5 * Z[:, :1]])
     )
     assert_allclose(repeated, alone, atol=1e-5)

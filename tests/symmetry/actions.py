@@ -1,11 +1,15 @@
 """The action of a finite group on pictures and feature maps, through NumPy and SciPy."""
 
+import jax
 import numpy as np
 from scipy import ndimage
 
 
 def grid_symmetries(group):
     return [g for g in range(group.dim) if 4 * g % group.n == 0]
+
+
+_act = jax.jit(lambda group, g, z: group.act(g, z), static_argnums=0)
 
 
 def move(group, g, picture):
@@ -18,7 +22,7 @@ def move(group, g, picture):
 
 
 def act(group, g, maps):
-    return np.asarray(group.act(g, move(group, g, maps)))
+    return np.asarray(_act(group, g, move(group, g, maps)))
 
 
 def smooth_picture(side, channels, seed=0, blur=3):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import scipy.fft
 from jaxtyping import Bool, Float
@@ -15,6 +15,7 @@ from rlf_jax.steering import motions
 from rlf_jax.steering.arrays import as_array
 from rlf_jax.steering.fitting import crops
 from rlf_jax.steering.steerer import Steerer
+from rlf_jax.steering.warps import Warp
 
 Picture = Float[np.ndarray, "height width 3"]
 Latent = Float[np.ndarray, "rows columns channels"]
@@ -72,7 +73,7 @@ class Judge(NamedTuple):
         again = crops.moved(decoded, placement, plan.grid, stride) / np.float32(255)
         told: dict[str, Any] = case.motion | {"layout": "NHWC", "check": False}
         latents = {
-            GRIDS[0]: np.asarray(warp.moved(jnp.array([z]))[0]),
+            GRIDS[0]: np.asarray(jax.jit(Warp.moved)(warp, z[None]))[0],
             GRIDS[1]: np.dstack([crops.moved(x, placement, plan.grid, 1) for x in z.T.mT]),
             **{name: np.asarray(rival(z[None], warp)[0]) for name, rival in rivals.items()},
             GUESS: np.asarray(self.steerer(z, **told)),

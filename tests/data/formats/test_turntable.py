@@ -199,8 +199,13 @@ def test_every_object_is_measured_once(tmp_path, monkeypatch):
     uneven = np.add(range(0, 360, 20), [0, 6, -5, 4, -6, 0] * 3)
     for n in range(13):
         shoot(tmp_path / f"globe{n}", uneven if n == 4 else range(0, 360, 20), size=48)
-    calls, measure = [], turntable.measure
-    monkeypatch.setattr(turntable, "measure", lambda each: calls.append(0) or measure(each))
+    calls, turns = [], {}
+
+    def counted(pictures, measure=turntable.measure):
+        calls.append(key := np.asarray(pictures).tobytes())
+        return turns.get(key) or turns.setdefault(key, measure(pictures))  # Twelve are alike.
+
+    monkeypatch.setattr(turntable, "measure", counted)
     for _ in range(2):
         assert_allclose(degrees(data.read_views(tmp_path))[72:90], uneven, atol=3)
     assert len(calls) == 13
