@@ -18,8 +18,8 @@ shapes.install()
 from tests.support import SHARP, TINY, WITH_REPORT, rlf  # noqa: E402
 
 # Compiling outlasts running by far at the tests' sizes, and these make it eight times as quick.
-# They are in the environment, so that a test's subprocesses compute the same bits. The smoke jobs
-# of .ci/run use XLA as users have it.
+# They are in the environment, so that a test's subprocesses compute the same bits. One smoke job
+# of .ci/run uses XLA as users have it.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
 if jax.__version_info__ < (0, 11):

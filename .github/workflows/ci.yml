@@ -23,3 +23,16 @@ jobs:
       - run: .ci/run
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+
+  slow:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install -c constraints.txt -e ".[test,diffusers]" && pytest -n 2 -m slow
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
