@@ -4,9 +4,13 @@ import pytest
 import scipy.ndimage
 from numpy.testing import assert_allclose
 
+from rlf_jax import data
 from rlf_jax.data import batches, poses
+from rlf_jax.data.pairs import PairSampler
+from rlf_jax.data.splits import draw_split
 from rlf_jax.groups import SO2, SO3
 from rlf_jax.render import layouts, raycast, shapes
+from tests.data import samples
 from tests.support import noise
 
 # One compilation each, where eager calls compile every operation.
@@ -18,6 +22,18 @@ def test_turning_is_scipys_counter_clockwise_bilinear_rotation():
     expected = scipy.ndimage.rotate(picture, 25, reshape=False, order=1, mode="grid-constant")
     assert_allclose(turned(picture, np.radians(25)), expected, atol=1e-5)
     assert_allclose(turned(picture, np.pi / 2), np.rot90(picture), atol=1e-5)
+
+
+def test_a_pair_of_digits_is_one_digit_and_that_turned_by_g(tmp_path):
+    blob = np.exp(-np.square(np.indices((28, 28)).T - [9, 16]).sum(axis=-1) / 20)
+    digits = np.tile(np.uint8(255 * blob), (40, 1, 1))
+    samples.write_idx(tmp_path, digits, digits[:4])
+    views = data.read_views(tmp_path, 28)
+    pairs = PairSampler(draw_split(views), SO2(1)).draw(np.random.default_rng(0), 6)
+    found = jax.device_get(prepare(batches.gather(views, pairs)))
+    assert np.ptp(found.g) > 1
+    for (source, target), g in zip(found.images, np.degrees(found.g), strict=True):
+        assert_allclose(scipy.ndimage.rotate(source, g, reshape=False), target, atol=0.05)
 
 
 @pytest.mark.parametrize("layout", ["orbit", "uniform"])

@@ -52,6 +52,14 @@ def test_the_laws_hold_for_elements_and_for_smooth_maps():
     assert np.abs(twice - act(GROUP.compose(h, g), z)[middle]).max() > z.std()
 
 
+def test_a_motion_on_a_finer_grid_moves_the_pixels_with_their_cells():
+    def pixels(z):
+        return np.kron(z, np.ones((3, 3, 1), np.float32))
+
+    z, g = maps(6, 6, 2), GROUP.element(np.pi / 2, True, 1.0, np.array([1.0, -2.0]))
+    assert_array_equal(act(GROUP.on_finer_grid(g, 3), pixels(z)), pixels(act(g, z)))
+
+
 def test_the_gradient_at_the_identity_is_the_slope():
     ramp = np.tile(np.arange(5.0)[None, :, None], (3, 1, 1))
     slope = jax.jit(jax.grad(lambda x: act(GROUP.element(shift=(x, 0)), ramp)[1, 2, 0]))

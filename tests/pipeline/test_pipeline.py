@@ -143,6 +143,12 @@ def test_a_step_is_traced_once_for_its_dry_run_and_its_training(so2_copy, monkey
     assert traced.call_count == 1
 
 
+def test_a_profile_is_left_beside_the_log(so2_copy):
+    Workdir(so2_copy).discard("decoder_flow")
+    rlf(*TINY, "--config.run.profile=True", f"--workdir={so2_copy}")
+    assert list(so2_copy.glob("logs/decoder_flow/plugins/profile/*/*.xplane.pb"))
+
+
 def test_a_nan_loss_leaves_the_last_good_checkpoint(tmp_path):
     flags = ("--config.autoencoder.learning_rate=1e12", "--config.run.checkpoint_seconds=0")
     assert "autoencoder loss turned NaN" in refusal(*TINY, *flags, f"--workdir={tmp_path}")

@@ -1,3 +1,4 @@
+import chex
 import einops
 import jax
 import numpy as np
@@ -68,6 +69,16 @@ def test_it_learns_resumes_and_is_stored(tmp_path, capsys):
     ]:
         with pytest.raises(ValueError, match=reason):
             fitted(workdir=tmp_path / "w", **changes)
+
+
+def test_start_from_goes_on_from_another_steerer_unless_that_is_larger(tmp_path):
+    fitted(steps=20).save(file := tmp_path / "first.npz")
+    fields = SMALL | {"start_from": str(file), "flow.steps": 0}
+    first, second = rlf_jax.load_steerer(file), fitted(steps=20, fields=fields)
+    chex.assert_trees_all_equal(second.params["flow"], first.params["flow"])
+    assert second.errors["after"] < 0.9 * first.errors["after"]
+    with pytest.raises(ValueError, match="at least as wide"):
+        fitted(fields=fields | {"steerer.width": 8})
 
 
 def test_a_steerer_that_does_not_help_says_so_and_only_moves_the_grid():
