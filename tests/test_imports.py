@@ -8,7 +8,7 @@ from tests.support import ROOT
 
 def run(program):
     result = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=False
+        [sys.executable, "-c", program], capture_output=True, text=True, check=False, cwd=ROOT
     )
     assert result.returncode == 0, result.stderr
 
@@ -45,8 +45,9 @@ load_steerer("sd-vae")
 assert not {"rlf_jax.config", "rlf_jax.data", "rlf_jax.runs", "torch"} & set(sys.modules)
 from rlf_jax import Model, load
 heavy = {"rlf_jax.data.formats", "rlf_jax.render", "matplotlib", "trimesh", "lmdb", "flax.nnx"}
-heavy |= {"tensorboardX", "torch"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
+load("tests/fixtures/format_1")
+assert "torch" not in sys.modules
 """)
 
 

@@ -17,8 +17,6 @@ from rlf_jax.symmetry import rotational
 _ANGLE_BIN = 15
 _PAIRS_AT_ONCE = 256
 
-_energy = jax.jit(RotationGroup.energy, static_argnums=0)
-
 
 def by_angle(scores: Measured) -> dict[str, Any]:
     """Means over the pairs that turn by about each multiple of 15°."""
@@ -39,8 +37,10 @@ def by_angle(scores: Measured) -> dict[str, Any]:
 def by_degree(group: RotationGroup, scores: Measured) -> dict[str, list[float]]:
     """Each degree's share of the target's energy, and each method's error over that energy."""
 
+    by_pair = jax.jit(group.energy)
+
     def energy(z: np.ndarray) -> np.ndarray:
-        return np.asarray(_energy(group, z), np.float64).sum(axis=0) + 1e-30
+        return np.asarray(by_pair(z), np.float64).sum(axis=0) + 1e-30
 
     target = scores.latents["target"]
     whole = energy(target)

@@ -101,7 +101,7 @@ def test_a_signal_saves_and_a_second_run_is_refused_meanwhile(number, tmp_path):
     assert f"stopped with autoencoder saved at step {saved};" in output
 
 
-@pytest.mark.parametrize("damage", [slow("truncated"), "flipped", "deleted"])
+@pytest.mark.parametrize("damage", ["truncated", "flipped", "deleted"])
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(damage, so2_copy):
     command = (*TINY, "--config.finetune.steps=22", f"--workdir={so2_copy}")
     rlf(*command)

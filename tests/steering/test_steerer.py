@@ -15,7 +15,7 @@ import rlf_jax
 from pytorch.tests import cases
 from rlf_jax.steering import forks, packaged
 from rlf_jax.steering import steerer as steerers
-from tests.support import ROOT, slow
+from tests.support import ROOT
 
 FACTOR, KEY, FIXTURES = cases.FACTOR, jax.random.key(0), ROOT / "tests" / "fixtures"
 Z = cases.Z.transpose(0, 2, 3, 1)
@@ -94,7 +94,7 @@ def test_only_the_cells_that_move_are_changed_even_by_a_sample(steerer):
     assert_array_equal(steerer(Z, box=(1, 2, 3, 4)), Z[:, 1:4, 2:6])
 
 
-@pytest.mark.parametrize("degrees", [90, 30, slow(-100)])
+@pytest.mark.parametrize("degrees", [90, 30, -100])
 def test_it_turns_and_expands_as_pillow_does(steerer, degrees):
     ramp = np.add.outer(np.arange(21), 2 * np.arange(30)).astype(np.float32)
     expected = np.array(Image.fromarray(ramp + 1).rotate(degrees, Image.BILINEAR, expand=True)) - 1

@@ -4,12 +4,11 @@ import jax
 import numpy as np
 from scipy import ndimage
 
+_act = jax.jit(lambda group, g, z: group.act(g, z), static_argnums=0)
+
 
 def grid_symmetries(group):
     return [g for g in range(group.dim) if 4 * g % group.n == 0]
-
-
-_act = jax.jit(lambda group, g, z: group.act(g, z), static_argnums=0)
 
 
 def move(group, g, picture):
