@@ -58,8 +58,8 @@ def replicated(tree: Any) -> Any:
 
 def replicated_shapes(tree: Any) -> Any:
     """What `replicated` would give, to a trace. The sharding is part of an argument's type."""
-    shapes = jax.eval_shape(lambda x: x, tree)
-    return jax.tree.map(lambda shape: shape.update(sharding=_everywhere()), shapes)
+    shapes, sharding = jax.eval_shape(lambda x: x, tree), _everywhere()
+    return jax.tree.map(lambda shape: shape.update(sharding=sharding), shapes)
 
 
 def _everywhere() -> jax.sharding.NamedSharding:

@@ -23,12 +23,8 @@ pytestmark = [
 
 
 @functools.partial(jax.jit, static_argnums=(0, 2))
-def sample(group, key, shape):
-    return group.sample(key, shape)
-
-
 def draw(group, seed, shape=(6,)):
-    return sample(group, jax.random.key(seed), shape)
+    return group.sample(jax.random.key(seed), shape)
 
 
 def latents(group, shape=(6,)):

@@ -203,7 +203,9 @@ def test_every_object_is_measured_once(tmp_path, monkeypatch):
 
     def counted(pictures, measure=turntable.measure):
         calls.append(key := np.asarray(pictures).tobytes())
-        return turns.get(key) or turns.setdefault(key, measure(pictures))  # Twelve are alike.
+        if key not in turns:  # Twelve are alike.
+            turns[key] = measure(pictures)
+        return turns[key]
 
     monkeypatch.setattr(turntable, "measure", counted)
     for _ in range(2):
